@@ -1,0 +1,61 @@
+// Package assertions turns events into verdicts. An assertion knows no protocol
+// and reads no clock, so a trace judged again gives the live verdict. It is one
+// file: a settings struct tagged like a fault's, a judge, and a registration.
+package assertions
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// MaxTracked is how many messages, locks or calls one judge keeps at a time. One
+// that would need more is inconclusive, unless it has already found a failure.
+const MaxTracked = 1_000_000
+
+// Assertion is the settings of something that must hold of a client.
+type Assertion interface {
+	// Start returns a judge that has seen nothing yet.
+	Start() Judge
+}
+
+// Judge follows one run. It is never called concurrently.
+type Judge interface {
+	// Observe is given every event, in order, up to and including Stopping.
+	Observe(e *wire.Event)
+	// Result returns the verdict if the run ended at now. It changes nothing,
+	// and once it has said Fail it must always do so: what only the end of a run
+	// can prove waits for the Stopping event.
+	Result(now time.Duration) Result
+}
+
+// Waiter is a judge with deadlines, which the end of a run waits for.
+type Waiter interface {
+	// Pending returns the last of the deadlines that were open at since and
+	// still are, or 0 when there is none.
+	Pending(since time.Duration) time.Duration
+}
+
+// Type describes a kind of assertion.
+type Type struct {
+	Name    string
+	Summary string
+	// Needs is what a protocol must show for the assertion to be judged.
+	Needs wire.Feature
+	// Driven marks an assertion that judges a driver's reports. Every run of a
+	// driver has it, and then passes it when there is nothing to judge.
+	Driven bool
+	// New returns a pointer to the assertion's settings, with their defaults.
+	New func() Assertion
+}
+
+var types []Type
+
+func register(t Type) { types = append(types, t) }
+
+// Types lists every kind of assertion, by name.
+func Types() []Type {
+	return slices.SortedFunc(slices.Values(types), func(a, b Type) int { return strings.Compare(a.Name, b.Name) })
+}

@@ -1,0 +1,103 @@
+package assertions
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// Verdict is the answer of an assertion or a run.
+type Verdict string
+
+// The verdicts. A judge gives one of the first three.
+const (
+	Pass         Verdict = "pass"
+	Fail         Verdict = "fail"
+	Inconclusive Verdict = "inconclusive"
+	Warn         Verdict = "warn" // a failure of an assertion with level: warn
+)
+
+// Result is a verdict with its grounds.
+type Result struct {
+	Verdict Verdict `json:"verdict"`
+	// Reason says what a pass rests on, or why there is no verdict and how to get one.
+	Reason   string    `json:"reason,omitzero"`
+	Findings []Finding `json:"findings,omitzero"`
+}
+
+// Finding is one failure: what happened, why, and what to try.
+type Finding struct {
+	Summary string `json:"summary"`
+	// Cause is a short name for the kind of failure, for scripts and tests.
+	Cause string `json:"cause,omitzero"`
+	// Events are the few that prove it, by Seq.
+	Events []uint64 `json:"events"`
+	// Marks are the moments in the story when nothing showed on the wire.
+	Marks  []Mark `json:"marks,omitzero"`
+	Advice string `json:"advice,omitzero"`
+}
+
+// Mark is a moment that has no event, such as a lock lapsing.
+type Mark struct {
+	At   time.Duration `json:"at"`
+	Text string        `json:"text"`
+}
+
+// maxFindings is how many findings a judge keeps; the first ones tell the story.
+const maxFindings = 20
+
+// ledger is what every judge keeps: its failures, and its first reason to doubt a pass.
+type ledger struct {
+	findings []Finding
+	doubt    string
+}
+
+func (l *ledger) fail(f Finding) {
+	if len(l.findings) < maxFindings {
+		l.findings = append(l.findings, f)
+	}
+}
+
+func (l *ledger) unsure(format string, args ...any) {
+	if l.doubt == "" {
+		l.doubt = fmt.Sprintf(format, args...)
+	}
+}
+
+// room reports whether a table that holds n things may take another.
+func (l *ledger) room(n int, things string) bool {
+	if n >= MaxTracked {
+		l.unsure("It reached the limit of %d tracked %s.", MaxTracked, things)
+	}
+	return n < MaxTracked
+}
+
+// result gives the verdict. passed says what a pass rests on, and is empty when
+// nothing was judged; empty then says how to make the assertion bite. open holds
+// the failures that the passing of time alone has brought.
+func (l *ledger) result(passed, empty string, open ...Finding) Result {
+	switch findings := slices.Concat(l.findings, open); {
+	case len(findings) > 0:
+		return Result{Verdict: Fail, Findings: findings[:min(len(findings), maxFindings)]}
+	case l.doubt != "":
+		return Result{Verdict: Inconclusive, Reason: l.doubt}
+	case passed == "":
+		return Result{Verdict: Inconclusive, Reason: empty}
+	default:
+		return Result{Verdict: Pass, Reason: passed}
+	}
+}
+
+// evidence puts events in order, leaving out repeats and zeros.
+func evidence(seqs ...uint64) []uint64 {
+	seqs = slices.DeleteFunc(slices.Clone(seqs), func(seq uint64) bool { return seq == 0 })
+	slices.Sort(seqs)
+	return append([]uint64{}, slices.Compact(seqs)...)
+}
+
+// declares reports whether e makes the given promise.
+func declares(e *wire.Event, p wire.Promise) bool {
+	return e.Kind == wire.Declared && e.Native == string(p)
+}

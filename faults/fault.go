@@ -1,0 +1,58 @@
+// Package faults turns events into actions. A fault knows no protocol and no
+// socket, and is one file: a settings struct, a method or two, and a registration.
+//
+// A settings field is tagged with its key (yaml), its meaning (doc) and, when it
+// has no default, required:"true". Settings may have a Validate() error method;
+// an error that starts with a key and a colon is reported at that key.
+package faults
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// Fault decides what happens to the events that its match picks.
+type Fault interface {
+	// Applies reports whether the fault could act on e, given e.Can. Only such
+	// events count toward a match. Validation calls it too, with events that have
+	// only an Op, a Side, an Outcome and a Can.
+	Applies(e *wire.Event) bool
+	// Decide returns the action for an event that Applies accepted. Chance must
+	// come from rng alone.
+	Decide(e *wire.Event, rng *rand.Rand) wire.Action
+}
+
+// Preparer is a fault that also adjusts requests which it does not fire on.
+type Preparer interface {
+	// Prepare may set e.Action.Hurry, on a request that passes the match's filter.
+	Prepare(e *wire.Event)
+}
+
+// Type describes a kind of fault.
+type Type struct {
+	Name    string
+	Summary string
+	// New returns a pointer to the fault's settings, with their defaults.
+	New func() Fault
+}
+
+var types []Type
+
+func register(t Type) { types = append(types, t) }
+
+// Types lists every kind of fault, by name.
+func Types() []Type {
+	return slices.SortedFunc(slices.Values(types), func(a, b Type) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// onSide reports whether e is on the side that a fault asks for. With none asked
+// for, that is the side which starts an operation: a request, or a delivery.
+func onSide(e *wire.Event, side wire.Side) bool {
+	if side == 0 {
+		return e.Side == wire.Request || e.Op == wire.Deliver
+	}
+	return e.Side == side
+}

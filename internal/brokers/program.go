@@ -1,0 +1,88 @@
+package brokers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/skewproxy/skewproxy/internal/child"
+)
+
+const (
+	startTimeout = 3 * time.Minute
+	stopGrace    = 5 * time.Second
+	probeEvery   = 100 * time.Millisecond
+)
+
+// Program is a broker that the user installs.
+type Program struct {
+	Name    string // the executable, as found on PATH
+	Setting string // the environment variable that gives another path
+	Install string // the command that installs it
+}
+
+// Find returns the program's path, or an error that says how to install it.
+func (p Program) Find() (string, error) {
+	path, err := exec.LookPath(cmp.Or(os.Getenv(p.Setting), p.Name))
+	if err != nil {
+		return "", fmt.Errorf("the local broker needs %s: %w; install it with `%s`, or set %s to its path",
+			p.Name, err, p.Install, p.Setting)
+	}
+	return path, nil
+}
+
+// Server is a broker's process.
+type Server struct{ process *child.Process }
+
+// Launch starts cmd and calls ready until it returns nil. If cmd exits first,
+// the error holds the end of its output.
+func Launch(ctx context.Context, cmd *exec.Cmd, ready func(context.Context) error) (*Server, error) {
+	var output child.Tail
+	cmd.Stdout, cmd.Stderr = &output, &output
+	process, err := child.Start(cmd)
+	if err != nil {
+		return nil, fmt.Errorf("start %s: %w", cmd.Path, err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	for {
+		if err = ready(ctx); err == nil {
+			return &Server{process}, nil
+		}
+		select {
+		case <-time.After(probeEvery):
+			continue
+		case <-process.Done():
+			err = fmt.Errorf("%s ended before it was ready (%s): %s", cmd.Path, cmp.Or(process.Status(), "exit status 0"), &output)
+		case <-ctx.Done():
+			err = fmt.Errorf("%s did not become ready (%w): %w", cmd.Path, ctx.Err(), err)
+		}
+		process.Stop(0)
+		return nil, err
+	}
+}
+
+// Close ends the process and all that it started.
+func (s *Server) Close() error {
+	s.process.Stop(stopGrace)
+	return nil
+}
+
+// FreePorts returns n different loopback ports that were free a moment ago, for
+// a program that can't be told to pick its own.
+func FreePorts(n int) ([]int, error) {
+	ports := make([]int, n)
+	for i := range ports {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, fmt.Errorf("find a free port: %w", err)
+		}
+		defer l.Close()
+		ports[i] = l.Addr().(*net.TCPAddr).Port
+	}
+	return ports, nil
+}

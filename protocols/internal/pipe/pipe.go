@@ -1,0 +1,147 @@
+// Package pipe moves frames from one peer to the other without copying them.
+package pipe
+
+import (
+	"errors"
+	"io"
+	"sync"
+)
+
+const (
+	idleSize = 2 << 10   // the buffer of a quiet connection
+	busySize = 512 << 10 // the pooled buffer of a busy one
+)
+
+var busyBuffers = sync.Pool{New: func() any { return new([busySize]byte) }}
+
+// Pipe reads from one peer and writes to the other. Bytes that are passed leave
+// as they came, in one write for all that one read brought. It is not safe for
+// concurrent use.
+type Pipe struct {
+	src io.Reader
+	dst io.Writer
+
+	// buf[sent:pos] is passed but not yet written, and buf[pos:end] is unread.
+	buf            []byte
+	sent, pos, end int
+	idle           []byte
+	busy           bool // the last read would have filled the idle buffer
+}
+
+// New returns a pipe from src to dst.
+func New(src io.Reader, dst io.Writer) *Pipe {
+	idle := make([]byte, idleSize)
+	return &Pipe{src: src, dst: dst, buf: idle, idle: idle}
+}
+
+// Buffered returns the unread bytes that have arrived.
+func (p *Pipe) Buffered() []byte { return p.buf[p.pos:p.end] }
+
+// Peek returns the next n bytes, which may be patched in place and are valid
+// until the next Peek, Pass or Skip that has to read. Memory grows with the bytes
+// that arrive, never with n. It returns io.EOF only when no byte is left unread.
+func (p *Pipe) Peek(n int) ([]byte, error) {
+	for p.end-p.pos < n {
+		if err := p.fill(); err != nil {
+			if errors.Is(err, io.EOF) && p.end > p.pos {
+				err = io.ErrUnexpectedEOF
+			}
+			return nil, err
+		}
+	}
+	return p.buf[p.pos : p.pos+n], nil
+}
+
+// Pass forwards the next n bytes, streaming those that have yet to arrive.
+func (p *Pipe) Pass(n int) error { return p.advance(n, false) }
+
+// Skip discards the next n bytes.
+func (p *Pipe) Skip(n int) error {
+	if err := p.Flush(); err != nil {
+		return err
+	}
+	return p.advance(n, true)
+}
+
+// PassRest forwards everything until the source ends.
+func (p *Pipe) PassRest() error {
+	for {
+		p.pos = p.end
+		if err := p.fill(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// Write sends b after what has been passed.
+func (p *Pipe) Write(b []byte) (int, error) {
+	if err := p.Flush(); err != nil {
+		return 0, err
+	}
+	return p.dst.Write(b)
+}
+
+// Flush writes what has been passed. A pipe flushes by itself before it reads;
+// call it before any other wait.
+func (p *Pipe) Flush() error {
+	if p.sent == p.pos {
+		return nil
+	}
+	_, err := p.dst.Write(p.buf[p.sent:p.pos])
+	p.sent = p.pos
+	return err
+}
+
+func (p *Pipe) advance(n int, discard bool) error {
+	for {
+		step := min(n, p.end-p.pos)
+		p.pos += step
+		if discard {
+			p.sent = p.pos
+		}
+		if n -= step; n == 0 {
+			return nil
+		}
+		if err := p.fill(); errors.Is(err, io.EOF) {
+			return io.ErrUnexpectedEOF
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func (p *Pipe) fill() error {
+	if err := p.Flush(); err != nil {
+		return err
+	}
+	p.makeRoom()
+	n, err := p.src.Read(p.buf[p.end:])
+	p.end += n
+	p.busy = p.end-p.pos >= idleSize
+	if n > 0 {
+		return nil
+	}
+	return err
+}
+
+// makeRoom moves the unread bytes to the front of a buffer that suits the traffic.
+func (p *Pipe) makeRoom() {
+	unread, next := p.Buffered(), p.buf
+	switch {
+	case !p.busy && len(unread) < idleSize:
+		next = p.idle
+	case len(unread) < busySize && len(p.buf) != busySize:
+		next = busyBuffers.Get().(*[busySize]byte)[:]
+	case len(unread) == len(p.buf):
+		next = make([]byte, 2*len(p.buf))
+	case p.pos == 0:
+		return
+	}
+	p.sent, p.pos, p.end = 0, 0, copy(next, unread)
+	if len(p.buf) == busySize && len(next) != busySize {
+		busyBuffers.Put((*[busySize]byte)(p.buf))
+	}
+	p.buf = next
+}

@@ -1,0 +1,99 @@
+package wire
+
+import (
+	"slices"
+	"time"
+)
+
+// Action is what the faults do to one event. The zero Action passes it on.
+//
+// A protocol carries it out in this order: it waits for Gate, applies Shift and
+// Hurry, and then does what Verb says. Where it answers in the broker's place,
+// it observes that answer as a Forged event.
+type Action struct {
+	Verb Verb `json:"verb,omitzero"`
+	// Code is the error for Refuse and Detach; empty asks for the protocol's
+	// usual transient one.
+	Code string `json:"code,omitzero"`
+	// Scope is what Detach ends, or what Move moves.
+	Scope Scope `json:"scope,omitzero"`
+	// How is the way that Disconnect ends the connection.
+	How How `json:"how,omitzero"`
+	// Time is the length of a Throttle or a Block.
+	Time time.Duration `json:"time,omitzero"`
+	// Mute keeps the connection from being read during a Throttle.
+	Mute bool `json:"mute,omitzero"`
+	// Items lists the indexes of the items that Verb is meant for, or is nil for
+	// all. A protocol that cannot act on part of an operation acts on the whole.
+	Items []int `json:"items,omitzero"`
+
+	// Shift is added to every time in the event, whichever way it travels.
+	Shift time.Duration `json:"shift,omitzero"`
+	// Hurry cuts the Wait of a poll to nothing.
+	Hurry bool `json:"hurry,omitzero"`
+	// Delay is how long the event is kept back, and Held that it also waits for
+	// another event. A Released event follows either.
+	Delay time.Duration `json:"delay,omitzero"`
+	Held  bool          `json:"held,omitzero"`
+	// Gate is closed when a kept event may go on. It is nil for any other.
+	Gate <-chan struct{} `json:"-"`
+
+	// Relentless is the run time until which a retry is sure to meet the same Verb.
+	Relentless time.Duration `json:"relentless,omitzero"`
+}
+
+// Kept reports whether the event is delayed or held.
+func (a *Action) Kept() bool { return a.Delay > 0 || a.Held }
+
+// Covers reports whether Verb is meant for the event's item at index i.
+func (a *Action) Covers(i int) bool { return a.Items == nil || slices.Contains(a.Items, i) }
+
+// Verb is the one thing that an action does to an event, apart from keeping it
+// back and shifting its times.
+type Verb uint8
+
+// The verbs.
+const (
+	Pass       Verb = iota
+	Drop            // lose it; where replies are ordered, nothing more comes on the connection
+	Fake            // keep a request from the broker, and answer that it succeeded
+	Refuse          // answer a request with an error, or put one in place of a reply
+	Throttle        // tell the client to back off: in place of a request, or within a reply
+	Duplicate       // deliver it twice
+	Detach          // lose it and end its link, session or consumer
+	Disconnect      // lose it and end its connection
+	Block           // raise a resource alarm
+	Move            // move its partitions' leader or its group's coordinator, then pass it
+)
+
+var verbNames = []string{"pass", "drop", "fake", "refuse", "throttle", "duplicate", "detach", "disconnect", "block", "move"}
+
+// Ability is a set of things that a protocol can do to an event.
+type Ability uint16
+
+// The abilities. The first are those of the verbs, in their order.
+const (
+	CanDrop Ability = 1 << iota
+	CanFake
+	CanRefuse
+	CanThrottle
+	CanDuplicate
+	CanDetach
+	CanDisconnect
+	CanBlock
+	CanMove
+	CanDelay // or hold
+	CanShift // the event carries a time
+	CanHurry
+)
+
+// Has reports whether a includes all of b.
+func (a Ability) Has(b Ability) bool { return a&b == b }
+
+// Ability returns what a protocol needs in order to carry v out.
+func (v Verb) Ability() Ability {
+	if v == Pass {
+		return 0
+	}
+	return 1 << (v - 1)
+}

@@ -1,0 +1,185 @@
+// Package wire is the vocabulary that protocols, faults and assertions share:
+// an [Event] says what happened, and an [Action] what was done to it.
+//
+// Events hold only what a trace may hold. Bodies, tokens and receipts appear as
+// digests or not at all.
+package wire
+
+import (
+	"math"
+	"time"
+)
+
+// Forever is a wait or an effect with no end. Times can be added to it safely.
+const Forever = time.Duration(math.MaxInt64 / 4)
+
+// Unlimited is the Count of a poll that takes any number of messages.
+const Unlimited = -1
+
+// Event is one thing that happened in a run.
+//
+// An operation is a Request event and, unless it is OneWay, a Reply event that
+// refers to it. A delivery is a Reply event with no request. Where messages are
+// addressed one by one, a batch of deliveries, renewals or settlements is an
+// event per message, so that a fault can pick one.
+//
+// The fields state the truth: what the client sent, or what the broker said.
+// What the other peer was shown follows from Action.
+//
+// Whoever is handed an *Event may use it only during that call.
+type Event struct {
+	Seq  uint64        `json:"seq"`
+	At   time.Duration `json:"at"` // since the start of the run
+	Kind Kind          `json:"kind,omitzero"`
+
+	Proxy  string `json:"proxy,omitzero"`
+	Client int    `json:"client,omitzero"`
+	Conn   uint64 `json:"conn,omitzero"`
+	// Node names the broker of a cluster that the connection leads to.
+	Node string `json:"node,omitzero"`
+	// Link names the link, channel or consumer within its connection. A part
+	// of a link is named below it: consumer "1/tag" ends with channel "1".
+	Link string `json:"link,omitzero"`
+	// Group is the consumer group that the client is acting in.
+	Group string `json:"group,omitzero"`
+
+	Op     Op     `json:"op,omitzero"`
+	Side   Side   `json:"side,omitzero"`
+	Native string `json:"native,omitzero"` // the protocol's own name; a reply repeats its request's
+	// Ref is the Seq of the request that a reply answers, or of the event that
+	// a Released event frees.
+	Ref uint64 `json:"ref,omitzero"`
+	// Entity is the queue, topic, hub or container. An operation on several
+	// gives the first here, and each in its Items.
+	Entity string `json:"entity,omitzero"`
+
+	// Outcome is what a Settle or a Claim asks for. A reply repeats it.
+	Outcome Outcome `json:"outcome,omitzero"`
+	// Scope is what a Close ends. Its Side says who ended it.
+	Scope Scope `json:"scope,omitzero"`
+	// Count is how many messages a poll asks for, or its reply or a publish holds.
+	Count int `json:"count,omitzero"`
+	// Wait is how long the broker may keep a request before it answers. A poll
+	// that waits Forever is standing credit: its Count replaces the link's
+	// credit, and each delivery uses one.
+	Wait time.Duration `json:"wait,omitzero"`
+	// Throttle is how long the broker itself told the client to back off.
+	Throttle time.Duration `json:"throttle,omitzero"`
+	// Ahead and Within are a Clock event's estimate, and its error.
+	Ahead  time.Duration `json:"ahead,omitzero"`
+	Within time.Duration `json:"within,omitzero"`
+	// Binding marks a reply after which the protocol expects the client to wait
+	// out any throttle that it is shown.
+	Binding bool `json:"binding,omitzero"`
+	// OneWay marks a request that gets no reply, or a delivery that needs no
+	// settlement.
+	OneWay bool `json:"one_way,omitzero"`
+	// Log marks an operation on a log, where reading leaves messages in place.
+	Log bool `json:"log,omitzero"`
+	// Forged marks a reply or a Close that the proxy made up, to carry out an
+	// action. The broker knows nothing of it.
+	Forged bool `json:"forged,omitzero"`
+
+	// Refusal and Code say that a reply or a Close carries an error, in our
+	// terms and in the protocol's. An error of some Items only stands on them.
+	Refusal Refusal `json:"refusal,omitzero"`
+	Code    string  `json:"code,omitzero"`
+	// Note is a remark of ours, or a driver's. It never quotes the wire.
+	Note string `json:"note,omitzero"`
+
+	Items []Item `json:"items,omitzero"`
+
+	// Can lists what the protocol is able to do to this very event. A fault
+	// fires only within it, so a protocol must carry out whatever it lists.
+	Can Ability `json:"-"`
+	// Action is what the faults did, and Faults names those that fired.
+	Action Action   `json:"action,omitzero"`
+	Faults []string `json:"faults,omitzero"`
+}
+
+// Item is one message, lock or partition that an event concerns. A reply lists
+// the items of its request again, with what the broker said of each.
+type Item struct {
+	Entity    string `json:"entity,omitzero"`    // when it is not the event's
+	Partition string `json:"partition,omitzero"` // or session, message group, leased blob
+	// Message identifies a message within its entity, across redeliveries.
+	Message string `json:"message,omitzero"`
+	// Digest is the digest of the message's body, given when Digests is needed.
+	Digest string `json:"digest,omitzero"`
+	// Attempt is the broker's count of this message's deliveries, from 1.
+	Attempt int `json:"attempt,omitzero"`
+
+	// Lock identifies one grant of a lock, lease or receipt within its proxy.
+	// A Deliver with an Until grants a lock that a Settle ends. A Subscribe or
+	// Claim reply with one grants a standing lock, which lasts until it is
+	// released or its link closes; operations done under it name it.
+	Lock string `json:"lock,omitzero"`
+	// Next is the name that a renewal gives the lock, when it changes it.
+	Next string `json:"next,omitzero"`
+	// Until is when the lock truly lapses, in run time. It may lapse as much as
+	// Slack later, when the broker's clock is not known exactly.
+	Until time.Duration `json:"until,omitzero"`
+	Slack time.Duration `json:"slack,omitzero"`
+
+	// Offset is a position in a log: where a publish was stored, where a poll or
+	// a delivery starts, or the next to read in a commit. Count is how many
+	// messages the item spans, when it is more than one.
+	Offset int64 `json:"offset,omitzero"`
+	Count  int   `json:"count,omitzero"`
+	// Producer and Sequence identify a publish that the broker deduplicates.
+	Producer string `json:"producer,omitzero"`
+	Sequence int64  `json:"sequence,omitzero"`
+
+	// Owner and ETag are a partition's, as listed or as claimed.
+	Owner string `json:"owner,omitzero"`
+	ETag  string `json:"etag,omitzero"`
+
+	// Refusal and Code are the error of this item alone. On a request, LockLost
+	// says that the client names a lock which it cannot hold here.
+	Refusal Refusal `json:"refusal,omitzero"`
+	Code    string  `json:"code,omitzero"`
+}
+
+// Is reports whether e is the given side of the given operation on the wire.
+func (e *Event) Is(op Op, side Side) bool {
+	return e.Kind == Traffic && e.Op == op && e.Side == side
+}
+
+// EntityOf returns the entity that one of e's items belongs to.
+func (e *Event) EntityOf(item *Item) string {
+	if item.Entity != "" {
+		return item.Entity
+	}
+	return e.Entity
+}
+
+// RefusalOf returns the error that applies to one of e's items, if any.
+func (e *Event) RefusalOf(item *Item) (Refusal, string) {
+	if item.Refusal != Accepted {
+		return item.Refusal, item.Code
+	}
+	return e.Refusal, e.Code
+}
+
+// Refused reports whether e or any of its items carries an error.
+func (e *Event) Refused() bool {
+	for i := range e.Items {
+		if e.Items[i].Refusal != Accepted {
+			return true
+		}
+	}
+	return e.Refusal != Accepted
+}
+
+// Reaches reports whether e arrives at the other peer as it was sent, though
+// perhaps late or with its times shifted.
+func (e *Event) Reaches() bool {
+	switch e.Action.Verb {
+	case Drop, Fake, Refuse, Detach, Disconnect:
+		return false
+	case Throttle:
+		return e.Side == Reply
+	default:
+		return true
+	}
+}
