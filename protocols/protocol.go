@@ -22,6 +22,9 @@ type Protocol struct {
 	Port, TLSPort int
 	// CheckCode says why a fault's error code can't be sent, or returns nil.
 	CheckCode func(code string) error
+	// Codes lists the transient errors that a real broker may fairly answer to
+	// an operation. It may be nil.
+	Codes func(op wire.Op, native string) []string
 	// New returns the protocol's settings, with their defaults.
 	New func() Settings
 }
