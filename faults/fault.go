@@ -56,3 +56,12 @@ func onSide(e *wire.Event, side wire.Side) bool {
 	}
 	return e.Side == side
 }
+
+// sided is the setting of a fault that can act in either direction.
+type sided struct {
+	Side wire.Side `yaml:"side" doc:"Act on the client's request, or on the broker's reply. Left out, on requests and deliveries."`
+}
+
+func (s sided) allows(e *wire.Event, need wire.Ability) bool {
+	return e.Can.Has(need) && onSide(e, s.Side)
+}
