@@ -1,0 +1,143 @@
+package assertions
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+func init() {
+	register(Type{
+		Name:    "call-returns",
+		Summary: "Fails when a driver's call stays open and the client has stopped working on it.",
+		Needs:   wire.Digests,
+		Driven:  true,
+		New:     func() Assertion { return &CallReturns{After: 75 * time.Second} },
+	})
+}
+
+// CallReturns catches a call that hangs. Its clock starts again at each attempt
+// on the wire, and stands still while the client has a reason to wait.
+type CallReturns struct {
+	After time.Duration `yaml:"after" doc:"How long a call may stay open, past its own wait, with no new attempt on the wire. Set it above the SDK's timeout and back-off."`
+}
+
+// Validate implements the settings' check.
+func (c *CallReturns) Validate() error {
+	if c.After <= 0 {
+		return errors.New("after: must be more than 0")
+	}
+	return nil
+}
+
+// Start implements Assertion.
+func (c *CallReturns) Start() Judge { return &callJudge{after: c.After, callers: map[int]*caller{}} }
+
+type callJudge struct {
+	ledger
+	after    time.Duration
+	callers  map[int]*caller
+	returned int
+	// safe is a time until which no call can be overdue.
+	safe time.Duration
+}
+
+func (j *callJudge) Observe(e *wire.Event) {
+	if e.At > j.safe {
+		j.sweep(e.At)
+	}
+	c := j.callers[e.Client]
+	if c == nil {
+		c = newCaller()
+		j.callers[e.Client] = c
+	}
+	switch {
+	case e.Kind == wire.Exited:
+		delete(j.callers, e.Client)
+	case e.Kind != wire.Call:
+		if j.room(len(c.waits), "waiting requests") {
+			c.observe(e)
+		}
+	case e.Side == wire.Reply:
+		if c.end(e.Ref) {
+			j.returned++
+		}
+	case e.Op == wire.Poll && e.Wait == 0:
+		// With no time given, a poll may wait for as long as nothing comes.
+	case j.room(len(c.calls), "calls"):
+		c.start(e)
+	}
+}
+
+// sweep records the calls that are overdue, before an event can excuse them.
+func (j *callJudge) sweep(now time.Duration) {
+	for _, f := range j.overdue(now) {
+		j.fail(f)
+	}
+	j.safe = now + j.after
+	for _, c := range j.callers {
+		for seq, call := range c.calls {
+			if deadline := j.deadline(c, call); now > deadline {
+				c.end(seq)
+			} else {
+				j.safe = min(j.safe, deadline)
+			}
+		}
+	}
+}
+
+func (j *callJudge) deadline(c *caller, call *openCall) time.Duration {
+	return max(c.idleSince(call), call.started+call.wait) + j.after
+}
+
+func (j *callJudge) overdue(now time.Duration) (findings []Finding) {
+	if now <= j.safe {
+		return nil
+	}
+	for _, client := range slices.Sorted(maps.Keys(j.callers)) {
+		c := j.callers[client]
+		for _, seq := range slices.Sorted(maps.Keys(c.calls)) {
+			if call := c.calls[seq]; now > j.deadline(c, call) && len(findings) < maxFindings {
+				findings = append(findings, j.hang(c, call))
+			}
+		}
+	}
+	return findings
+}
+
+func (j *callJudge) hang(c *caller, call *openCall) Finding {
+	deadline := j.deadline(c, call)
+	return Finding{
+		Cause: "call-hangs",
+		Summary: fmt.Sprintf("The call %s, made at %s, never returned. The client did nothing about it for %s.",
+			call.name, units.Seconds(call.started), units.Seconds(j.after)),
+		Events: evidence(call.seq, cmp.Or(call.last.seq, c.attempts[call.op].seq), c.fault),
+		Marks:  []Mark{{At: deadline, Text: call.name + " still open"}},
+		Advice: "Put a time limit on every wait for the broker, and fail the calls in flight when their link or connection ends.",
+	}
+}
+
+func (j *callJudge) Result(now time.Duration) Result {
+	passed := "No call was overdue."
+	if j.returned > 0 {
+		passed = units.Count(j.returned, "call") + " returned."
+	}
+	return j.result(passed, "", j.overdue(now)...)
+}
+
+func (j *callJudge) Pending(since time.Duration) (last time.Duration) {
+	for _, c := range j.callers {
+		for _, call := range c.calls {
+			if deadline := j.deadline(c, call); c.idleSince(call) <= since && deadline < wire.Forever/2 {
+				last = max(last, deadline)
+			}
+		}
+	}
+	return last
+}

@@ -1,0 +1,163 @@
+package assertions
+
+import (
+	"cmp"
+	"maps"
+	"time"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// caller follows one driver's open calls, and what the wire shows of its work on them.
+type caller struct {
+	calls    map[uint64]*openCall // by the Seq of their start
+	byDigest map[string]*openCall // the open publishes
+	// attempts holds the last traffic of each operation, and resent the last time
+	// that a message was published again.
+	attempts map[wire.Op]sighting
+	resent   time.Duration
+	// excused is the end of the last thing that holds every call up: a throttle,
+	// a delay, or the making of a connection.
+	excused time.Duration
+	waits   map[uint64]allowedWait
+	fault   uint64 // the last event that a fault fired on
+}
+
+type sighting struct {
+	seq uint64
+	at  time.Duration
+}
+
+type openCall struct {
+	seq           uint64
+	op            wire.Op
+	name, digest  string
+	started, wait time.Duration
+	last          sighting // of its own message on the wire
+}
+
+// allowedWait is an event that a fault keeps, or a request that the broker may keep.
+type allowedWait struct {
+	conn  uint64
+	until time.Duration
+	// op is the only operation that it holds up, unless it is Other.
+	op wire.Op
+	// then is the throttle that a kept event starts once it is released.
+	then time.Duration
+}
+
+func newCaller() *caller {
+	return &caller{
+		calls: map[uint64]*openCall{}, byDigest: map[string]*openCall{},
+		attempts: map[wire.Op]sighting{}, waits: map[uint64]allowedWait{},
+	}
+}
+
+func (c *caller) start(e *wire.Event) {
+	call := &openCall{seq: e.Seq, op: e.Op, name: cmp.Or(e.Native, e.Op.String()), started: e.At, wait: e.Wait}
+	if len(e.Items) > 0 {
+		if id := e.Items[0].Message; id != "" {
+			call.name += "(" + id + ")"
+		}
+		if e.Op == wire.Publish {
+			call.digest = e.Items[0].Digest
+			c.byDigest[call.digest] = call
+		}
+	}
+	c.calls[e.Seq] = call
+}
+
+// end forgets a call, and reports whether it was open.
+func (c *caller) end(seq uint64) bool {
+	call, open := c.calls[seq]
+	if open && c.byDigest[call.digest] == call {
+		delete(c.byDigest, call.digest)
+	}
+	delete(c.calls, seq)
+	return open
+}
+
+// idleSince returns when the client last worked on a call or had a reason not to.
+// Once a call's message has been sent, sending new ones is no work on it.
+func (c *caller) idleSince(call *openCall) time.Duration {
+	since := max(call.started, c.excused)
+	if call.last.seq == 0 {
+		since = max(since, c.attempts[call.op].at)
+	} else {
+		since = max(since, call.last.at, c.resent)
+	}
+	for _, w := range c.waits {
+		if w.op == wire.Other || w.op == call.op {
+			since = max(since, w.until)
+		}
+	}
+	return since
+}
+
+func (c *caller) observe(e *wire.Event) {
+	switch e.Kind {
+	case wire.Released:
+		c.excused = max(c.excused, e.At+c.waits[e.Ref].then)
+		delete(c.waits, e.Ref)
+	case wire.Stalled:
+		if e.Wait < wire.Forever {
+			c.excused = max(c.excused, e.At+e.Wait)
+		}
+	case wire.Traffic:
+		if len(e.Faults) > 0 && e.Action.Shift == 0 {
+			c.fault = e.Seq
+		}
+		c.noteAttempt(e)
+		c.noteWaits(e)
+	}
+}
+
+// sharedWork returns Other for the operations that any call may depend on.
+func sharedWork(op wire.Op) wire.Op {
+	switch op {
+	case wire.Connect, wire.Auth, wire.Subscribe, wire.List, wire.Close:
+		return wire.Other
+	case wire.Drain, wire.Deliver:
+		return wire.Poll
+	default:
+		return op
+	}
+}
+
+func (c *caller) noteAttempt(e *wire.Event) {
+	op, now := sharedWork(e.Op), sighting{e.Seq, e.At}
+	if op == wire.Other {
+		c.excused = max(c.excused, e.At)
+		return
+	}
+	c.attempts[op] = now
+	if op != wire.Publish {
+		return
+	}
+	for i := range e.Items {
+		if call := c.byDigest[e.Items[i].Digest]; call != nil {
+			if e.Side == wire.Request && call.last.seq != 0 {
+				c.resent = e.At
+			}
+			call.last = now
+		}
+	}
+}
+
+func (c *caller) noteWaits(e *wire.Event) {
+	pause := max(e.Throttle, e.Action.Time)
+	if pause > 0 {
+		c.excused = max(c.excused, e.At+pause)
+	}
+	if e.Side == wire.Reply {
+		delete(c.waits, e.Ref)
+	}
+	switch {
+	case e.Op == wire.Close && e.Scope == wire.ScopeConnection:
+		maps.DeleteFunc(c.waits, func(_ uint64, w allowedWait) bool { return w.conn == e.Conn })
+	case e.Action.Kept():
+		c.waits[e.Seq] = allowedWait{conn: e.Conn, until: wire.Forever, then: pause}
+	case e.Side == wire.Request && !e.OneWay && e.Wait > 0 && e.Wait < wire.Forever:
+		c.waits[e.Seq] = allowedWait{conn: e.Conn, until: e.At + e.Wait, op: sharedWork(e.Op)}
+	}
+}

@@ -1,0 +1,112 @@
+package assertions
+
+import (
+	"testing"
+	"time"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+func body(id string) wire.Item { return wire.Item{Message: id, Digest: "#" + id} }
+
+func calls(op wire.Op, items ...wire.Item) wire.Event {
+	return wire.Event{Kind: wire.Call, Side: wire.Request, Op: op, Native: "call", Items: items}
+}
+
+func returns(op wire.Op, ref uint64, code string, items ...wire.Item) wire.Event {
+	return wire.Event{Kind: wire.Call, Side: wire.Reply, Op: op, Native: "call", Ref: ref, Code: code, Items: items}
+}
+
+func callWaits(d time.Duration) tweak { return func(e *wire.Event) { e.Wait = d } }
+
+func TestCallReturns(t *testing.T) {
+	m1, m2 := body("m1"), body("m2")
+	lost := acted(wire.Action{Verb: wire.Drop})
+	end := func(t time.Duration) wire.Event { return at(t, happens(wire.Stopping)) }
+	send := func(events ...wire.Event) history { return append(history{at(0, calls(wire.Publish, m1))}, events...) }
+	tell(t, &CallReturns{After: 10 * s}, []story{
+		{"a call that returns passes", send(at(9*s, returns(wire.Publish, 1, "failed")), end(60*s)), Pass, "1 call returned"},
+		{"a call that returns too late fails", send(at(11*s, returns(wire.Publish, 1, ""))), Fail, "call(m1), made at 0.0s"},
+		{"an unanswered drain hangs a poll", history{
+			at(0, calls(wire.Poll), callWaits(2*s)), at(2*s, request(wire.Drain), lost),
+			at(9*s, request(wire.Heartbeat)), end(13 * s),
+		}, Fail, "never returned"},
+		{"a poll has its own wait", history{at(0, calls(wire.Poll), callWaits(30*s)), end(39 * s)}, Pass, ""},
+		{"a poll with no time given may wait", history{at(0, calls(wire.Poll)), end(99 * s)}, Pass, ""},
+		{"a confirm pending on a closed channel hangs", send(
+			at(0, request(wire.Publish, m1)), at(1*s, reply(wire.Close, 0), forged), end(12*s)), Fail, "never returned"},
+		{"a retry is work", send(
+			at(0, request(wire.Publish, m1), lost), at(8*s, request(wire.Publish, m1), lost), end(17*s)), Pass, ""},
+		{"a reconnection is work", send(at(8*s, request(wire.Connect)), end(17*s)), Pass, ""},
+		{"later messages are no work on a sent one", send(
+			at(0, request(wire.Publish, m1), lost), at(8*s, calls(wire.Publish, m2)),
+			at(8*s, request(wire.Publish, m2)), end(11*s)), Fail, "call(m1)"},
+		{"a queued message waits its turn", send(at(8*s, request(wire.Publish, m2)), end(17*s)), Pass, ""},
+		{"a hold is not the client's silence", send(
+			at(0, request(wire.Publish, m1), acted(wire.Action{Held: true})), at(30*s, released(2)), end(39*s)), Pass, ""},
+		{"silence after a hold is", send(
+			at(0, request(wire.Publish, m1), acted(wire.Action{Held: true})), at(30*s, released(2)), end(41*s)), Fail, ""},
+		{"a throttle is not", send(
+			at(0, reply(wire.Publish, 0), acted(wire.Action{Verb: wire.Throttle, Time: 20 * s})), end(29*s)), Pass, ""},
+		{"a broker may keep a join", send(at(0, request(wire.Subscribe), callWaits(60*s)), end(69*s)), Pass, ""},
+		{"but not once it has answered", send(
+			at(0, request(wire.Subscribe), callWaits(60*s)), at(1*s, reply(wire.Subscribe, 2)), end(12*s)), Fail, ""},
+		{"another client's work does not count", send(at(8*s, request(wire.Connect), byClient(1)), end(11*s)), Fail, ""},
+		{"a client that has exited is not waiting", send(at(1*s, happens(wire.Exited)), end(60*s)), Pass, ""},
+	})
+}
+
+func TestTheRunWaitsOnceForAnOpenCall(t *testing.T) {
+	judge, _ := play(t, &CallReturns{After: 10 * s}, history{at(2*s, calls(wire.Publish))})
+	if got := judge.(Waiter).Pending(5 * s); got != 12*s {
+		t.Errorf("pending until %s, want 12s", got)
+	}
+	judge.Observe(new(at(6*s, request(wire.Publish))))
+	if got := judge.(Waiter).Pending(5 * s); got != 0 {
+		t.Errorf("pending until %s after a new attempt", got)
+	}
+}
+
+func TestClaimsOfSuccess(t *testing.T) {
+	m1, m2 := body("m1"), body("m2")
+	locked := wire.Item{Message: "7", Lock: "l"}
+	delivered := deliver(wire.Item{Message: "7", Lock: "l", Digest: m1.Digest})
+	verb := func(v wire.Verb, items ...int) tweak { return acted(wire.Action{Verb: v, Items: items}) }
+	send := func(tweaks ...tweak) wire.Event { return at(0, request(wire.Publish, m1), tweaks...) }
+	answer := func(ref uint64, tweaks ...tweak) wire.Event { return at(0, reply(wire.Publish, ref, m1), tweaks...) }
+	sent, settled := returns(wire.Publish, 99, "", m1), returns(wire.Settle, 99, "", m1)
+	no := refused(wire.Busy)
+	for _, c := range []struct {
+		name        string
+		history     history
+		lies, hides Verdict
+	}{
+		{"an accepted publish", history{send(), answer(1), sent}, Pass, Pass},
+		{"a report that overtakes its traffic", history{sent, send()}, Pass, Pass},
+		{"a lost publish called a success", history{send(verb(wire.Drop)), sent}, Fail, Pass},
+		{"a lost publish called a failure", history{send(verb(wire.Drop)), returns(wire.Publish, 99, "failed", m1)}, Pass, Pass},
+		{"a lost publish that is retried", history{send(verb(wire.Drop)), send(), sent}, Pass, Pass},
+		{"a lost one-way publish", history{send(verb(wire.Drop), oneWay), sent}, Pass, Pass},
+		{"a forged success", history{send(verb(wire.Fake)), answer(1, forged), sent}, Pass, Pass},
+		{"a message that was never sent", history{request(wire.Publish, m2), sent}, Fail, Pass},
+		{"no publish at all", history{request(wire.Auth), sent}, Inconclusive, Pass},
+		{"an undecoded protocol", history{request(wire.Connect), sent}, Pass, Pass},
+		{"a swallowed refusal", history{send(), answer(1, no), sent}, Pass, Fail},
+		{"a swallowed forged refusal", history{send(verb(wire.Refuse)), answer(1, forged, no), sent}, Pass, Fail},
+		{"a refusal told later", history{send(), answer(1, no), sent, returns(wire.Publish, 0, "failed", m1)}, Pass, Pass},
+		{"a refusal told without its message", history{send(), answer(1, no), sent, returns(wire.Publish, 0, "failed")}, Pass, Pass},
+		{"a refused repeat of a stored message", history{send(), answer(1, verb(wire.Drop)), send(), answer(3, no), sent}, Pass, Pass},
+		{"the refused part of a batch", history{
+			at(0, request(wire.Publish, m2, m1), verb(wire.Refuse, 1)), answer(1, forged, no), reply(wire.Publish, 1, m2), sent,
+		}, Pass, Fail},
+		{"a lost settlement", history{delivered, at(0, request(wire.Settle, locked), verb(wire.Drop)), settled}, Fail, Pass},
+		{"a refused settlement", history{
+			delivered, request(wire.Settle, locked), at(0, reply(wire.Settle, 2, locked), refused(wire.LockLost)), settled,
+		}, Pass, Fail},
+		{"blind traffic", history{happens(wire.Blind), send(verb(wire.Drop)), sent}, Inconclusive, Inconclusive},
+	} {
+		h := append(c.history, happens(wire.Stopping))
+		tell(t, &NoFalseSuccess{}, []story{{"no-false-success/" + c.name, h, c.lies, ""}})
+		tell(t, &NoHiddenFailure{}, []story{{"no-hidden-failure/" + c.name, h, c.hides, ""}})
+	}
+}
