@@ -1,0 +1,87 @@
+// Package azurite runs Azurite, Microsoft's storage emulator, as the local broker
+// of azure-queue and azure-blob. Each run gets an account of its own.
+package azurite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+
+	"github.com/skewproxy/skewproxy/internal/brokers"
+)
+
+// accountKey is the emulator's published key, which applications have built in.
+const accountKey = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
+
+// accountsPerProcess is as many as fit in one environment variable on every system.
+const accountsPerProcess = 256
+
+var program = brokers.Program{Name: "azurite", Setting: "SKEWPROXY_AZURITE", Install: "npm install -g azurite"}
+
+// process is a running Azurite.
+type process struct {
+	server      *brokers.Server
+	dir         string
+	blob, queue string // host:port
+}
+
+// shared returns the process that holds a run's account.
+func shared(ctx context.Context, pool *brokers.Pool, run int) (*process, error) {
+	return brokers.Shared(pool, "azurite "+strconv.Itoa(run/accountsPerProcess), func() (*process, error) { return launch(ctx) })
+}
+
+func accountName(run int) string { return "devstoreaccount" + strconv.Itoa(run%accountsPerProcess+1) }
+
+func launch(ctx context.Context) (*process, error) {
+	path, err := program.Find()
+	if err != nil {
+		return nil, err
+	}
+	ports, err := brokers.FreePorts(3)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "skewproxy-azurite-")
+	if err != nil {
+		return nil, err
+	}
+	p := &process{dir: dir, blob: loopback(ports[0]), queue: loopback(ports[1])}
+	if p.server, err = brokers.Launch(ctx, command(path, dir, ports), p.ready); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	return p, nil
+}
+
+func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
+
+func command(path, dir string, ports []int) *exec.Cmd {
+	cmd := exec.Command(path, "--silent", "--disableTelemetry", "--skipApiVersionCheck", "--inMemoryPersistence", "--disableProductStyleUrl")
+	for i, service := range []string{"--blob", "--queue", "--table"} {
+		// Azurite would close idle connections after 5s, and now and then under a request.
+		cmd.Args = append(cmd.Args, service+"Host", "127.0.0.1", service+"Port", strconv.Itoa(ports[i]), service+"KeepAliveTimeout", "3600")
+	}
+	var accounts strings.Builder
+	for run := range accountsPerProcess {
+		fmt.Fprintf(&accounts, "%s:%s;", accountName(run), accountKey)
+	}
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "AZURITE_ACCOUNTS="+accounts.String())
+	return cmd
+}
+
+// ready lists what the first account holds, which also warms both services up.
+func (p *process) ready(ctx context.Context) error {
+	for _, addr := range []string{p.queue, p.blob} {
+		if err := (account{addr, accountName(0)}).do(ctx, http.MethodGet, "", "comp=list", ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *process) Close() error { return errors.Join(p.server.Close(), os.RemoveAll(p.dir)) }

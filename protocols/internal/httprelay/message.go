@@ -1,0 +1,145 @@
+package httprelay
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Message is what a request and a response have in common.
+type Message struct {
+	// Header is for reading; SetHeader changes it.
+	Header http.Header
+
+	head []byte // as it came, up to and including the empty line
+	body body
+}
+
+// Request is a client's request.
+type Request struct {
+	Message
+	Method string
+	URL    *url.URL
+
+	last bool // the connection ends after its response
+}
+
+// Response is the answer to a Request.
+type Response struct {
+	Message
+	Status int
+	// Sent is when its request went on, and Received when it came back, in run
+	// time. The upstream acted between the two.
+	Sent, Received time.Duration
+
+	last bool
+}
+
+// NewResponse makes up a response. header holds names and values in turn.
+func NewResponse(status int, body []byte, header ...string) *Response {
+	r := &Response{Status: status}
+	r.Header = http.Header{}
+	r.head = fmt.Appendf(nil, "HTTP/1.1 %d %s\r\n\r\n", status, http.StatusText(status))
+	for pair := range slices.Chunk(header, 2) {
+		r.SetHeader(pair[0], pair[1])
+	}
+	if status != http.StatusNoContent && status != http.StatusNotModified {
+		r.SetBody(body)
+	}
+	return r
+}
+
+// OK reports whether the status is a success.
+func (r *Response) OK() bool { return r.Status/100 == 2 }
+
+// SetHeader replaces a header, or removes it when value is empty.
+func (m *Message) SetHeader(name, value string) {
+	value = strings.Map(func(r rune) rune {
+		if r < ' ' && r != '\t' {
+			return ' '
+		}
+		return r
+	}, value)
+	lines := slices.Collect(bytes.Lines(m.head))
+	fields := slices.DeleteFunc(lines[1:len(lines)-1], func(line []byte) bool {
+		key, _, _ := bytes.Cut(line, []byte(":"))
+		return strings.EqualFold(string(key), name)
+	})
+	m.Header.Del(name)
+	if value != "" {
+		m.Header.Set(name, value)
+		fields = append(fields, []byte(name+": "+value+"\r\n"))
+	}
+	m.head = slices.Concat(lines[0], bytes.Join(fields, nil), []byte("\r\n"))
+}
+
+// SetTarget replaces the request's path and query.
+func (r *Request) SetTarget(u *url.URL) {
+	line, fields, _ := bytes.Cut(r.head, []byte("\n"))
+	version := line[bytes.LastIndexByte(line, ' '):]
+	r.URL, r.head = u, slices.Concat([]byte(r.Method+" "+u.RequestURI()), version, []byte("\n"), fields)
+}
+
+// Body reads the whole body, which is otherwise streamed. It returns false for
+// one that is compressed, cut short or longer than MaxBody; that passes untouched.
+func (m *Message) Body() ([]byte, bool) {
+	switch encoding := m.Header.Get("Content-Encoding"); {
+	case encoding != "" && encoding != "identity":
+		m.body.unread = "a body is compressed"
+	case m.body.gather(MaxBody):
+		return m.body.held, true
+	case m.body.err == nil:
+		m.body.unread = fmt.Sprintf("a body is over the limit of %d MiB for one that is decoded", MaxBody>>20)
+	}
+	return nil, false
+}
+
+// SetBody replaces a body that Body has returned.
+func (m *Message) SetBody(b []byte) {
+	m.body = body{held: b}
+	m.SetHeader("Transfer-Encoding", "")
+	m.SetHeader("Content-Length", strconv.Itoa(len(b)))
+}
+
+// parseRequest reads a head. The body is yet to come from in.
+func parseRequest(head []byte, in *bufio.Reader) (*Request, error) {
+	parsed, err := http.ReadRequest(headReader(head))
+	if err != nil {
+		return nil, errNotHTTP // err would quote the wire
+	}
+	r := &Request{Method: parsed.Method, URL: parsed.URL, last: parsed.Close}
+	r.Message = Message{Header: parsed.Header, head: head}
+	r.Header.Set("Host", parsed.Host)
+	if parsed.Body != http.NoBody {
+		r.body = newBody(in, parsed.ContentLength, len(parsed.TransferEncoding) > 0)
+	}
+	return r, nil
+}
+
+// parseResponse reads the head of the response to a request with that method.
+func parseResponse(head []byte, in *bufio.Reader, method string) (*Response, error) {
+	parsed, err := http.ReadResponse(headReader(head), &http.Request{Method: method})
+	if err != nil {
+		return nil, errNotHTTP
+	}
+	r := &Response{Status: parsed.StatusCode, last: parsed.Close}
+	r.Message = Message{Header: parsed.Header, head: head}
+	if parsed.Body != http.NoBody {
+		r.body = newBody(in, parsed.ContentLength, len(parsed.TransferEncoding) > 0)
+	}
+	return r, nil
+}
+
+func headReader(head []byte) *bufio.Reader {
+	return bufio.NewReaderSize(bytes.NewReader(head), len(head))
+}
+
+// writeTo sends the message, in one write unless its body is streamed.
+func (m *Message) writeTo(w io.Writer) error { return m.body.writeTo(w, m.head) }

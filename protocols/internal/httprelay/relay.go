@@ -1,0 +1,268 @@
+package httprelay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/skewproxy/skewproxy/protocols"
+	"github.com/skewproxy/skewproxy/protocols/internal/pipe"
+)
+
+// lingerFor is how long the upstream may take to answer a client that has hung
+// up, before it is told so. The answer still says what became of the request.
+const lingerFor = 30 * time.Second
+
+// errOver ends a connection that has nothing more to relay.
+var errOver = errors.New("the connection is over")
+
+// session is one client connection. It has an upstream connection of its own,
+// dialled when it is needed, and one request in flight at a time.
+type session struct {
+	hop      protocols.Hop
+	conn     protocols.Conn
+	service  Service
+	client   *peer
+	upstream *peer
+	unhook   func() bool // stops the context from closing upstream
+	upload   chan error  // the end of a request body that is being streamed
+}
+
+// Serve relays one connection. It is the Serve method of a service's relay.
+func Serve(ctx context.Context, hop protocols.Hop, conn protocols.Conn, service Service) error {
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	s := &session{hop: hop, conn: conn, service: service, client: newPeer(conn)}
+	defer s.hangUp()
+	for {
+		req, err := s.nextRequest(ctx)
+		if err == nil {
+			err = s.exchange(ctx, req)
+		}
+		if errors.Is(err, errOver) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *session) nextRequest(ctx context.Context) (*Request, error) {
+	if s.client.await() != nil {
+		return nil, errOver
+	}
+	first, _ := s.client.in.Peek(min(8, s.client.in.Buffered()))
+	if name := pipe.Recognise(first); name != "" && name != "HTTP" {
+		return nil, s.relayRaw(ctx, nil, nil, "the client speaks "+name+" to an HTTP listener")
+	}
+	if first[0] == '\r' || first[0] == '\n' { // allowed between requests
+		_, _ = s.client.in.Discard(1)
+		return s.nextRequestAfterBlank(ctx)
+	}
+	if first[0] <= ' ' || first[0] > '~' {
+		return nil, s.relayRaw(ctx, nil, nil, errNotHTTP.Error())
+	}
+	head, err := readLines(s.client.in)
+	if err != nil && !errors.Is(err, errLongHead) && !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("read a request: %w", err)
+	}
+	var req *Request
+	if err == nil {
+		req, err = parseRequest(head, s.client.in)
+	} else if errors.Is(err, io.EOF) {
+		err = errNotHTTP
+	}
+	if err != nil {
+		return nil, s.relayRaw(ctx, head, nil, err.Error())
+	}
+	if strings.EqualFold(req.Header.Get("Expect"), "100-continue") && req.body.rest != nil {
+		if _, err := io.WriteString(s.client, "HTTP/1.1 100 Continue\r\n\r\n"); err != nil {
+			return nil, err
+		}
+	}
+	req.body.gatherSmall()
+	return req, nil
+}
+
+func (s *session) nextRequestAfterBlank(ctx context.Context) (*Request, error) {
+	for {
+		if next, err := s.client.in.Peek(1); err != nil || next[0] != '\r' && next[0] != '\n' {
+			return s.nextRequest(ctx)
+		}
+		_, _ = s.client.in.Discard(1)
+	}
+}
+
+// roundTrip sends a request upstream and reads the head of its response. If the
+// client hangs up meanwhile, the upstream is told after linger.
+func (s *session) roundTrip(ctx context.Context, req *Request, linger time.Duration) (*Response, error) {
+	if err := s.dial(ctx); err != nil {
+		return nil, err
+	}
+	sent := s.hop.Now()
+	if err := s.send(req, linger); err != nil {
+		return nil, fmt.Errorf("send a request upstream: %w", err)
+	}
+	resp, err := s.nextResponse(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	resp.Sent, resp.Received = sent, s.hop.Now()
+	resp.body.gatherSmall()
+	s.service.Received(resp)
+	return resp, nil
+}
+
+func (s *session) send(req *Request, linger time.Duration) error {
+	upstream := s.upstream
+	if req.body.rest != nil { // the upstream may answer before it has read it all
+		upload := make(chan error, 1)
+		s.upload = upload
+		go func() {
+			err := req.writeTo(upstream)
+			if err != nil {
+				_ = upstream.CloseWrite()
+			}
+			upload <- err
+		}()
+		return nil
+	}
+	if err := req.writeTo(upstream); err != nil {
+		return err
+	}
+	select {
+	case <-upstream.watch():
+	case <-s.client.watch():
+		if s.client.gone() {
+			select {
+			case <-upstream.watch():
+			case <-time.After(linger):
+				_ = upstream.CloseWrite()
+			}
+		}
+	}
+	return nil
+}
+
+func (s *session) nextResponse(ctx context.Context, req *Request) (*Response, error) {
+	for {
+		if err := s.upstream.await(); err != nil {
+			if s.client.gone() {
+				return nil, errOver
+			}
+			return nil, fmt.Errorf("the upstream hung up without a response: %w", err)
+		}
+		head, err := readLines(s.upstream.in)
+		if err != nil {
+			return nil, s.relayRaw(ctx, nil, head, "the upstream's response can't be read: "+err.Error())
+		}
+		resp, err := parseResponse(head, s.upstream.in, req.Method)
+		switch {
+		case err != nil:
+			return nil, s.relayRaw(ctx, nil, head, "the upstream's response can't be read: "+err.Error())
+		case resp.Status == http.StatusSwitchingProtocols || req.Method == http.MethodConnect && resp.OK():
+			return nil, s.relayRaw(ctx, nil, head, "the connection has switched from HTTP to another protocol")
+		case resp.Status >= http.StatusOK:
+			return resp, nil
+		case resp.Status != http.StatusContinue: // which the client has had from us
+			if err := resp.writeTo(s.client); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+// respond sends the client a response, and readies both peers for the next request.
+func (s *session) respond(req *Request, resp *Response) error {
+	if req.Method == http.MethodHead {
+		resp.body = body{}
+	}
+	if err := resp.writeTo(s.client); err != nil {
+		if s.client.gone() {
+			return errOver
+		}
+		return fmt.Errorf("relay a response: %w", err)
+	}
+	if req.last || resp.last {
+		return errOver
+	}
+	if s.upstream != nil {
+		s.upstream.watch()
+	}
+	return s.finishUpload()
+}
+
+func (s *session) finishUpload() error {
+	if s.upload == nil {
+		return nil
+	}
+	err := <-s.upload
+	if s.upload = nil; err != nil {
+		return fmt.Errorf("relay a request's body: %w", err)
+	}
+	return nil
+}
+
+// dial connects to the upstream, unless it is connected and still idle.
+func (s *session) dial(ctx context.Context) error {
+	if s.upstream != nil && !s.upstream.stirred() {
+		return nil
+	}
+	s.hangUp()
+	stream, err := s.conn.Dial(ctx)
+	if err != nil {
+		return err
+	}
+	s.upstream = newPeer(stream)
+	s.unhook = context.AfterFunc(ctx, func() { _ = stream.Close() })
+	return nil
+}
+
+func (s *session) hangUp() {
+	if s.upstream != nil {
+		s.unhook()
+		_ = s.upstream.Close()
+		s.upstream = nil
+	}
+}
+
+// fallSilent lets nothing more pass, until the client hangs up.
+func (s *session) fallSilent() error {
+	s.hangUp()
+	_ = s.finishUpload()
+	_ = s.client.passRest(io.Discard)
+	return errOver
+}
+
+// relayRaw gives up decoding. It first passes on what has been read of a request or a response.
+func (s *session) relayRaw(ctx context.Context, request, response []byte, reason string) error {
+	s.conn.Blind(reason)
+	if response == nil {
+		if err := s.dial(ctx); err != nil {
+			return err
+		}
+	}
+	pass := func(from, to *peer, first []byte) error {
+		if len(first) > 0 {
+			if _, err := to.Write(first); err != nil {
+				return err
+			}
+		}
+		return from.passRest(to)
+	}
+	err := pipe.Both(ctx, s.client, s.upstream,
+		func(context.Context) error {
+			if err := s.finishUpload(); err != nil {
+				return err
+			}
+			return pass(s.client, s.upstream, request)
+		},
+		func(context.Context) error { return pass(s.upstream, s.client, response) })
+	if err == nil {
+		return errOver
+	}
+	return err
+}
