@@ -1,0 +1,309 @@
+package assertions
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+type contestKey struct{ proxy, store, hub, group string }
+
+func (k contestKey) String() string { return k.hub + " (" + k.group + ")" }
+
+// contest is the competition of one consumer group for a hub's partitions.
+type contest struct {
+	contestKey
+	rules   OwnershipConverges
+	running map[int]bool
+
+	partitions map[string]*ownedPartition
+	claimants  []*claimant // those that compete now
+	owners     map[string]*claimant
+	// views holds the ETags that each client was last shown, until its next claim lands.
+	views map[int]map[string]string
+
+	// excess is how many partitions must change hands for the shares to be even,
+	// and best its least since the contest was last disturbed.
+	excess, best, unowned int
+	changed, improved     time.Duration
+	settled               bool
+	// proven holds the shares that were last steady, unless a consumer has joined since.
+	proven string
+
+	// What has happened since the shares last improved.
+	moves, missed int
+	lastMoves     [4]uint64
+
+	kept     map[uint64]bool // the lists and claims that a fault is keeping back
+	hindered time.Duration   // when a fault last acted on one
+
+	outsider, closed bool
+}
+
+type ownedPartition struct {
+	owner *claimant
+	etag  string
+	seq   uint64 // of the claim that gave it the ETag
+}
+
+// claimant is a consumer. A client that has only listed is one with no name.
+type claimant struct {
+	name      string
+	client    int
+	share     int
+	heard     time.Duration
+	lastSeq   uint64
+	competing bool
+
+	refusals int
+	lastLoss [3]uint64 // its last listing, the write that made it stale, and the refusal
+	listing  uint64
+}
+
+func newContest(key contestKey, rules OwnershipConverges, running map[int]bool) *contest {
+	return &contest{
+		contestKey: key, rules: rules, running: running, hindered: -wire.Forever,
+		partitions: map[string]*ownedPartition{}, owners: map[string]*claimant{},
+		views: map[int]map[string]string{}, kept: map[uint64]bool{},
+	}
+}
+
+func (c *contest) size() int { return len(c.partitions) + len(c.owners) + len(c.kept) }
+
+func (c *contest) partition(name string) *ownedPartition {
+	if c.partitions[name] == nil {
+		c.partitions[name] = &ownedPartition{}
+	}
+	return c.partitions[name]
+}
+
+func (c *contest) observe(e *wire.Event) {
+	if e.Action.Kept() {
+		c.kept[e.Seq] = true
+	}
+	if e.Action.Verb != wire.Pass || e.Refusal == wire.Busy {
+		c.hindered = e.At
+	}
+	known := len(c.partitions)
+	switch {
+	case e.Is(wire.Claim, wire.Request) && e.Outcome == wire.Acquire:
+		c.hear(e, c.claimant(e, e.Items[0].Owner))
+	case e.Is(wire.Claim, wire.Reply):
+		c.claimed(e, &e.Items[0])
+	case e.Is(wire.List, wire.Reply) && !e.Refused():
+		c.listed(e)
+	}
+	if len(c.partitions) > known {
+		c.disturb(e.At)
+	}
+	c.dismiss(e.At, func(m *claimant) bool { return c.vanished(m, e.At) })
+	c.measure(e.At)
+}
+
+func (c *contest) release(e *wire.Event) {
+	if c.kept[e.Ref] {
+		delete(c.kept, e.Ref)
+		c.hindered = e.At
+	}
+}
+
+func (c *contest) exit(e *wire.Event) {
+	c.dismiss(e.At, func(m *claimant) bool { return m.client == e.Client })
+	c.measure(e.At)
+}
+
+// claimant returns the consumer with the given name, which takes over from its client's nameless one.
+func (c *contest) claimant(e *wire.Event, name string) *claimant {
+	m := c.owners[name]
+	if m == nil {
+		if m = c.latest(e.Client); m == nil || m.name != "" {
+			m = &claimant{}
+		}
+		m.name, c.owners[name] = name, m
+	}
+	return m
+}
+
+// latest returns the consumer that joined last from a client, or nil.
+func (c *contest) latest(client int) *claimant {
+	for _, m := range slices.Backward(c.claimants) {
+		if m.client == client {
+			return m
+		}
+	}
+	return nil
+}
+
+func (c *contest) hear(e *wire.Event, m *claimant) {
+	m.client, m.heard, m.lastSeq = e.Client, e.At, e.Seq
+	if !m.competing {
+		m.competing, c.proven = true, ""
+		c.claimants = append(c.claimants, m)
+		c.disturb(e.At)
+	}
+}
+
+// vanished reports whether m seems to have died unseen, or to go by a new name.
+func (c *contest) vanished(m *claimant, now time.Duration) bool {
+	return m.share == 0 && now-m.heard > c.rules.Within/2 && (!c.running[m.client] || c.latest(m.client) != m)
+}
+
+func (c *contest) dismiss(now time.Duration, gone func(*claimant) bool) {
+	left := false
+	for _, m := range c.claimants {
+		if gone(m) {
+			m.competing, left = false, true
+		}
+	}
+	if left {
+		c.claimants = slices.DeleteFunc(c.claimants, func(m *claimant) bool { return !m.competing })
+		c.disturb(now)
+	}
+}
+
+func (c *contest) listed(e *wire.Event) {
+	m := c.latest(e.Client)
+	if m == nil {
+		m = &claimant{}
+	}
+	c.hear(e, m)
+	if c.couldTake(m, c.views[e.Client], false) {
+		c.missed++ // it made no claim at all after its last listing
+	}
+	view := make(map[string]string, len(e.Items))
+	for _, item := range e.Items {
+		if item.Partition == "" {
+			continue
+		}
+		view[item.Partition] = item.ETag
+		p := c.partition(item.Partition)
+		if p.etag == "" {
+			p.etag = item.ETag
+		} else if p.seq == 0 && p.etag != item.ETag && item.Owner != "" && c.owners[item.Owner] == nil {
+			c.outsider, c.closed = true, true
+		}
+	}
+	if c.views[e.Client], m.listing = view, e.Seq; !e.Reaches() {
+		delete(c.views, e.Client)
+	}
+}
+
+func (c *contest) claimed(e *wire.Event, item *wire.Item) {
+	view := c.views[e.Client]
+	delete(c.views, e.Client)
+	if e.Forged {
+		return
+	}
+	p, m := c.partition(item.Partition), c.owners[item.Owner]
+	refusal, _ := e.RefusalOf(item)
+	tookChance := p.owner != m && (refusal == wire.Accepted || item.ETag == view[item.Partition])
+	if m != nil && !tookChance && c.couldTake(m, view, true) {
+		c.missed++
+	}
+	switch {
+	case refusal == wire.Accepted:
+		p.etag, p.seq = item.ETag, e.Seq
+		c.move(e, p, m)
+	case refusal == wire.Conflict && m != nil:
+		m.refusals++
+		m.lastLoss = [3]uint64{m.listing, p.seq, e.Seq}
+	}
+}
+
+// couldTake reports whether m was shown a partition that it should claim, and,
+// if fresh is asked for, whether a claim of any such one would succeed now.
+func (c *contest) couldTake(m *claimant, view map[string]string, fresh bool) bool {
+	if view == nil {
+		return false
+	}
+	could := false
+	for name, p := range c.partitions {
+		if p.owner == nil || !p.owner.competing || p.owner.share > m.share+1 {
+			if fresh && view[name] != p.etag {
+				return false
+			}
+			could = true
+		}
+	}
+	return could && m.share <= c.poorest().share
+}
+
+// move gives p to m, or to nobody. A consumer that gives up its last partition has left.
+func (c *contest) move(e *wire.Event, p *ownedPartition, m *claimant) {
+	from := p.owner
+	if from == m {
+		return
+	}
+	if c.settled {
+		c.disturb(e.At)
+	}
+	p.owner, c.changed = m, e.At
+	c.moves++
+	c.lastMoves = [4]uint64(append(c.lastMoves[1:], e.Seq))
+	if m != nil {
+		m.share++
+	}
+	if from != nil {
+		from.share--
+		c.dismiss(e.At, func(x *claimant) bool { return x == from && m == nil && from.share == 0 })
+	}
+}
+
+// disturb starts the clock again: the next measure counts as an improvement.
+func (c *contest) disturb(now time.Duration) {
+	c.settled, c.best, c.changed = false, math.MaxInt, now
+}
+
+func (c *contest) measure(now time.Duration) {
+	if len(c.claimants) == 0 {
+		return
+	}
+	each, extra := len(c.partitions)/len(c.claimants), len(c.partitions)%len(c.claimants)
+	c.excess, c.unowned = len(c.partitions), len(c.partitions)
+	for _, m := range c.claimants {
+		c.unowned -= m.share
+		c.excess -= min(m.share, each)
+		if m.share > each && extra > 0 {
+			c.excess--
+			extra--
+		}
+	}
+	if c.excess < c.best {
+		c.best, c.improved, c.moves, c.missed = c.excess, now, 0, 0
+		for _, m := range c.claimants {
+			m.refusals = 0
+		}
+	}
+}
+
+func (c *contest) unsettled() bool {
+	return !c.closed && !c.settled && len(c.claimants) > 0 && len(c.partitions) > 0
+}
+
+func (c *contest) steadyAt(now time.Duration) bool {
+	return c.unsettled() && c.excess == 0 && now >= c.changed+c.rules.Steady
+}
+
+func (c *contest) settle(now time.Duration) {
+	if c.steadyAt(now) {
+		c.settled, c.proven = true, c.shares()
+	}
+}
+
+func (c *contest) poorest() *claimant {
+	return slices.MinFunc(c.claimants, func(a, b *claimant) int { return cmp.Compare(a.share, b.share) })
+}
+
+// shares writes each consumer's number of partitions, in the order of joining: 3:1.
+func (c *contest) shares() string {
+	counts := make([]string, len(c.claimants))
+	for i, m := range c.claimants {
+		counts[i] = strconv.Itoa(m.share)
+	}
+	return strings.Join(counts, ":")
+}

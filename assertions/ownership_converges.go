@@ -1,0 +1,219 @@
+package assertions
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+func init() {
+	register(Type{
+		Name:    "ownership-converges",
+		Summary: "Fails when partitions don't come to an even, steady share among the consumers that compete for them.",
+		Needs:   wire.Ownership,
+		New: func() Assertion {
+			return &OwnershipConverges{Within: 90 * time.Second, Steady: 30 * time.Second, Chances: 3}
+		},
+	})
+}
+
+// OwnershipConverges judges the shares of partitions, and not the refused claims
+// on the way to them. A consumer whose every claim is refused has a share of none.
+type OwnershipConverges struct {
+	Within  time.Duration `yaml:"within" doc:"How long the shares may go without getting more even. Make it longer than the time in which the clients' ownership expires."`
+	Steady  time.Duration `yaml:"steady" doc:"How long even shares must stay unchanged."`
+	Chances int           `yaml:"chances" doc:"While faults act on lists and claims, a failure also needs this many rounds in which a consumer could have taken a partition and did not. With 0 the shares alone are judged."`
+}
+
+// Validate refuses a deadline that no client could meet.
+func (o *OwnershipConverges) Validate() error {
+	if o.Within == 0 {
+		return errors.New("within: must be more than 0")
+	}
+	return nil
+}
+
+// Start returns a judge that has seen nothing yet.
+func (o *OwnershipConverges) Start() Judge {
+	return &ownershipJudge{rules: *o, running: map[int]bool{}}
+}
+
+// maxContests bounds the consumer groups that are followed, since every event visits each.
+const maxContests = 1000
+
+type ownershipJudge struct {
+	ledger
+	rules    OwnershipConverges
+	contests []*contest
+	hubs     []wire.Event // the set-ups that name partitions
+	running  map[int]bool // the clients that are known to be alive
+	tracked  int
+}
+
+func (j *ownershipJudge) Observe(e *wire.Event) {
+	for _, c := range j.contests {
+		if f, failed := c.overdue(e.At); failed {
+			c.closed = true
+			j.fail(f)
+		}
+		c.settle(e.At)
+	}
+	switch e.Kind {
+	case wire.Setup:
+		j.hubs = append(j.hubs, wire.Event{Entity: e.Entity, Items: slices.Clone(e.Items)})
+	case wire.Started:
+		j.running[e.Client] = true
+	case wire.Exited:
+		delete(j.running, e.Client)
+		for _, c := range j.contests {
+			c.exit(e)
+		}
+	case wire.Released:
+		for _, c := range j.contests {
+			c.release(e)
+		}
+	case wire.Traffic:
+		j.traffic(e)
+	}
+}
+
+func (j *ownershipJudge) traffic(e *wire.Event) {
+	if e.Op != wire.Claim && e.Op != wire.List || e.Group == "" || e.Log || len(e.Items) == 0 {
+		return
+	}
+	c := j.contest(e)
+	if c == nil || c.closed || !j.room(j.tracked, "partitions and consumers") {
+		return
+	}
+	before := c.size()
+	c.observe(e)
+	j.tracked += c.size() - before
+}
+
+// contest finds or starts the contest that e belongs to. It is nil past the limit.
+func (j *ownershipJudge) contest(e *wire.Event) *contest {
+	key := contestKey{e.Proxy, e.Entity, e.EntityOf(&e.Items[0]), e.Group}
+	if i := slices.IndexFunc(j.contests, func(c *contest) bool { return c.contestKey == key }); i >= 0 {
+		return j.contests[i]
+	}
+	if len(j.contests) == maxContests {
+		j.unsure("It reached the limit of %d tracked consumer groups.", maxContests)
+		return nil
+	}
+	c := newContest(key, j.rules, j.running)
+	for _, hub := range j.hubs {
+		if strings.EqualFold(hub.Entity, key.hub) {
+			for _, item := range hub.Items {
+				c.partition(item.Partition)
+			}
+		}
+	}
+	j.contests = append(j.contests, c)
+	return c
+}
+
+func (j *ownershipJudge) Result(now time.Duration) Result {
+	verdict := j.ledger
+	var open []Finding
+	var passed string
+	for _, c := range j.contests {
+		if f, failed := c.overdue(now); failed {
+			open = append(open, f)
+		} else if shares, doubt := c.outcome(now); doubt != "" {
+			verdict.unsure("%s", doubt)
+		} else if shares != "" {
+			passed = fmt.Sprintf("The partitions of %s came to steady shares of %s.", c, shares)
+		}
+	}
+	return verdict.result(passed, "No client claimed a partition. Give the consumers a checkpoint store that goes through the proxy.", open...)
+}
+
+func (j *ownershipJudge) Pending(since time.Duration) time.Duration {
+	var last time.Duration
+	for _, c := range j.contests {
+		switch {
+		case !c.unsettled():
+		case c.excess == 0 && c.changed <= since:
+			last = max(last, c.changed+j.rules.Steady)
+		case c.excess > 0 && c.improved <= since:
+			last = max(last, c.improved+j.rules.Within)
+		}
+	}
+	return last
+}
+
+// overdue returns the contest's failure, if time has run out by now. Faults may
+// have made every claim hopeless, so while they act only missed chances count.
+func (c *contest) overdue(now time.Duration) (Finding, bool) {
+	deadline := c.improved + c.rules.Within
+	if !c.unsettled() || now < deadline || c.excess == 0 && c.changed < deadline {
+		return Finding{}, false
+	}
+	if c.missed < c.rules.Chances && (len(c.kept) > 0 || now < c.hindered+c.rules.Within) {
+		return Finding{}, false
+	}
+	f := c.diagnose()
+	f.Marks = []Mark{{At: deadline, Text: "time is up, with shares of " + c.shares()}}
+	return f, true
+}
+
+func (c *contest) diagnose() Finding {
+	stuck := fmt.Sprintf("The partitions of %s stayed at shares of %s for %s", c, c.shares(), units.Seconds(c.rules.Within))
+	poorest := c.poorest()
+	switch {
+	case c.excess == 0 || c.moves > len(c.partitions):
+		return Finding{
+			Cause:   "unsteady",
+			Summary: fmt.Sprintf("The partitions of %s changed hands %d times in %s and never settled.", c, c.moves, units.Seconds(c.rules.Within)),
+			Events:  evidence(c.lastMoves[:]...),
+			Advice:  "Take a partition only from a consumer that has two more, and judge expiry by the store's clock.",
+		}
+	case poorest.refusals > 0:
+		return Finding{
+			Cause:   "starved",
+			Summary: fmt.Sprintf("%s: client %d lost %s to an ETag that had changed.", stuck, poorest.client, units.Count(poorest.refusals, "claim")),
+			Events:  evidence(poorest.lastLoss[:]...),
+			Advice:  "Claim the new partition first, while the listed ETag is fresh, and renew the others after it.",
+		}
+	case c.unowned > 0:
+		return Finding{
+			Cause:   "unowned",
+			Summary: fmt.Sprintf("%s, and %s had no live owner.", stuck, units.Count(c.unowned, "partition")),
+			Events:  evidence(c.lastMoves[len(c.lastMoves)-1], poorest.lastSeq),
+			Advice:  "Keep the balancing loop running after an error, and take over ownership that has expired.",
+		}
+	default:
+		return Finding{
+			Cause:   "uneven",
+			Summary: fmt.Sprintf("%s: client %d did not claim its share.", stuck, poorest.client),
+			Events:  evidence(c.lastMoves[len(c.lastMoves)-1], poorest.lastSeq),
+			Advice:  "Keep the balancing loop running after an error, and take partitions from a consumer that has too many.",
+		}
+	}
+}
+
+// outcome returns the shares that the contest settled at, or why it has no verdict.
+func (c *contest) outcome(now time.Duration) (shares, doubt string) {
+	switch {
+	case c.outsider:
+		return "", fmt.Sprintf("A consumer of %s does not go through the proxy, so its share can't be judged.", c)
+	case c.closed:
+		return "", ""
+	case c.steadyAt(now):
+		return c.shares(), ""
+	case !c.unsettled() && c.proven != "":
+		return c.proven, ""
+	case !c.unsettled():
+		return "", fmt.Sprintf("The consumers of %s left before their shares were even and steady. Keep them running for longer.", c)
+	case c.excess > 0 && now >= c.improved+c.rules.Within:
+		return "", fmt.Sprintf("The shares of %s stayed at %s, but the faults left too few fair chances to even them (%d of %d). "+
+			"Shorten the faults, or set chances: 0 to judge the shares alone.", c, c.shares(), c.missed, c.rules.Chances)
+	default:
+		return "", fmt.Sprintf("The run ended before the shares of %s, then %s, were even and steady. Give it a longer duration.", c, c.shares())
+	}
+}
