@@ -1,0 +1,170 @@
+package assertions
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+func init() {
+	register(Type{
+		Name:    "honours-throttle",
+		Summary: "Fails when the client sends again before a throttle that it was told to wait out is over.",
+		Needs:   wire.Throttles,
+		New:     func() Assertion { return &HonoursThrottle{Tolerance: 5 * time.Millisecond} },
+	})
+}
+
+// A request may cross the reply that throttles it. Requests can't all have done
+// so when there are more than maxCrossing, or when they are crossingSpread apart.
+const (
+	maxCrossing    = 5
+	crossingSpread = 100 * time.Millisecond
+)
+
+// HonoursThrottle requires that the client waits out a throttle: on the whole
+// connection for a log, and elsewhere before it repeats the operation.
+type HonoursThrottle struct {
+	Tolerance time.Duration `yaml:"tolerance" doc:"How early a request may be, for coarse timers. A throttle no longer than this is not judged."`
+}
+
+// Start returns a judge that has seen nothing yet.
+func (a *HonoursThrottle) Start() Judge {
+	return &throttleJudge{tolerance: a.Tolerance, lanes: map[throttleLane]*backOff{}, injected: map[uint64]time.Duration{}}
+}
+
+type throttleJudge struct {
+	ledger
+	tolerance time.Duration
+	lanes     map[throttleLane]*backOff
+	injected  map[uint64]time.Duration // the throttles put in place of requests, until their replies
+	honoured  int
+	crossed   bool
+}
+
+// throttleLane is the requests that one throttle covers.
+type throttleLane struct {
+	conn                  uint64
+	client                int
+	proxy, entity, native string
+}
+
+// backOff is the throttle in force on a lane.
+type backOff struct {
+	seq         uint64
+	from, until time.Duration // from is when the client can first know of it
+	length      time.Duration
+	kept        bool   // its reply has not gone on yet
+	awaited     string // the operation that the client can't send again without having read it
+	earlyAt     time.Duration
+	early       int // requests within it
+	earlyInARow int // and within those before it
+}
+
+func laneOf(e *wire.Event) throttleLane {
+	if e.Log {
+		return throttleLane{conn: e.Conn}
+	}
+	return throttleLane{client: e.Client, proxy: e.Proxy, entity: e.Entity, native: e.Native}
+}
+
+func (j *throttleJudge) Observe(e *wire.Event) {
+	switch {
+	case e.Kind == wire.Blind:
+		j.unsure("A connection was relayed without being understood.")
+	case e.Kind == wire.Released || e.Kind == wire.Stalled:
+		j.postpone(e)
+	case e.Kind != wire.Traffic:
+	case e.Op == wire.Close && e.Scope == wire.ScopeConnection:
+		delete(j.lanes, throttleLane{conn: e.Conn})
+	case e.Side == wire.Request:
+		j.request(e)
+	default:
+		j.reply(e)
+	}
+}
+
+// postpone notes that a throttle reaches the client later than it was observed.
+func (j *throttleJudge) postpone(e *wire.Event) {
+	for lane, b := range j.lanes {
+		if e.Kind == wire.Released && e.Ref == b.seq {
+			b.kept, b.from, b.until = false, e.At, e.At+b.length
+		} else if e.Kind == wire.Stalled && lane.conn == e.Conn {
+			b.from = max(b.from, e.At+e.Wait)
+		}
+	}
+}
+
+func (j *throttleJudge) reply(e *wire.Event) {
+	length := max(e.Throttle, j.injected[e.Ref])
+	delete(j.injected, e.Ref)
+	if e.Action.Verb == wire.Throttle {
+		length = e.Action.Time
+	}
+	if length <= j.tolerance || !e.Binding || !e.Reaches() {
+		return
+	}
+	lane := laneOf(e)
+	last := j.lanes[lane]
+	if last != nil && e.At < last.until || !j.room(len(j.lanes), "throttles") {
+		return // a client that is waiting already need not start again
+	}
+	b := &backOff{seq: e.Seq, from: e.At, until: e.At + length, length: length, kept: e.Action.Kept()}
+	if e.Op == wire.Poll || !e.Log && e.Refused() {
+		b.awaited = e.Native
+	}
+	if last != nil {
+		b.earlyInARow = last.earlyInARow
+	}
+	j.lanes[lane] = b
+}
+
+func (j *throttleJudge) request(e *wire.Event) {
+	if e.Action.Verb == wire.Throttle && j.room(len(j.injected), "throttles") {
+		j.injected[e.Seq] = e.Action.Time
+	}
+	lane := laneOf(e)
+	b := j.lanes[lane]
+	switch {
+	case b == nil || b.kept || e.At < b.from:
+	case e.At >= b.until-j.tolerance:
+		if b.early == 0 {
+			j.honoured++
+		}
+		delete(j.lanes, lane)
+	case b.provesIgnored(e):
+		j.fail(Finding{
+			Summary: fmt.Sprintf("The client sent %s %s into a throttle of %s.", e.Native, units.Seconds(e.At-b.from), units.Seconds(b.length)),
+			Cause:   "sent-early",
+			Events:  evidence(b.seq, e.Seq),
+			Marks:   []Mark{{b.until, "throttle over"}},
+			Advice:  "Wait for the time that the broker names. Until then it will refuse the request, or leave it unread.",
+		})
+		delete(j.lanes, lane)
+	default:
+		j.crossed = true
+	}
+}
+
+// provesIgnored counts an early request, and reports whether the client must have known of the throttle.
+func (b *backOff) provesIgnored(e *wire.Event) bool {
+	if b.early == 0 {
+		b.earlyAt = e.At
+	}
+	b.early++
+	b.earlyInARow++
+	return b.awaited != "" && e.Native == b.awaited || b.earlyInARow > maxCrossing || e.At-b.earlyAt >= crossingSpread
+}
+
+func (j *throttleJudge) Result(time.Duration) Result {
+	switch {
+	case j.honoured > 0:
+		return j.result(fmt.Sprintf("The client waited out %s.", units.Count(j.honoured, "throttle")), "")
+	case j.crossed:
+		return j.result("", "The client sent during a throttle, but its request may have crossed the reply. Throttle more replies.")
+	default:
+		return j.result("", fmt.Sprintf("No request followed a throttle that binds the client and is longer than %s.", units.Seconds(j.tolerance)))
+	}
+}

@@ -1,0 +1,68 @@
+package assertions
+
+import (
+	"fmt"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// logCursors finds the messages of a log that consumers skip and then commit past.
+// It follows only partitions that the set-up made: elsewhere, members of the group
+// that don't go through the proxy may have read them.
+type logCursors map[logPartition]*logCursor
+
+type logPartition struct{ proxy, entity, partition string }
+
+type logCursor struct {
+	polled bool
+	next   int64  // every offset from the first poll's up to this one was delivered
+	jump   uint64 // the latest poll, if it starts past next
+}
+
+// observe follows e, and returns how many commits it judged.
+func (c logCursors) observe(e *wire.Event, l *ledger) (commits int) {
+	if e.Kind != wire.Setup && (!e.Log || len(c) == 0) {
+		return 0
+	}
+	for i := range e.Items {
+		item := &e.Items[i]
+		key := logPartition{e.Proxy, e.EntityOf(item), item.Partition}
+		switch cursor := c[key]; {
+		case e.Kind == wire.Setup:
+			c[key] = &logCursor{}
+		case cursor == nil:
+		case e.Is(wire.Poll, wire.Request):
+			cursor.poll(e.Seq, item.Offset)
+		case e.Is(wire.Deliver, wire.Reply) && e.Reaches() && item.Offset <= cursor.next:
+			cursor.next = max(cursor.next, item.Offset+int64(max(item.Count, 1)))
+		case e.Is(wire.Settle, wire.Request) && cursor.polled:
+			commits = 1
+			cursor.commit(e, item, l)
+		}
+	}
+	return commits
+}
+
+func (c *logCursor) poll(seq uint64, offset int64) {
+	switch {
+	case !c.polled:
+		c.polled, c.next = true, offset
+	case offset <= c.next:
+		c.jump = 0
+	case c.jump == 0:
+		c.jump = seq
+	}
+}
+
+func (c *logCursor) commit(e *wire.Event, item *wire.Item, l *ledger) {
+	if item.Offset <= c.next {
+		return
+	}
+	l.fail(Finding{
+		Summary: fmt.Sprintf("The client committed offset %d of %s, but offset %d was never delivered.", item.Offset, e.Label(item), c.next),
+		Cause:   "skipped",
+		Events:  evidence(c.jump, e.Seq),
+		Advice:  "After an error or a rebalance, go on from the last offset handled or committed, not from the end of the log.",
+	})
+	c.next = item.Offset
+}
