@@ -25,6 +25,8 @@ type Result struct {
 	// Reason says what a pass rests on, or why there is no verdict and how to get one.
 	Reason   string    `json:"reason,omitzero"`
 	Findings []Finding `json:"findings,omitzero"`
+	// Empty marks a result that is inconclusive only because there was nothing to judge.
+	Empty bool `json:"-"`
 }
 
 // Finding is one failure: what happened, why, and what to try.
@@ -84,7 +86,7 @@ func (l *ledger) result(passed, empty string, open ...Finding) Result {
 	case l.doubt != "":
 		return Result{Verdict: Inconclusive, Reason: l.doubt}
 	case passed == "":
-		return Result{Verdict: Inconclusive, Reason: empty}
+		return Result{Verdict: Inconclusive, Reason: empty, Empty: true}
 	default:
 		return Result{Verdict: Pass, Reason: passed}
 	}

@@ -91,6 +91,7 @@ type Conn interface {
 	Dial(ctx context.Context) (Stream, error)
 	// Observe records e and sets its Seq, At, origin and Action. It never waits.
 	// Call it as soon as the event is read, and before passing the event on.
+	// An event that comes with the verb Drop is lost anyway: no fault runs on it.
 	Observe(e *wire.Event)
 	// Cut carries out a Disconnect. What was written before it still goes out.
 	// After a cut by silence, keep reading until a read fails.

@@ -84,7 +84,8 @@ const (
 	CanMove
 	CanDelay // or hold
 	CanShift // the event carries a time
-	CanHurry
+	CanHurry // the event is a poll that may wait
+	CanAge   // the reply shows ETags, or the request is conditional on one
 )
 
 // Has reports whether a includes all of b.

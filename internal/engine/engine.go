@@ -1,0 +1,139 @@
+// Package engine is the centre of a run. It puts events in one order, lets the
+// faults act on each, and hands it to the assertions and the trace.
+package engine
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/trace"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// Engine is safe for concurrent use.
+type Engine struct {
+	about report.About
+	start time.Time
+	salt  [16]byte
+	needs atomic.Uint32
+	conns atomic.Uint64
+
+	mu        sync.Mutex
+	store     trace.Store
+	panel     panel.Panel
+	seq       uint64
+	faults    []*armed
+	listeners []*listener
+	kept      map[*keeper]bool
+	stopping  bool // no fault fires any more
+	finished  bool // nothing is recorded any more
+}
+
+type listener struct{ hear func(*wire.Event) }
+
+// New starts a run's clock.
+func New(about report.About, store trace.Store) *Engine {
+	g := &Engine{about: about, start: time.Now(), store: store, kept: map[*keeper]bool{}}
+	_, _ = rand.Read(g.salt[:]) // it never fails
+	return g
+}
+
+// Now is the time since the start of the run.
+func (g *Engine) Now() time.Duration { return time.Since(g.start) }
+
+// NextConn returns a number, from 1, that no other connection of the run has.
+func (g *Engine) NextConn() uint64 { return g.conns.Add(1) }
+
+// Needs lists what the assertions and the faults need of the protocols.
+func (g *Engine) Needs() wire.Feature { return wire.Feature(g.needs.Load()) }
+
+// Digest hashes parts with a salt that is never stored, so a short body can't be guessed from it.
+func (g *Engine) Digest(parts ...[]byte) string {
+	h := sha256.New()
+	h.Write(g.salt[:])
+	for _, part := range parts {
+		h.Write(part)
+	}
+	var sum [sha256.Size]byte
+	return hex.EncodeToString(h.Sum(sum[:0])[:8])
+}
+
+// Observe gives e its Seq and At, lets the faults set its Action, and records it.
+func (g *Engine) Observe(e *wire.Event) {
+	lost := e.Action.Verb == wire.Drop
+	e.Action, e.Faults = wire.Action{}, nil
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.stamp(e)
+	switch {
+	case lost:
+		e.Action.Verb = wire.Drop
+	case e.Kind == wire.Traffic && !g.stopping:
+		g.strike(e)
+	case e.Kind == wire.Stopping:
+		g.stopping = true
+	}
+	g.record(e)
+	if e.Kind == wire.Stopping {
+		g.releaseAll()
+	}
+}
+
+func (g *Engine) stamp(e *wire.Event) {
+	g.seq++
+	e.Seq, e.At = g.seq, g.Now()
+}
+
+func (g *Engine) record(e *wire.Event) {
+	if g.finished {
+		return
+	}
+	g.panel.Observe(e)
+	g.store.Event(e)
+	for _, l := range g.listeners {
+		l.hear(e)
+	}
+}
+
+// Listen calls hear with every later event, until stop is called. hear runs with
+// the engine locked: it must be quick, call no method of the engine but Now, and
+// copy what it keeps.
+func (g *Engine) Listen(hear func(*wire.Event)) (stop func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	l := g.listen(hear)
+	return func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.unlisten(l)
+	}
+}
+
+func (g *Engine) listen(hear func(*wire.Event)) *listener {
+	l := &listener{hear}
+	g.listeners = append(g.listeners, l)
+	return l
+}
+
+func (g *Engine) unlisten(l *listener) {
+	g.listeners = slices.DeleteFunc(g.listeners, func(other *listener) bool { return other == l })
+}
+
+// Reset starts every assertion and every fault's counts again, and releases what is kept.
+func (g *Engine) Reset() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.releaseAll()
+	g.store.Note(trace.Note{Reset: true})
+	g.panel.Reset()
+	for i, f := range g.faults {
+		g.faults[i] = g.arm(f.FaultSpec)
+	}
+}

@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"hash/fnv"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/skewproxy/skewproxy/faults"
+	"github.com/skewproxy/skewproxy/internal/match"
+	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// FaultSpec is a fault as a scenario gives it.
+type FaultSpec struct {
+	Type     string      `yaml:"type" required:"true" doc:"The kind of fault."`
+	Name     string      `yaml:"name" doc:"What reports call it. Left out, its type."`
+	Match    match.Match `yaml:"match" doc:"Which operations it fires on. Left out, all that it can."`
+	MinFired *int        `yaml:"min_fired" doc:"The run is inconclusive if it fires less often than this. Left out, 1."`
+
+	Settings faults.Fault
+}
+
+// Tally returns the fault's entry in a report, with no counts.
+func (s FaultSpec) Tally() report.Fault {
+	tally := report.Fault{Type: s.Type, Name: s.Name, MinFired: 1}
+	if s.MinFired != nil {
+		tally.MinFired = *s.MinFired
+	}
+	return tally
+}
+
+// armed is a fault in a run.
+type armed struct {
+	FaultSpec
+	counter  *match.Counter
+	preparer faults.Preparer
+	rng      *rand.Rand
+	tally    report.Fault
+}
+
+// arm gives a fault a generator of its own, so that no other fault changes its decisions.
+func (g *Engine) arm(spec FaultSpec) *armed {
+	name := fnv.New64a()
+	name.Write([]byte(spec.Name))
+	f := &armed{FaultSpec: spec, counter: spec.Match.Start(g.Now()), tally: spec.Tally()}
+	f.rng = rand.New(rand.NewPCG(g.about.Seed, name.Sum64()))
+	f.preparer, _ = spec.Settings.(faults.Preparer)
+	return f
+}
+
+// AddFault arms a fault, and returns its name. Its match's after counts from now.
+func (g *Engine) AddFault(spec FaultSpec) (name string, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if spec.Name, err = panel.UniqueName(spec.Name, spec.Type, func(name string) bool { return g.findFault(name) >= 0 }); err != nil {
+		return "", err
+	}
+	g.faults = append(g.faults, g.arm(spec))
+	g.updateNeeds()
+	return spec.Name, nil
+}
+
+// ReplaceFault puts spec in the place of the fault with its name, with fresh
+// counts, and reports whether there was one.
+func (g *Engine) ReplaceFault(spec FaultSpec) bool {
+	return g.changeFault(spec.Name, func(i int) { g.faults[i] = g.arm(spec) })
+}
+
+// RemoveFault disarms a fault, releases what it keeps, and reports whether it was there.
+func (g *Engine) RemoveFault(name string) bool {
+	return g.changeFault(name, func(i int) { g.faults = slices.Delete(g.faults, i, i+1) })
+}
+
+func (g *Engine) changeFault(name string, change func(i int)) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	i := g.findFault(name)
+	if i < 0 {
+		return false
+	}
+	g.releaseWhere(func(k *keeper) bool { return slices.Contains(k.faults, name) })
+	change(i)
+	g.updateNeeds()
+	return true
+}
+
+// Faults lists the faults, and the tally of each.
+func (g *Engine) Faults() ([]FaultSpec, []report.Fault) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	specs := make([]FaultSpec, len(g.faults))
+	for i, f := range g.faults {
+		specs[i] = f.FaultSpec
+	}
+	return specs, g.tallies()
+}
+
+func (g *Engine) tallies() []report.Fault {
+	tallies := make([]report.Fault, len(g.faults))
+	for i, f := range g.faults {
+		tallies[i] = f.tally
+		tallies[i].Overflowed = f.counter.Overflowed
+	}
+	return tallies
+}
+
+func (g *Engine) findFault(name string) int {
+	return slices.IndexFunc(g.faults, func(f *armed) bool { return f.Name == name })
+}
+
+// strike lets each fault act on e, in their order.
+func (g *Engine) strike(e *wire.Event) {
+	var holder *armed
+	for _, f := range g.faults {
+		if !f.counter.Allows(e) || !f.counter.Open(e.At) {
+			continue
+		}
+		if f.preparer != nil && e.Side == wire.Request {
+			f.preparer.Prepare(e)
+		}
+		action, fired := f.fire(e)
+		switch {
+		case fired && action.Held:
+			holder = f // it is tallied when it ends
+		case fired:
+			f.tally.Fired++
+		}
+	}
+	if e.Action.Kept() {
+		g.keep(e, holder)
+	}
+}
+
+// fire adds the fault's action to e's, if its turn has come and the two fit together.
+func (f *armed) fire(e *wire.Event) (wire.Action, bool) {
+	if !f.Settings.Applies(e) {
+		return wire.Action{}, false
+	}
+	matched, due := f.counter.Count(e, f.rng)
+	if matched {
+		f.tally.Matched++
+	}
+	if !due {
+		return wire.Action{}, false
+	}
+	before, action := e.Action, f.Settings.Decide(e, f.rng)
+	if action.Verb != wire.Pass && before.Verb != wire.Pass || action.Held && before.Held {
+		return wire.Action{}, false
+	}
+	if action.Verb != wire.Pass {
+		e.Action = action
+		e.Action.Items, e.Action.Relentless = f.counter.Items(e), f.counter.Relentless()
+	}
+	e.Action.Shift, e.Action.Delay = before.Shift+action.Shift, before.Delay+action.Delay
+	e.Action.Held, e.Action.Hurry = before.Held || action.Held, before.Hurry || action.Hurry
+	e.Faults = append(e.Faults, f.Name)
+	f.counter.Fire()
+	return action, true
+}

@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/skewproxy/skewproxy/internal/match"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// overtaking is how long a hold outlasts the event that it waited for, which is
+// observed before it is passed on.
+const overtaking = 2 * time.Millisecond
+
+// awaiter is a fault that holds an event until a condition is met.
+type awaiter interface {
+	Awaits() (until *match.Condition, atMost time.Duration)
+}
+
+// keeper keeps one event back: first for its hold, then for its delay. Its
+// methods run with the engine locked.
+type keeper struct {
+	engine   *Engine
+	released wire.Event
+	faults   []string
+	gate     chan struct{}
+	delay    time.Duration
+	timer    *time.Timer
+	wait     *wait
+}
+
+func (g *Engine) keep(e *wire.Event, holder *armed) {
+	k := &keeper{
+		engine: g, faults: e.Faults, gate: make(chan struct{}), delay: e.Action.Delay,
+		released: wire.Event{Kind: wire.Released, Proxy: e.Proxy, Client: e.Client, Conn: e.Conn, Op: e.Op, Side: e.Side, Ref: e.Seq},
+	}
+	e.Action.Gate = k.gate
+	g.kept[k] = true
+	if holder == nil {
+		k.after(k.delay-(g.Now()-e.At), k.release)
+		return
+	}
+	k.hold(holder)
+}
+
+func (k *keeper) hold(f *armed) {
+	until, atMost := f.Settings.(awaiter).Awaits()
+	if until == nil {
+		f.tally.Fired++
+		k.after(atMost+k.delay, k.release)
+		return
+	}
+	end := func(count *int) {
+		*count++
+		k.wait.cancel()
+		k.after(overtaking+k.delay, k.release)
+	}
+	k.wait = k.engine.await(*until, k.released.Ref, func() { end(&f.tally.Fired) })
+	k.after(atMost, func() {
+		k.released.Code = "expired"
+		end(&f.tally.GaveUp)
+	})
+}
+
+// after replaces the keeper's next step.
+func (k *keeper) after(d time.Duration, step func()) {
+	k.engine.schedule(&k.timer, d, step)
+}
+
+func (k *keeper) release() {
+	g := k.engine
+	unschedule(&k.timer)
+	if k.wait != nil {
+		k.wait.cancel()
+	}
+	delete(g.kept, k)
+	g.stamp(&k.released)
+	g.record(&k.released)
+	close(k.gate)
+}
+
+func (g *Engine) releaseAll() { g.releaseWhere(func(*keeper) bool { return true }) }
+
+func (g *Engine) releaseWhere(picked func(*keeper) bool) {
+	var keepers []*keeper
+	for k := range g.kept {
+		if picked(k) {
+			keepers = append(keepers, k)
+		}
+	}
+	slices.SortFunc(keepers, func(a, b *keeper) int { return cmp.Compare(a.released.Ref, b.released.Ref) })
+	for _, k := range keepers {
+		k.release()
+	}
+}

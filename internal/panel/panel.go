@@ -1,0 +1,196 @@
+// Package panel gives a run's events to its assertions, and their results one
+// verdict. A live run and a trace that is judged again both use it.
+package panel
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// Panel is the judges of one run. The zero Panel is ready. It is not safe for concurrent use.
+type Panel struct {
+	seats []*seat
+	// context holds the events that a judge who joins late must still be told.
+	context []wire.Event
+
+	events  uint64
+	traffic bool
+	blind   string
+	stopped bool
+	end     time.Duration
+	driver  *report.Driver
+	clocks  []report.Clock
+}
+
+type seat struct {
+	Spec
+	judge assertions.Judge
+	// final is the result of a judge who can be shown no more.
+	final *assertions.Result
+}
+
+// Add seats an assertion. One with no name is given its type's, numbered if that is taken.
+func (p *Panel) Add(spec Spec) (name string, err error) {
+	if spec.Name, err = UniqueName(spec.Name, spec.Type, func(name string) bool { return p.find(name) >= 0 }); err != nil {
+		return "", err
+	}
+	s := &seat{Spec: spec}
+	p.start(s)
+	p.seats = append(p.seats, s)
+	return spec.Name, nil
+}
+
+// UniqueName returns the name asked for, or else the first of kind, kind-2,
+// kind-3 that is not taken.
+func UniqueName(asked, kind string, taken func(string) bool) (string, error) {
+	if asked != "" {
+		if taken(asked) {
+			return "", fmt.Errorf("name: %q is taken; choose another", asked)
+		}
+		return asked, nil
+	}
+	name := kind
+	for n := 2; taken(name); n++ {
+		name = fmt.Sprintf("%s-%d", kind, n)
+	}
+	return name, nil
+}
+
+// Remove unseats an assertion, and reports whether it was there.
+func (p *Panel) Remove(name string) bool {
+	i := p.find(name)
+	if i >= 0 {
+		p.seats = slices.Delete(p.seats, i, i+1)
+	}
+	return i >= 0
+}
+
+// Reset makes every judge forget what it has seen.
+func (p *Panel) Reset() {
+	*p = Panel{seats: p.seats, context: p.context, events: p.events, clocks: p.clocks}
+	for _, s := range p.seats {
+		p.start(s)
+	}
+}
+
+// Specs lists the assertions.
+func (p *Panel) Specs() []Spec {
+	specs := make([]Spec, len(p.seats))
+	for i, s := range p.seats {
+		specs[i] = s.Spec
+	}
+	return specs
+}
+
+func (p *Panel) find(name string) int {
+	return slices.IndexFunc(p.seats, func(s *seat) bool { return s.Name == name })
+}
+
+func (p *Panel) start(s *seat) {
+	s.judge, s.final = s.Settings.Start(), nil
+	for i := range p.context {
+		s.judge.Observe(&p.context[i])
+	}
+	if p.blind != "" {
+		s.blindfold(0, p.blind)
+	}
+}
+
+// Observe gives e to every judge who is still judging.
+func (p *Panel) Observe(e *wire.Event) {
+	p.events++
+	if p.stopped {
+		return
+	}
+	for _, s := range p.seats {
+		if s.final == nil {
+			s.judge.Observe(e)
+		}
+	}
+	if e.Kind == wire.Traffic {
+		p.traffic = true
+		return
+	}
+	p.note(e)
+}
+
+func (p *Panel) note(e *wire.Event) {
+	switch e.Kind {
+	case wire.Declared:
+		p.context = append(p.context, *e)
+	case wire.Clock:
+		p.clocks = slices.DeleteFunc(p.clocks, func(c report.Clock) bool { return c.Proxy == e.Proxy })
+		p.clocks = append(p.clocks, report.Clock{Proxy: e.Proxy, Ahead: e.Ahead, Within: e.Within})
+	case wire.Blind:
+		p.blind = "Some traffic was relayed without being understood: " + e.Note
+		for _, s := range p.seats {
+			s.blindfold(e.At, p.blind)
+		}
+	case wire.Ready:
+		p.driven().SDK, p.driven().Version = e.Native, e.Code
+	case wire.Unsupported:
+		p.driven().Unsupported = "unsupported"
+		if e.Note != "" {
+			p.driven().Unsupported = e.Note
+		}
+		p.abandon(e.At, "The driver does not support this workload.")
+	case wire.Broken:
+		p.driven().Broken = e.Note
+		p.abandon(e.At, "The driver broke its contract.")
+	case wire.Stopping:
+		p.stopped, p.end = true, e.At
+	}
+}
+
+func (p *Panel) driven() *report.Driver {
+	if p.driver == nil {
+		p.driver = &report.Driver{}
+	}
+	return p.driver
+}
+
+func (p *Panel) abandon(now time.Duration, why string) {
+	for _, s := range p.seats {
+		s.close(now, why)
+	}
+	p.stopped, p.end = true, now
+}
+
+// blindfold closes a seat whose judge depends on decoded traffic.
+func (s *seat) blindfold(now time.Duration, why string) {
+	if s.Kind.Needs != 0 {
+		s.close(now, why)
+	}
+}
+
+// close keeps a failure that has been proved, and makes anything else inconclusive.
+func (s *seat) close(now time.Duration, why string) {
+	result := s.result(now)
+	if result.Verdict != assertions.Fail {
+		result = assertions.Result{Verdict: assertions.Inconclusive, Reason: why}
+	}
+	s.final = &result
+}
+
+func (s *seat) result(now time.Duration) assertions.Result {
+	if s.final != nil {
+		return *s.final
+	}
+	return s.judge.Result(now)
+}
+
+// Pending returns the last of the deadlines that were open at since and still are, or 0.
+func (p *Panel) Pending(since time.Duration) time.Duration {
+	var last time.Duration
+	for _, s := range p.seats {
+		if waiter, ok := s.judge.(assertions.Waiter); ok && s.final == nil {
+			last = max(last, waiter.Pending(since))
+		}
+	}
+	return last
+}

@@ -1,0 +1,111 @@
+package panel
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/internal/match"
+	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/units"
+)
+
+// ClientExit is the assertion that every run of a command has.
+const ClientExit = "client-exit"
+
+// Ending is what a verdict needs beyond the events.
+type Ending struct {
+	At     time.Duration  `json:"at"`
+	Faults []report.Fault `json:"faults"`
+	// CutShort says why the run did not take its course, if it did not.
+	CutShort string `json:"cut_short,omitzero"`
+}
+
+// Judge returns the run's result if it ended as end says. Its findings have no stories yet.
+func (p *Panel) Judge(about report.About, end Ending) report.Run {
+	if p.stopped {
+		end.At = p.end
+	}
+	run := report.Run{
+		About: about, Verdict: assertions.Pass, Duration: end.At, Events: p.events, Reasons: p.doubts(end),
+		Clocks: slices.Clone(p.clocks), Faults: append([]report.Fault{}, end.Faults...), Assertions: []report.Assertion{},
+	}
+	if p.driver != nil {
+		run.Driver = new(*p.driver)
+	}
+	if len(run.Reasons) > 0 {
+		run.Verdict = assertions.Inconclusive
+	}
+	for _, s := range p.seats {
+		a := s.report(end)
+		run.Assertions = append(run.Assertions, a)
+		if s.Level != Warn {
+			run.Verdict = report.Worse(run.Verdict, a.Verdict)
+		}
+	}
+	if !p.traffic {
+		run.Verdict = assertions.Inconclusive
+	}
+	return run
+}
+
+func (s *seat) report(end Ending) report.Assertion {
+	result := s.result(end.At)
+	a := report.Assertion{Type: s.Type, Name: s.Name, Verdict: result.Verdict, Reason: result.Reason, Findings: []report.Finding{}}
+	for _, f := range result.Findings {
+		a.Findings = append(a.Findings, report.Finding{Finding: f})
+	}
+	if s.Level == Warn {
+		a.Level = string(Warn)
+	}
+	unprovoked := len(end.Faults) > 0 && !slices.ContainsFunc(end.Faults, func(f report.Fault) bool { return f.Fired+f.GaveUp > 0 })
+	switch {
+	case a.Verdict == assertions.Fail && s.Type == ClientExit && unprovoked:
+		a.Verdict, a.Reason = assertions.Inconclusive, "The client failed, but no fault had fired."
+	case a.Verdict == assertions.Fail && s.Level == Warn:
+		a.Verdict = assertions.Warn
+	case a.Verdict == assertions.Inconclusive && s.Implicit && result.Empty:
+		a.Verdict, a.Reason = assertions.Pass, "It had nothing to judge."
+	}
+	return a
+}
+
+// doubts lists what keeps the run from passing, whatever its assertions say.
+func (p *Panel) doubts(end Ending) []string {
+	var reasons []string
+	if end.CutShort != "" {
+		reasons = append(reasons, end.CutShort)
+	}
+	switch {
+	case p.driver != nil && p.driver.Broken != "":
+		return append(reasons, "The driver broke its contract: "+p.driver.Broken)
+	case p.driver != nil && p.driver.Unsupported != "":
+		return append(reasons, "The driver does not support this workload: "+p.driver.Unsupported)
+	case !p.traffic:
+		return append(reasons, "No client connected to the proxy. Point it at the address in its environment, such as SKEWPROXY_ADDR.")
+	}
+	for _, f := range end.Faults {
+		if doubt := faultDoubt(f); doubt != "" {
+			reasons = append(reasons, fmt.Sprintf("The fault %s %s.", f.Name, doubt))
+		}
+	}
+	return reasons
+}
+
+func faultDoubt(f report.Fault) string {
+	switch {
+	case f.Overflowed:
+		return fmt.Sprintf("reached the limit of %d messages counted one by one", match.MaxMessages)
+	case f.Fired >= f.MinFired:
+		return ""
+	case f.Fired > 0:
+		return fmt.Sprintf("fired %s, and a pass needs %d", units.Count(f.Fired, "time"), f.MinFired)
+	case f.GaveUp > 0:
+		return "never forced its race: what it waited for did not happen within at_most"
+	case f.Matched > 0:
+		return fmt.Sprintf("never fired, though it matched %s", units.Count(f.Matched, "operation"))
+	default:
+		return "never fired: no operation matched it"
+	}
+}

@@ -1,0 +1,178 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// Finder looks events up by Seq. Those that it no longer has are left out.
+type Finder func(seqs map[uint64]bool) (map[uint64]wire.Event, error)
+
+// Narrate gives each of the run's findings its story.
+func (r *Run) Narrate(find Finder) error {
+	var findings []*Finding
+	wanted := map[uint64]bool{}
+	for _, a := range r.Assertions {
+		for i, f := range a.Findings {
+			findings = append(findings, &a.Findings[i])
+			for _, seq := range f.Events {
+				wanted[seq] = true
+			}
+		}
+	}
+	if len(findings) == 0 {
+		return nil
+	}
+	events, err := find(wanted)
+	for _, f := range findings {
+		f.narrate(events)
+	}
+	return err
+}
+
+func (f *Finding) narrate(events map[uint64]wire.Event) {
+	f.Story = nil
+	for _, seq := range f.Events {
+		if e, ok := events[seq]; ok {
+			f.Story = append(f.Story, Line{seq, e.At, Describe(&e)})
+		}
+	}
+	for _, mark := range f.Marks {
+		f.Story = append(f.Story, Line{At: mark.At, Text: mark.Text})
+	}
+	slices.SortStableFunc(f.Story, func(a, b Line) int { return cmp.Compare(a.At, b.At) })
+}
+
+// Describe puts an event in one line of words. The line may hold text from the wire.
+func Describe(e *wire.Event) string {
+	switch e.Kind {
+	case wire.Traffic:
+		line := describeOperation(e, "", slices.Concat(truth(e), treatment(e)))
+		if len(e.Faults) > 0 {
+			line += " (" + strings.Join(e.Faults, ", ") + ")"
+		}
+		return line
+	case wire.Call:
+		return describeOperation(e, "driver: ", callOutcome(e))
+	case wire.Released:
+		return fmt.Sprintf("event %d is released %s", e.Ref, e.Code)
+	case wire.Stalled:
+		return "the network stalls for " + span(e.Wait)
+	case wire.Clock:
+		return fmt.Sprintf("the broker's clock is %s ahead, give or take %s", units.Seconds(e.Ahead), span(e.Within))
+	case wire.Setup:
+		return fmt.Sprintf("%s is set up with %s", e.Entity, units.Count(e.Count, "message"))
+	case wire.Declared:
+		return "declared: " + e.Native
+	case wire.Started:
+		return fmt.Sprintf("client %d starts", e.Client)
+	case wire.Exited:
+		return fmt.Sprintf("client %d exits (%s)", e.Client, cmp.Or(e.Code, "status 0"))
+	case wire.Due:
+		return "the run's duration is up"
+	case wire.Stopping:
+		return "the run ends"
+	default:
+		return strings.Join(strings.Fields(fmt.Sprint(e.Kind, " ", e.Native, " ", e.Code, " ", e.Note)), " ")
+	}
+}
+
+func describeOperation(e *wire.Event, prefix string, details []string) string {
+	if e.Client > 0 {
+		details = append(details, fmt.Sprintf("client %d", e.Client))
+	}
+	op := e.Op.String()
+	if e.Op == wire.Other && e.Native != "" {
+		op = e.Native
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s%-8s %s  %s", prefix, op, subject(e), strings.Join(details, ", ")))
+}
+
+func subject(e *wire.Event) string {
+	name := cmp.Or(e.Entity, e.Group, e.Native)
+	if len(e.Items) > 0 {
+		name = cmp.Or(e.Label(&e.Items[0]), name)
+	}
+	if len(e.Items) > 1 {
+		name += fmt.Sprintf(" and %d more", len(e.Items)-1)
+	}
+	if e.Node != "" {
+		name += " on node " + e.Node
+	}
+	return name
+}
+
+func callOutcome(e *wire.Event) []string {
+	if e.Side == wire.Request {
+		return []string{strings.TrimSpace(e.Native + " is called")}
+	}
+	return []string{strings.TrimSpace(cmp.Or(e.Code, "ok") + " " + e.Note)}
+}
+
+// truth words what the client asked, or what the broker said.
+func truth(e *wire.Event) []string {
+	var item wire.Item
+	if len(e.Items) > 0 {
+		item = e.Items[max(0, slices.IndexFunc(e.Items, func(i wire.Item) bool { return i.Refusal != wire.Accepted }))]
+	}
+	var words []string
+	add := func(when bool, text string) {
+		if when {
+			words = append(words, text)
+		}
+	}
+	refusal, code := e.RefusalOf(&item)
+	answer := e.Side == wire.Reply && e.Op != wire.Deliver && e.Op != wire.Close
+	add(e.Outcome != 0, e.Outcome.String())
+	add(e.Op == wire.Close && e.Side == wire.Request, fmt.Sprintf("the client ends the %s", e.Scope))
+	add(e.Op == wire.Close && e.Side == wire.Reply, fmt.Sprintf("the broker ends the %s", e.Scope))
+	add(e.Side == wire.Request && e.Op != wire.Close && e.Outcome == 0, "sent")
+	add(refusal != wire.Accepted, "refused: "+cmp.Or(code, refusal.String()))
+	add(answer && refusal == wire.Accepted && e.Op != wire.Poll, "ok")
+	add(answer && refusal == wire.Accepted && e.Op == wire.Poll, "answered with "+units.Count(e.Count, "message"))
+	add(item.Attempt > 1, fmt.Sprintf("delivery %d", item.Attempt))
+	add(item.Owner != "", "owner "+item.Owner)
+	add(item.Until > 0 && e.Op == wire.Deliver, "locked for "+span(item.Until-e.At))
+	add(item.Until > 0 && e.Op != wire.Deliver, "locked until "+span(item.Until))
+	add(item.Until > 0 && e.Action.Shift != 0 && e.Op == wire.Deliver, "shown as "+span(item.Until+e.Action.Shift-e.At))
+	add(item.Until > 0 && e.Action.Shift != 0 && e.Op != wire.Deliver, "shown as "+span(item.Until+e.Action.Shift))
+	add(e.Forged, "made up by the proxy")
+	add(e.Note != "", e.Note)
+	return words
+}
+
+var verbWords = map[wire.Verb]string{
+	wire.Drop: "lost", wire.Fake: "kept from the broker", wire.Refuse: "answered with an error",
+	wire.Duplicate: "sent twice", wire.Detach: "lost with its link", wire.Disconnect: "lost with its connection",
+	wire.Block: "blocked", wire.Move: "moved",
+}
+
+// treatment words what the faults did.
+func treatment(e *wire.Event) []string {
+	var words []string
+	if e.Action.Held {
+		words = append(words, "held")
+	}
+	if e.Action.Delay > 0 {
+		words = append(words, "delayed by "+span(e.Action.Delay))
+	}
+	if e.Action.Verb == wire.Throttle {
+		words = append(words, "throttled for "+span(e.Action.Time))
+	} else if word := verbWords[e.Action.Verb]; word != "" {
+		words = append(words, word)
+	}
+	return words
+}
+
+func span(d time.Duration) string {
+	if d > wire.Forever/2 {
+		return "ever"
+	}
+	return units.Seconds(d)
+}

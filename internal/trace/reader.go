@@ -1,0 +1,153 @@
+package trace
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// MaxLine is the longest line that is read.
+const MaxLine = 256 << 20
+
+var eventStart = []byte(`{"seq":`)
+
+// Reader streams a trace. A last line that was cut off is left out.
+type Reader struct {
+	Header Header
+	lines  *bufio.Scanner
+	number int
+	whole  bool // the current line had its newline
+	event  wire.Event
+}
+
+// NewReader reads a trace's header.
+func NewReader(input io.Reader) (*Reader, error) {
+	r := &Reader{lines: bufio.NewScanner(input)}
+	r.lines.Buffer(make([]byte, 64<<10), MaxLine)
+	r.lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		n, line, err := bufio.ScanLines(data, atEOF)
+		r.whole = n > 0 && data[n-1] == '\n'
+		return n, line, err
+	})
+	line, err := r.line()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if json.Unmarshal(bytes.TrimPrefix(line, []byte("\ufeff")), &r.Header) != nil || r.Header.Version == 0 {
+		return nil, errors.New("this is not a skewproxy trace; give a trace.jsonl from a run's --out folder")
+	}
+	if r.Header.Version != Version {
+		return nil, fmt.Errorf("this trace has version %d, and this skewproxy reads version %d; upgrade it", r.Header.Version, Version)
+	}
+	return r, nil
+}
+
+// Next returns the next event or note, or io.EOF. The event is valid until the next call.
+func (r *Reader) Next() (*wire.Event, *Note, error) {
+	line, err := r.line()
+	if err != nil {
+		return nil, nil, err
+	}
+	if !bytes.HasPrefix(line, eventStart) {
+		if note := new(Note); json.Unmarshal(line, note) == nil && (note.Assert != nil || note.Retract != "" || note.Reset || note.End != nil) {
+			return nil, note, nil
+		}
+	}
+	return r.decode(line)
+}
+
+func (r *Reader) decode(line []byte) (*wire.Event, *Note, error) {
+	r.event = wire.Event{}
+	err := json.Unmarshal(line, &r.event)
+	switch {
+	case err == nil && r.event.Seq > 0:
+		return &r.event, nil, nil
+	case !r.whole:
+		return nil, nil, io.EOF
+	case err == nil:
+		err = errors.New("it is neither an event nor a note")
+	}
+	return nil, nil, r.errorf("%w", err)
+}
+
+func (r *Reader) line() ([]byte, error) {
+	for r.lines.Scan() {
+		r.number++
+		if line := bytes.TrimSpace(r.lines.Bytes()); len(line) > 0 {
+			return line, nil
+		}
+	}
+	switch err := r.lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return nil, fmt.Errorf("line %d is over the limit of 256 MiB", r.number+1)
+	case err != nil:
+		return nil, err
+	}
+	return nil, io.EOF
+}
+
+func (r *Reader) errorf(format string, args ...any) error {
+	return fmt.Errorf("line %d: %w", r.number, fmt.Errorf(format, args...))
+}
+
+// Each calls visit with every event of a trace file, and returns its header.
+func Each(path string, visit func(*wire.Event)) (header Header, err error) {
+	err = read(path, func(r *Reader) error {
+		for header = r.Header; ; {
+			e, _, err := r.Next()
+			if err != nil {
+				return err
+			}
+			if e != nil {
+				visit(e)
+			}
+		}
+	})
+	return header, err
+}
+
+// find picks events from a trace file, and decodes no other.
+func find(path string, seqs map[uint64]bool) (map[uint64]wire.Event, error) {
+	found := map[uint64]wire.Event{}
+	return found, read(path, func(r *Reader) error {
+		for len(found) < len(seqs) {
+			line, err := r.line()
+			if err != nil {
+				return err
+			}
+			digits, _, _ := bytes.Cut(bytes.TrimPrefix(line, eventStart), []byte(","))
+			if seq, err := strconv.ParseUint(string(bytes.TrimSpace(digits)), 10, 64); err == nil && seqs[seq] {
+				e, _, err := r.decode(line)
+				if err != nil {
+					return err
+				}
+				found[seq] = *e
+			}
+		}
+		return nil
+	})
+}
+
+// read opens a trace file for use, which may end with io.EOF.
+func read(path string, use func(*Reader) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	r, err := NewReader(file)
+	if err == nil {
+		err = use(r)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
