@@ -26,7 +26,7 @@ type SingleOwner struct {
 
 // Start returns a judge that has seen nothing yet.
 func (s *SingleOwner) Start() Judge {
-	return &beliefJudge{grace: s.Grace, leases: map[leaseKey]*believedLease{}}
+	return &beliefJudge{grace: s.Grace, leases: map[leaseKey]*believedLease{}, late: map[uint64]wire.Event{}}
 }
 
 // maxBelievers is how many of a lease's latest holders are remembered.
@@ -37,7 +37,7 @@ type leaseKey struct{ proxy, entity, name string }
 type believedLease struct {
 	label     string
 	believers []*believer
-	suitor    *believer // the first that asked for it
+	suitor    int // the first client that asked for it
 	contested bool
 }
 
@@ -94,7 +94,7 @@ func (j *beliefJudge) Observe(e *wire.Event) {
 			reply.At = e.At
 			j.traffic(&reply)
 		}
-	case e.Kind != wire.Traffic || len(e.Items) != 1 || e.Items[0].Lock == "" || e.Items[0].Message != "":
+	case !concernsLease(e):
 	case e.Side == wire.Reply && e.Action.Kept():
 		j.keep(e)
 	default:
@@ -102,10 +102,15 @@ func (j *beliefJudge) Observe(e *wire.Event) {
 	}
 }
 
-func (j *beliefJudge) keep(e *wire.Event) {
-	if j.late == nil {
-		j.late = map[uint64]wire.Event{}
+// concernsLease reports whether e asks for a lease, or acts under one.
+func concernsLease(e *wire.Event) bool {
+	if e.Kind != wire.Traffic || len(e.Items) != 1 || e.Items[0].Message != "" {
+		return false
 	}
+	return e.Items[0].Lock != "" || e.Op == wire.Claim && e.Group == ""
+}
+
+func (j *beliefJudge) keep(e *wire.Event) {
 	if j.room(len(j.late), "delayed replies") {
 		reply := *e
 		reply.Items = slices.Clone(e.Items)
@@ -121,10 +126,10 @@ func (j *beliefJudge) traffic(e *wire.Event) {
 		if e.Op != wire.Claim || !j.room(len(j.leases), "leases") {
 			return
 		}
-		l = &believedLease{label: e.Label(item), suitor: &believer{client: e.Client, lock: item.Lock}}
+		l = &believedLease{label: e.Label(item), suitor: e.Client}
 		j.leases[key] = l
 	}
-	if !l.contested && e.Op == wire.Claim && !l.suitor.is(e.Client, item.Lock) {
+	if !l.contested && e.Op == wire.Claim && (e.Client != l.suitor || e.Refusal == wire.Conflict && !e.Forged) {
 		l.contested = true
 		j.contested++
 	}
@@ -147,9 +152,9 @@ func (j *beliefJudge) answered(l *believedLease, b *believer, e *wire.Event) {
 	switch {
 	case !e.Reaches():
 	case refusal == wire.Accepted && e.Op == wire.Claim && e.Outcome == wire.Acquire:
-		j.grant(l, &believer{client: e.Client, lock: item.Lock, shown: now, until: item.Until, misled: e.Forged})
+		j.grant(l, &believer{client: e.Client, lock: item.Lock, shown: now, until: item.Until + item.Slack, misled: e.Forged})
 	case refusal == wire.Accepted && item.Next != "" && b == nil:
-		j.grant(l, &believer{client: e.Client, lock: item.Next, shown: now, until: item.Until, misled: e.Forged})
+		j.grant(l, &believer{client: e.Client, lock: item.Next, shown: now, until: item.Until + item.Slack, misled: e.Forged})
 	case b == nil:
 	case refusal == wire.LockLost && b.told.seq == 0:
 		b.told, b.writing = now, false
@@ -174,7 +179,7 @@ func (j *beliefJudge) confirmed(l *believedLease, b *believer, e *wire.Event) {
 	item := &e.Items[0]
 	b.writing = false
 	if e.Op == wire.Renew {
-		b.shown, b.until, b.misled, b.told = moment{e.At, e.Seq}, max(b.until, item.Until), e.Forged, moment{}
+		b.shown, b.until, b.misled, b.told = moment{e.At, e.Seq}, max(b.until, item.Until+item.Slack), e.Forged, moment{}
 	}
 	if item.Next != "" {
 		b.lock = item.Next

@@ -1,0 +1,48 @@
+package faults
+
+import (
+	"errors"
+	"math/rand/v2"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+func init() {
+	register(Type{
+		Name:    "delay-etag",
+		Summary: "Makes the client's view of ETags old, or its conditional writes land late.",
+		New:     func() Fault { return &DelayETag{} },
+	})
+}
+
+// DelayETag widens the gap between reading an ETag and writing on condition of
+// it, in which another client's write makes the ETag stale.
+type DelayETag struct {
+	Read  Span `yaml:"read" doc:"How old a listing or another read of ETags is when it reaches the client."`
+	Write Span `yaml:"write" doc:"How long a conditional write takes to reach the broker."`
+}
+
+// Validate refuses a fault that would do nothing.
+func (d *DelayETag) Validate() error {
+	if d.Read.Max == 0 && d.Write.Max == 0 {
+		return errors.New("needs read or write, such as write: 500ms")
+	}
+	return nil
+}
+
+// Applies accepts replies that show ETags, and requests that are conditional on one.
+func (d *DelayETag) Applies(e *wire.Event) bool {
+	return e.Can.Has(wire.CanAge|wire.CanDelay) && d.span(e).Max > 0
+}
+
+// Decide keeps the event back.
+func (d *DelayETag) Decide(e *wire.Event, rng *rand.Rand) wire.Action {
+	return wire.Action{Delay: d.span(e).Draw(rng)}
+}
+
+func (d *DelayETag) span(e *wire.Event) Span {
+	if e.Side == wire.Reply {
+		return d.Read
+	}
+	return d.Write
+}

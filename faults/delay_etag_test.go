@@ -1,0 +1,39 @@
+package faults
+
+import (
+	"testing"
+	"time"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+func TestDelayETag(t *testing.T) {
+	const aging = wire.CanAge | wire.CanDelay
+	read, write := Span{time.Second, time.Second}, Span{time.Minute, time.Minute}
+	listing := wire.Event{Op: wire.List, Side: wire.Reply, Can: aging}
+	conditional := wire.Event{Op: wire.Claim, Side: wire.Request, Can: aging}
+	for _, c := range []struct {
+		name  string
+		fault DelayETag
+		event wire.Event
+		want  time.Duration
+	}{
+		{"read ages a listing", DelayETag{Read: read, Write: write}, listing, time.Second},
+		{"write delays a conditional write", DelayETag{Read: read, Write: write}, conditional, time.Minute},
+		{"read spares writes", DelayETag{Read: read}, conditional, 0},
+		{"write spares listings", DelayETag{Write: write}, listing, 0},
+		{"a write with no condition is spared", DelayETag{Write: write}, wire.Event{Op: wire.Claim, Side: wire.Request, Can: wire.CanDelay}, 0},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if applies := c.fault.Applies(&c.event); applies != (c.want > 0) {
+				t.Fatalf("Applies = %v", applies)
+			}
+			if c.want > 0 && c.fault.Decide(&c.event, nil).Delay != c.want {
+				t.Errorf("got %+v, want a delay of %s", c.fault.Decide(&c.event, nil), c.want)
+			}
+		})
+	}
+	if new(DelayETag).Validate() == nil {
+		t.Error("a fault with neither read nor write is accepted")
+	}
+}

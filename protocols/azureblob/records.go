@@ -1,0 +1,99 @@
+package azureblob
+
+import (
+	"encoding/xml"
+	"strconv"
+	"strings"
+
+	"github.com/skewproxy/skewproxy/protocols/internal/httprelay"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// record is a blob in which Event Hubs consumers keep a partition's state, as
+// metadata. Every SDK names it NAMESPACE/HUB/GROUP/KIND/PARTITION.
+type record struct{ hub, group, kind, partition string }
+
+const (
+	ownership  = "ownership"
+	checkpoint = "checkpoint"
+)
+
+// parseRecord reads a blob's name from its end. Any name gives a record, of some
+// kind; one too short to name a group is in the default group.
+func parseRecord(name string) record {
+	r := record{group: "$default"}
+	parts := strings.Split(name, "/")
+	for i, field := range []*string{&r.partition, &r.kind, &r.group, &r.hub} {
+		if i < len(parts) {
+			*field = parts[len(parts)-1-i]
+		}
+	}
+	return r
+}
+
+// describeRecord turns the write of a record into a claim or a commit.
+func (c *call) describeRecord(e *wire.Event) {
+	r := parseRecord(c.target.blob)
+	if r.partition == "" || r.group == "" {
+		return
+	}
+	item := &e.Items[0]
+	sequence, err := strconv.ParseInt(c.header("x-ms-meta-sequencenumber"), 10, 64)
+	switch {
+	case r.kind == ownership && item.Lock == "":
+		e.Op, e.Outcome = wire.Claim, wire.Acquire
+		if item.Owner = c.plain(c.header("x-ms-meta-ownerid")); item.Owner == "" {
+			e.Outcome = wire.Release
+		}
+	case r.kind == checkpoint && err == nil:
+		e.Op, e.Outcome, e.Log = wire.Settle, wire.Complete, true
+		item.Offset = sequence + 1
+	default:
+		return
+	}
+	e.Group, item.Entity, item.Partition = r.group, r.hub, r.partition
+}
+
+// describeListing gives a listing of ownership records their consumer group.
+func (c *call) describeListing(e *wire.Event) {
+	prefix := strings.TrimSuffix(c.req.URL.Query().Get("prefix"), "/")
+	if r := parseRecord(prefix + "/"); r.kind == ownership {
+		e.Group = r.group
+	}
+}
+
+type listing struct {
+	Blobs []struct {
+		Name     string
+		ETag     string `xml:"Properties>Etag"`
+		Metadata struct {
+			Fields []struct {
+				XMLName xml.Name
+				Value   string `xml:",chardata"`
+			} `xml:",any"`
+		}
+	} `xml:"Blobs>Blob"`
+}
+
+// ownershipRecords returns an item for each record in a listing, or none if it can't be read.
+func (c *call) ownershipRecords(resp *httprelay.Response) []wire.Item {
+	var listed listing
+	if body, ok := resp.Body(); !ok || xml.Unmarshal(body, &listed) != nil {
+		return nil
+	}
+	var items []wire.Item
+	for _, blob := range listed.Blobs {
+		r := parseRecord(blob.Name)
+		if r.kind != ownership || r.partition == "" {
+			continue
+		}
+		item := wire.Item{Entity: r.hub, Partition: r.partition, ETag: c.etag(blob.ETag)}
+		for _, field := range blob.Metadata.Fields {
+			if strings.EqualFold(field.XMLName.Local, "ownerid") {
+				item.Owner = c.plain(field.Value)
+			}
+		}
+		items = append(items, item)
+	}
+	return items
+}
