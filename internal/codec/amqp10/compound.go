@@ -128,7 +128,7 @@ func (v Value) With(i int, x Value) Value {
 		items = append(items, Value{})
 	}
 	items[i] = x
-	return v.replace(List(items...))
+	return v.Replace(List(items...))
 }
 
 // Put returns a copy of a map, or a new one if v is null, with x under a string
@@ -145,11 +145,11 @@ func (v Value) Put(key, x Value) Value {
 	if !found {
 		items = append(items, key, x)
 	}
-	return v.replace(Map(items...))
+	return v.Replace(Map(items...))
 }
 
-// replace returns inner under v's descriptor, if v has one.
-func (v Value) replace(inner Value) Value {
+// Replace returns inner under v's descriptor, if v has one.
+func (v Value) Replace(inner Value) Value {
 	if descriptor, _ := v.Described(); !descriptor.absent() {
 		return DescribedBy(descriptor, inner)
 	}
