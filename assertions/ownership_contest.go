@@ -42,7 +42,10 @@ type contest struct {
 	kept     map[uint64]bool // the lists and claims that a fault is keeping back
 	hindered time.Duration   // when a fault last acted on one
 
-	outsider, closed bool
+	namespace string // what the consumers call the hub's home
+	// doubt says why the contest can't be judged, and closed that it is judged no further.
+	doubt  string
+	closed bool
 }
 
 type ownedPartition struct {
@@ -93,6 +96,9 @@ func (c *contest) observe(e *wire.Event) {
 	switch {
 	case e.Is(wire.Claim, wire.Request) && e.Outcome == wire.Acquire:
 		c.hear(e, c.claimant(e, e.Items[0].Owner))
+		if c.namespace = cmp.Or(c.namespace, e.Node); c.namespace != e.Node {
+			c.giveUp("they keep their records under different namespaces. Give them one endpoint, with shared: true on the hub's proxy.")
+		}
 	case e.Is(wire.Claim, wire.Reply):
 		c.claimed(e, &e.Items[0])
 	case e.Is(wire.List, wire.Reply) && !e.Refused():
@@ -103,6 +109,10 @@ func (c *contest) observe(e *wire.Event) {
 	}
 	c.dismiss(e.At, func(m *claimant) bool { return c.vanished(m, e.At) })
 	c.measure(e.At)
+}
+
+func (c *contest) giveUp(why string) {
+	c.doubt, c.closed = "The consumers of "+c.String()+" can't be judged: "+why, true
 }
 
 func (c *contest) release(e *wire.Event) {
@@ -185,7 +195,7 @@ func (c *contest) listed(e *wire.Event) {
 		if p.etag == "" {
 			p.etag = item.ETag
 		} else if p.seq == 0 && p.etag != item.ETag && item.Owner != "" && c.owners[item.Owner] == nil {
-			c.outsider, c.closed = true, true
+			c.giveUp("one of them does not go through the proxy.")
 		}
 	}
 	if c.views[e.Client], m.listing = view, e.Seq; !e.Reaches() {

@@ -136,13 +136,14 @@ func (j *ownershipJudge) Result(now time.Duration) Result {
 func (j *ownershipJudge) Pending(since time.Duration) time.Duration {
 	var last time.Duration
 	for _, c := range j.contests {
-		switch {
-		case !c.unsettled():
-		case c.excess == 0 && c.changed <= since:
-			last = max(last, c.changed+j.rules.Steady)
-		case c.excess > 0 && c.improved <= since:
-			last = max(last, c.improved+j.rules.Within)
+		if !c.unsettled() || c.improved > since {
+			continue
 		}
+		deadline := c.improved + j.rules.Within
+		if c.excess == 0 {
+			deadline = min(deadline, c.changed) + j.rules.Steady
+		}
+		last = max(last, deadline)
 	}
 	return last
 }
@@ -200,10 +201,8 @@ func (c *contest) diagnose() Finding {
 // outcome returns the shares that the contest settled at, or why it has no verdict.
 func (c *contest) outcome(now time.Duration) (shares, doubt string) {
 	switch {
-	case c.outsider:
-		return "", fmt.Sprintf("A consumer of %s does not go through the proxy, so its share can't be judged.", c)
 	case c.closed:
-		return "", ""
+		return "", c.doubt
 	case c.steadyAt(now):
 		return c.shares(), ""
 	case !c.unsettled() && c.proven != "":

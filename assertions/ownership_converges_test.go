@@ -92,6 +92,7 @@ func TestOwnershipConverges(t *testing.T) {
 	loses := func(c *store) { c.list(1).renew(0).claim(1, 0) }
 	flaps := func(c *store) { c.list(1).claim(1, 0).list(0).claim(0, 0) }
 	started, exited := happens(wire.Started), happens(wire.Exited)
+	in := func(namespace string) tweak { return func(e *wire.Event) { e.Node = namespace } }
 	outsider := func(c *store) {
 		c.records[1].Owner, c.records[1].ETag = "z", fmt.Sprint(c.now)
 		c.renew(0)
@@ -121,6 +122,7 @@ func TestOwnershipConverges(t *testing.T) {
 		{"leaving after steady shares passes", storeOwned("aa").rounds(4, alone).add(exited).history, Pass, ""},
 		{"leaving before them does not", storeOwned("aaab").add(exited).add(exited, byClient(1)).history, Inconclusive, "left before"},
 		{"a consumer outside the proxy can't be judged", storeOwned("a-").rounds(12, outsider).history, Inconclusive, "does not go through"},
+		{"nor can consumers with separate records", storeOwned("a-").claim(0, 1, in("x")).list(1).claim(1, 0, in("y")).rounds(12, flaps).history, Inconclusive, "shared: true"},
 	})
 	tell(t, &OwnershipConverges{Within: 10 * s, Steady: 3 * s}, []story{
 		{"with no chances asked for, the shares alone count", storeOwned("aaab").rounds(11, stealsTooLate).history, Fail, "starved"},

@@ -25,7 +25,7 @@ var Protocol = protocols.Protocol{
 }
 
 func support() wire.Support {
-	s := httprelay.Support(wire.Operations|wire.Locks|wire.Leases|wire.Ownership|wire.Throttles,
+	s := httprelay.Support(wire.Operations|wire.Locks|wire.Leases|wire.Ownership,
 		wire.List, wire.Publish, wire.Claim, wire.Renew, wire.Settle)
 	for _, op := range []wire.Op{wire.Publish, wire.Claim, wire.Renew, wire.Settle, wire.Other} {
 		s.Requests[op] |= wire.CanFake | wire.CanAge

@@ -95,9 +95,6 @@ func (c *call) event() wire.Event {
 
 func (c *call) reply(resp *httprelay.Response, e *wire.Event) {
 	e.Log = e.Op == wire.Settle && e.Group != ""
-	if e.Refusal == wire.Busy {
-		e.Throttle, e.Binding = retryAfter(resp), true
-	}
 	if !resp.OK() {
 		return
 	}
@@ -106,7 +103,9 @@ func (c *call) reply(resp *httprelay.Response, e *wire.Event) {
 	}
 	switch {
 	case c.native == "ListBlobs" && e.Group != "":
-		e.Items = c.ownershipRecords(resp)
+		if records := c.ownershipRecords(resp); len(records) > 0 {
+			e.Items = records
+		}
 	case len(e.Items) == 1:
 		e.Items[0].ETag = c.etag(resp.Header.Get("ETag"))
 		c.followLease(resp, &e.Items[0])
@@ -127,14 +126,6 @@ func (c *call) plain(text string) string {
 		return text
 	}
 	return c.Hop.Digest([]byte(text))
-}
-
-func retryAfter(resp *httprelay.Response) time.Duration {
-	wait, err := time.ParseDuration(resp.Header.Get("x-ms-retry-after-ms") + "ms")
-	if err != nil {
-		wait, _ = time.ParseDuration(resp.Header.Get("Retry-After") + "s")
-	}
-	return min(max(wait, 0), wire.Forever)
 }
 
 func shiftListing(resp *httprelay.Response, by time.Duration) {

@@ -11,7 +11,7 @@ import (
 
 // record is a blob in which Event Hubs consumers keep a partition's state, as
 // metadata. Every SDK names it NAMESPACE/HUB/GROUP/KIND/PARTITION.
-type record struct{ hub, group, kind, partition string }
+type record struct{ namespace, hub, group, kind, partition string }
 
 const (
 	ownership  = "ownership"
@@ -23,7 +23,7 @@ const (
 func parseRecord(name string) record {
 	r := record{group: "$default"}
 	parts := strings.Split(name, "/")
-	for i, field := range []*string{&r.partition, &r.kind, &r.group, &r.hub} {
+	for i, field := range []*string{&r.partition, &r.kind, &r.group, &r.hub, &r.namespace} {
 		if i < len(parts) {
 			*field = parts[len(parts)-1-i]
 		}
@@ -41,7 +41,7 @@ func (c *call) describeRecord(e *wire.Event) {
 	sequence, err := strconv.ParseInt(c.header("x-ms-meta-sequencenumber"), 10, 64)
 	switch {
 	case r.kind == ownership && item.Lock == "":
-		e.Op, e.Outcome = wire.Claim, wire.Acquire
+		e.Op, e.Outcome, e.Node = wire.Claim, wire.Acquire, r.namespace
 		if item.Owner = c.plain(c.header("x-ms-meta-ownerid")); item.Owner == "" {
 			e.Outcome = wire.Release
 		}
@@ -54,11 +54,11 @@ func (c *call) describeRecord(e *wire.Event) {
 	e.Group, item.Entity, item.Partition = r.group, r.hub, r.partition
 }
 
-// describeListing gives a listing of ownership records their consumer group.
+// describeListing gives a listing of ownership records their hub and consumer group.
 func (c *call) describeListing(e *wire.Event) {
 	prefix := strings.TrimSuffix(c.req.URL.Query().Get("prefix"), "/")
 	if r := parseRecord(prefix + "/"); r.kind == ownership {
-		e.Group = r.group
+		e.Group, e.Items = r.group, []wire.Item{{Entity: r.hub}}
 	}
 }
 
