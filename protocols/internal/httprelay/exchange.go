@@ -3,7 +3,6 @@ package httprelay
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/skewproxy/skewproxy/protocols/internal/pipe"
@@ -13,72 +12,54 @@ import (
 // exchange is one request on its way to a response. It carries out the actions.
 type exchange struct {
 	*session
-	req  *Request
-	call Call
+	req     *Request
+	call    Call
+	entries []Call // those of a batch, or else the call alone
 }
 
 func (s *session) exchange(ctx context.Context, req *Request) error {
-	x := exchange{session: s, req: req, call: s.service.Decode(req)}
+	x := &exchange{session: s, req: req, call: s.service.Decode(req)}
 	if req.body.err != nil {
 		return fmt.Errorf("read a request's body: %w", req.body.err)
 	}
-	x.observeRequest()
-	action := x.call.Event.Action
-	if err := pipe.Await(ctx, action.Gate); err != nil {
+	x.noteUnread(&req.Message)
+	events := x.requestEvents()
+	fate := x.observe(events, x.call.Batch != nil)
+	// A request that is kept back still arrives when its client has given up on it.
+	if err := pipe.Await(ctx, fate.Gate); err != nil {
 		return err
 	}
-	if action.Hurry && x.call.Hurry != nil {
+	x.release(events[1:], fate)
+	if fate.Hurry && x.call.Hurry != nil {
 		x.call.Hurry()
 	}
-	switch action.Verb {
+	switch fate.Verb {
 	case wire.Drop, wire.Disconnect:
-		return x.lose(action)
+		return x.lose(fate)
 	case wire.Fake:
 		return x.answer(x.call.Fake())
 	case wire.Refuse:
-		return x.answer(x.service.Refuse(req, action.Code))
+		return x.answer(x.service.Refuse(req, fate.Code))
 	case wire.Throttle:
-		return x.throttle(ctx, action)
+		return x.throttle(ctx, fate)
 	default:
-		return x.forward(ctx, action.Verb == wire.Duplicate)
+		return x.forward(ctx, fate.Verb == wire.Duplicate)
 	}
 }
 
-func (x *exchange) observeRequest() {
-	e := &x.call.Event
-	e.Side, e.Can = wire.Request, e.Can|RequestAbilities
-	if x.req.body.rest != nil {
-		e.Can &^= wire.CanDuplicate
-	}
-	if x.call.Fake != nil {
-		e.Can |= wire.CanFake
-	}
-	if x.call.Hurry != nil {
-		e.Can |= wire.CanHurry
-	}
-	x.noteUnread(&x.req.Message)
-	x.conn.Observe(e)
-}
-
-func (x *exchange) noteUnread(m *Message) {
-	if m.body.unread != "" {
-		x.conn.Blind(m.body.unread)
-	}
-}
-
-func (x *exchange) lose(action wire.Action) error {
-	if action.Verb == wire.Disconnect {
-		x.conn.Cut(action.How)
+func (x *exchange) lose(fate wire.Action) error {
+	if fate.Verb == wire.Disconnect {
+		x.conn.Cut(fate.How)
 	}
 	return x.fallSilent()
 }
 
-func (x *exchange) throttle(ctx context.Context, action wire.Action) error {
-	if err := x.answer(x.service.Throttle(x.req, action.Time)); err != nil || !action.Mute {
+func (x *exchange) throttle(ctx context.Context, fate wire.Action) error {
+	if err := x.answer(x.service.Throttle(x.req, fate.Time)); err != nil || !fate.Mute {
 		return err
 	}
 	select {
-	case <-time.After(action.Time):
+	case <-time.After(fate.Time):
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -92,68 +73,103 @@ func (x *exchange) answer(resp *Response) error {
 	}
 	resp.Sent = x.hop.Now()
 	resp.Received = resp.Sent
-	e := x.replyEvent(resp)
-	e.Forged, e.Can = true, e.Can&wire.CanShift
-	x.conn.Observe(&e)
-	return x.pass(resp, e.Action)
+	var shift time.Duration
+	for i := range x.entries {
+		shift = x.observeForged(resp, i).Shift
+	}
+	return x.pass(resp, shift)
 }
 
 func (x *exchange) forward(ctx context.Context, twice bool) error {
-	if err := x.service.Forward(x.req); err != nil {
+	kept, withheld := x.sortEntries()
+	if len(kept) == 0 {
+		resp := x.call.Fake()
+		x.call.Batch.Complete(resp, withheld)
+		return x.answer(resp)
+	}
+	if len(withheld) > 0 {
+		x.call.Batch.Keep(kept)
+	}
+	resp, err := x.ask(ctx, twice)
+	if err != nil {
 		return err
+	}
+	fate, err := x.observeResponse(ctx, resp, kept)
+	if err != nil {
+		return err
+	}
+	switch fate.Verb {
+	case wire.Drop, wire.Disconnect:
+		return x.lose(fate)
+	case wire.Refuse:
+		return x.replace(x.service.Refuse(x.req, fate.Code))
+	}
+	if len(withheld) > 0 && resp.OK() {
+		x.call.Batch.Complete(resp, withheld)
+	}
+	for _, i := range withheld {
+		x.observeForged(resp, i)
+	}
+	return x.pass(resp, fate.Shift)
+}
+
+// sortEntries tells the entries that go upstream from those that are answered here.
+func (x *exchange) sortEntries() (kept, withheld []int) {
+	for i := range x.entries {
+		if x.entries[i].Event.Reaches() {
+			kept = append(kept, i)
+		} else {
+			withheld = append(withheld, i)
+		}
+	}
+	return kept, withheld
+}
+
+func (x *exchange) ask(ctx context.Context, twice bool) (*Response, error) {
+	if err := x.service.Forward(x.req); err != nil {
+		return nil, err
 	}
 	linger := lingerFor
 	if x.call.Event.Wait > 0 {
 		linger = 0 // a long poll that nobody awaits must not take messages
 	}
-	resp, err := x.roundTrip(ctx, x.req, linger)
-	if err == nil && twice {
+	if twice {
+		if _, err := x.roundTrip(ctx, x.req, linger); err != nil {
+			return nil, err
+		}
 		x.hangUp()
-		resp, err = x.roundTrip(ctx, x.req, linger)
 	}
+	return x.roundTrip(ctx, x.req, linger)
+}
+
+// replace answers in place of the upstream's response, whose body may be unread.
+func (x *exchange) replace(resp *Response) error {
+	err := x.finishUpload()
+	x.hangUp()
 	if err != nil {
 		return err
 	}
-	e := x.replyEvent(resp)
-	x.noteUnread(&resp.Message)
-	x.conn.Observe(&e)
-	if err := pipe.Await(ctx, e.Action.Gate); err != nil {
-		return err
-	}
-	switch e.Action.Verb {
-	case wire.Drop, wire.Disconnect:
-		return x.lose(e.Action)
-	case wire.Refuse:
-		if err := x.finishUpload(); err != nil {
-			return err
-		}
-		x.hangUp()
-		x.req.body = body{}
-		return x.answer(x.service.Refuse(x.req, e.Action.Code))
-	default:
-		return x.pass(resp, e.Action)
-	}
+	x.req.body = body{}
+	return x.answer(resp)
 }
 
-func (x *exchange) replyEvent(resp *Response) wire.Event {
-	asked := &x.call.Event
-	e := wire.Event{
-		Op: asked.Op, Side: wire.Reply, Native: asked.Native, Ref: asked.Seq, Entity: asked.Entity, Group: asked.Group,
-		Outcome: asked.Outcome, Items: slices.Clone(asked.Items), Can: ReplyAbilities,
-	}
-	e.Refusal, e.Code = x.service.Refusal(resp)
-	if x.call.Shift != nil {
-		e.Can |= wire.CanShift
-	}
-	if x.call.Reply != nil {
-		x.call.Reply(resp, &e)
-	}
-	return e
-}
-
-func (x *exchange) pass(resp *Response, action wire.Action) error {
-	if action.Shift != 0 && x.call.Shift != nil {
-		x.call.Shift(resp, action.Shift)
+func (x *exchange) pass(resp *Response, shift time.Duration) error {
+	if shift != 0 && x.call.Shift != nil {
+		x.call.Shift(resp, shift)
 	}
 	return x.respond(x.req, resp)
+}
+
+// awaitGate waits for a kept response to go on, unless its client hangs up first.
+func (x *exchange) awaitGate(ctx context.Context, gate <-chan struct{}) error {
+	if gate != nil && x.upload == nil {
+		select {
+		case <-gate:
+		case <-x.client.watch():
+			if x.client.gone() {
+				return errOver
+			}
+		}
+	}
+	return pipe.Await(ctx, gate)
 }

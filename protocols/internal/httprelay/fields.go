@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strconv"
 	"time"
+
+	"github.com/skewproxy/skewproxy/protocols"
 )
 
 var plainName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,80}$`)
@@ -18,6 +20,14 @@ func Name(text string) string {
 		return text
 	}
 	return ""
+}
+
+// MessageID returns a broker's id for a message, or its digest if it is not a plain name.
+func MessageID(hop protocols.Hop, id string) string {
+	if Name(id) == id {
+		return id
+	}
+	return hop.Digest([]byte(id))
 }
 
 // ErrorCode returns the code that an error response gives, or else its status.

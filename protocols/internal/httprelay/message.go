@@ -3,6 +3,7 @@ package httprelay
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -100,6 +101,10 @@ func (m *Message) Body() ([]byte, bool) {
 	}
 	return nil, false
 }
+
+// NotUnderstood records that the message matters and could not be decoded, which
+// makes the verdicts that depend on it inconclusive.
+func (m *Message) NotUnderstood(reason string) { m.body.unread = cmp.Or(m.body.unread, reason) }
 
 // SetBody replaces a body that Body has returned.
 func (m *Message) SetBody(b []byte) {

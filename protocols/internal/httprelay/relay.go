@@ -51,46 +51,42 @@ func Serve(ctx context.Context, hop protocols.Hop, conn protocols.Conn, service 
 }
 
 func (s *session) nextRequest(ctx context.Context) (*Request, error) {
-	if s.client.await() != nil {
+	first, err := s.firstBytes()
+	if err != nil {
 		return nil, errOver
 	}
-	first, _ := s.client.in.Peek(min(8, s.client.in.Buffered()))
 	if name := pipe.Recognise(first); name != "" && name != "HTTP" {
 		return nil, s.relayRaw(ctx, nil, nil, "the client speaks "+name+" to an HTTP listener")
 	}
-	if first[0] == '\r' || first[0] == '\n' { // allowed between requests
-		_, _ = s.client.in.Discard(1)
-		return s.nextRequestAfterBlank(ctx)
-	}
 	if first[0] <= ' ' || first[0] > '~' {
-		return nil, s.relayRaw(ctx, nil, nil, errNotHTTP.Error())
+		return nil, s.relayRaw(ctx, nil, nil, "a request can't be read: "+errNotHTTP.Error())
 	}
 	head, err := readLines(s.client.in)
-	if err != nil && !errors.Is(err, errLongHead) && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("read a request: %w", err)
-	}
 	var req *Request
 	if err == nil {
 		req, err = parseRequest(head, s.client.in)
-	} else if errors.Is(err, io.EOF) {
-		err = errNotHTTP
 	}
-	if err != nil {
-		return nil, s.relayRaw(ctx, head, nil, err.Error())
-	}
-	if strings.EqualFold(req.Header.Get("Expect"), "100-continue") && req.body.rest != nil {
-		if _, err := io.WriteString(s.client, "HTTP/1.1 100 Continue\r\n\r\n"); err != nil {
-			return nil, err
-		}
+	switch {
+	case errors.Is(err, errNotHTTP) || errors.Is(err, errLongHead):
+		return nil, s.relayRaw(ctx, head, nil, "a request can't be read: "+err.Error())
+	case err != nil:
+		return nil, fmt.Errorf("a request was cut short: %w", err)
+	case req.body.rest != nil && strings.EqualFold(req.Header.Get("Expect"), "100-continue"):
+		_, err = io.WriteString(s.client, "HTTP/1.1 100 Continue\r\n\r\n")
 	}
 	req.body.gatherSmall()
-	return req, nil
+	return req, err
 }
 
-func (s *session) nextRequestAfterBlank(ctx context.Context) (*Request, error) {
+// firstBytes waits for a request to begin, past the empty lines that may come before one.
+func (s *session) firstBytes() ([]byte, error) {
 	for {
-		if next, err := s.client.in.Peek(1); err != nil || next[0] != '\r' && next[0] != '\n' {
-			return s.nextRequest(ctx)
+		if err := s.client.await(); err != nil {
+			return nil, err
+		}
+		first, _ := s.client.in.Peek(min(8, s.client.in.Buffered()))
+		if first[0] != '\r' && first[0] != '\n' {
+			return first, nil
 		}
 		_, _ = s.client.in.Discard(1)
 	}
@@ -156,10 +152,10 @@ func (s *session) nextResponse(ctx context.Context, req *Request) (*Response, er
 			return nil, fmt.Errorf("the upstream hung up without a response: %w", err)
 		}
 		head, err := readLines(s.upstream.in)
-		if err != nil {
-			return nil, s.relayRaw(ctx, nil, head, "the upstream's response can't be read: "+err.Error())
+		var resp *Response
+		if err == nil {
+			resp, err = parseResponse(head, s.upstream.in, req.Method)
 		}
-		resp, err := parseResponse(head, s.upstream.in, req.Method)
 		switch {
 		case err != nil:
 			return nil, s.relayRaw(ctx, nil, head, "the upstream's response can't be read: "+err.Error())

@@ -14,6 +14,10 @@ import (
 const (
 	RequestAbilities = wire.CanDrop | wire.CanRefuse | wire.CanThrottle | wire.CanDisconnect | wire.CanDelay
 	ReplyAbilities   = wire.CanDrop | wire.CanRefuse | wire.CanDisconnect | wire.CanDelay
+
+	wholeDelivery = wire.CanDisconnect | wire.CanDelay
+	eachDelivery  = wire.CanDrop | wire.CanDuplicate | wire.CanShift
+	eachEntry     = wire.CanFake | wire.CanRefuse
 )
 
 // Service is one HTTP API. Its methods are called concurrently.
@@ -46,14 +50,43 @@ type Call struct {
 	Shift func(resp *Response, by time.Duration)
 	// Hurry changes a long poll into one that does not wait.
 	Hurry func()
+	// Deliveries finds the messages in a poll's successful response.
+	Deliveries func(resp *Response) Deliveries
+	// Batch stands in for Event and Reply in a request that holds several operations.
+	Batch *Batch
+}
+
+// Deliveries are the messages in a response.
+type Deliveries struct {
+	List List
+	// Items describes each of the list's members.
+	Items []wire.Item
+	// Shift returns a member with its times shifted.
+	Shift func(member []byte, by time.Duration) []byte
+}
+
+// Batch is a request whose entries succeed or fail one by one. Any entry can be
+// faked or refused. What only the whole request can suffer is decided on the first.
+type Batch struct {
+	// Entries need only their Event and Reply. There is at least one.
+	Entries []Call
+	// Keep cuts the request down to the entries with these indexes.
+	Keep func(indexes []int)
+	// Complete adds the results of the other entries, as their Actions say, to a
+	// successful response. With no entry kept, that comes from the call's Fake.
+	Complete func(resp *Response, indexes []int)
 }
 
 // Support declares the abilities that the relay gives each of a service's
-// operations. The service adds those that only some calls have.
+// operations, and with Redeliveries its deliveries. The service adds those that
+// only some calls have.
 func Support(features wire.Feature, ops ...wire.Op) wire.Support {
 	s := wire.Support{Features: features, Requests: map[wire.Op]wire.Ability{}, Replies: map[wire.Op]wire.Ability{}}
 	for _, op := range append(ops, wire.Other) {
 		s.Requests[op], s.Replies[op] = RequestAbilities, ReplyAbilities|wire.CanShift
+	}
+	if features.Has(wire.Redeliveries) {
+		s.Replies[wire.Deliver] = wholeDelivery | eachDelivery
 	}
 	return s
 }

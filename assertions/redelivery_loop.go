@@ -1,0 +1,182 @@
+package assertions
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+func init() {
+	register(Type{
+		Name:    "redelivery-loop",
+		Summary: "Fails when a message keeps coming back and is never removed.",
+		Needs:   wire.Redeliveries,
+		New:     func() Assertion { return &RedeliveryLoop{Max: 10} },
+	})
+}
+
+// RedeliveryLoop counts the deliveries that a client wastes: those after which the
+// message returns though no fault stood in the way of removing it.
+type RedeliveryLoop struct {
+	Max int `yaml:"max" doc:"How many deliveries of one message the client may waste. More than half as many fail too, if the message is still coming back when the run ends."`
+}
+
+// Validate implements the settings' check.
+func (r *RedeliveryLoop) Validate() error {
+	if r.Max < 1 {
+		return errors.New("max: must be 1 or more")
+	}
+	return nil
+}
+
+// Start implements Assertion.
+func (r *RedeliveryLoop) Start() Judge {
+	return &loopJudge{max: r.Max, queues: map[loopQueueKey]*loopQueue{}, cuts: map[uint64]uint64{}}
+}
+
+type loopQueueKey struct{ proxy, entity string }
+
+type loopJudge struct {
+	ledger
+	max     int
+	queues  map[loopQueueKey]*loopQueue
+	tracked int
+	cuts    map[uint64]uint64 // the last event that took links from a client, by connection
+	// removed counts the messages that are gone, and recovered those that had come back first.
+	removed, recovered int
+}
+
+func (j *loopJudge) Observe(e *wire.Event) {
+	switch {
+	case e.Kind == wire.Stopping:
+		j.conclude(e.At)
+	case e.Kind == wire.Blind:
+		j.unsure("Some traffic was not understood: %s.", e.Note)
+	case e.Kind != wire.Traffic || e.Log:
+	case e.Is(wire.Poll, wire.Reply) && e.Count == 0 && !e.Forged && !e.Refused():
+		if q := j.queues[loopQueueKey{e.Proxy, e.Entity}]; q != nil {
+			q.foundEmpty = e.At
+		}
+	case e.Op == wire.Deliver || e.Op == wire.Settle || e.Op == wire.Renew:
+		for i := range e.Items {
+			j.observeItem(e, &e.Items[i])
+		}
+	}
+	if e.Kind == wire.Traffic && takesLinks(e) && j.room(len(j.cuts), "broken connections") {
+		j.cuts[e.Conn] = e.Seq
+	}
+}
+
+func takesLinks(e *wire.Event) bool {
+	return e.Action.Verb == wire.Detach || e.Action.Verb == wire.Disconnect ||
+		e.Is(wire.Close, wire.Reply) && e.Scope == wire.ScopeConnection
+}
+
+func (j *loopJudge) observeItem(e *wire.Event, item *wire.Item) {
+	key := loopQueueKey{e.Proxy, e.EntityOf(item)}
+	q := j.queues[key]
+	var m *loopMessage
+	if q != nil {
+		m = q.messages[item.Message]
+	}
+	switch {
+	case item.Message == "":
+	case e.Op == wire.Deliver:
+		if !e.OneWay && !e.Forged {
+			j.deliver(key, m, e, item)
+		}
+	case m == nil:
+	case e.Op == wire.Renew:
+		m.renew(e, item)
+	case m.settle(q, e, item):
+		j.forget(q, item.Message)
+	}
+}
+
+func (j *loopJudge) deliver(key loopQueueKey, m *loopMessage, e *wire.Event, item *wire.Item) {
+	if m == nil && !j.room(j.tracked+len(j.queues), "messages") {
+		return
+	}
+	q := j.queues[key]
+	if q == nil {
+		q = &loopQueue{messages: map[string]*loopMessage{}}
+		j.queues[key] = q
+	}
+	if m == nil {
+		j.tracked++
+	}
+	if m == nil || item.Attempt == 1 { // messages may share an id
+		m = &loopMessage{label: e.Label(item), first: e.Seq}
+		q.messages[item.Message] = m
+	}
+	m.deliver(e, item, j.cuts)
+	if m.wasted > j.max && !m.reported {
+		m.reported = true
+		j.fail(m.finding(q))
+	}
+}
+
+func (j *loopJudge) forget(q *loopQueue, id string) {
+	j.removed++
+	if q.messages[id].deliveries > 1 {
+		j.recovered++
+	}
+	delete(q.messages, id)
+	j.tracked--
+}
+
+// conclude fails the loops that the end of the run cut short.
+func (j *loopJudge) conclude(now time.Duration) {
+	looping := map[*loopMessage]*loopQueue{}
+	for _, q := range j.queues {
+		for _, m := range q.messages {
+			if m.wasted > max(1, j.max/2) && !m.reported && !m.gone(q, now) {
+				looping[m] = q
+			}
+		}
+	}
+	for _, m := range slices.SortedFunc(maps.Keys(looping), byFirstDelivery) {
+		j.fail(m.finding(looping[m]))
+	}
+}
+
+func byFirstDelivery(a, b *loopMessage) int { return cmp.Compare(a.first, b.first) }
+
+func (j *loopJudge) Result(now time.Duration) Result {
+	if len(j.findings) > 0 || j.doubt != "" {
+		return j.result("", "")
+	}
+	removed, recovered := j.removed, j.recovered
+	var open []*loopMessage // those that came back, or are sure to
+	for _, q := range j.queues {
+		for _, m := range q.messages {
+			switch gone := m.gone(q, now); {
+			case gone && m.deliveries > 1:
+				removed, recovered = removed+1, recovered+1
+			case gone:
+				removed++
+			case m.deliveries > 1 || m.lostDelete != 0:
+				open = append(open, m)
+			}
+		}
+	}
+	if recovered > 0 { // the client has shown that it copes with one return
+		open = slices.DeleteFunc(open, func(m *loopMessage) bool { return m.deliveries < 3 })
+	}
+	switch {
+	case len(open) > 0:
+		m := slices.MinFunc(open, byFirstDelivery)
+		return j.result("", fmt.Sprintf("The run ended with %s still there after %s: too soon to tell a loop from a harmless return. "+
+			"Keep the client running for longer, or shorten its lock or visibility timeout.", m.label, units.Count(m.deliveries, "delivery")))
+	case removed == 0:
+		return j.result("", "No message was removed, and none came back. Give the client messages, and the time to finish them.")
+	default:
+		return j.result(fmt.Sprintf("The client saw %s removed, %d of them after coming back.", units.Count(removed, "message"), recovered), "")
+	}
+}

@@ -1,0 +1,182 @@
+package httprelay
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// observe records the events of one HTTP message, and returns the action for the
+// message as a whole. The first event decides it, and the others share that fate.
+// With each set, being faked or refused is an event's own affair.
+func (x *exchange) observe(events []*wire.Event, each bool) wire.Action {
+	x.conn.Observe(events[0])
+	fate := events[0].Action
+	if each && (fate.Verb == wire.Fake || fate.Verb == wire.Refuse) {
+		fate.Verb, fate.Code = wire.Pass, ""
+	}
+	x.follow(events[1:], fate)
+	return fate
+}
+
+// follow records events that travel in a message whose fate is decided.
+func (x *exchange) follow(events []*wire.Event, fate wire.Action) {
+	fate.Gate, fate.Items = nil, nil
+	for _, e := range events {
+		if fate.Verb != wire.Pass {
+			e.Can = 0
+		}
+		e.Action = fate
+		x.conn.Observe(e)
+	}
+}
+
+// release records that the followers of a kept event go on with it.
+func (x *exchange) release(followers []*wire.Event, fate wire.Action) {
+	if !fate.Kept() {
+		return
+	}
+	for _, e := range followers {
+		x.conn.Observe(&wire.Event{Kind: wire.Released, Ref: e.Seq})
+	}
+}
+
+func (x *exchange) noteUnread(m *Message) {
+	if m.body.unread != "" {
+		x.conn.Blind(m.body.unread)
+	}
+}
+
+func (x *exchange) requestEvents() []*wire.Event {
+	x.entries = []Call{x.call}
+	if x.call.Batch != nil {
+		x.entries = x.call.Batch.Entries
+	}
+	events := make([]*wire.Event, len(x.entries))
+	for i := range x.entries {
+		events[i] = &x.entries[i].Event
+		events[i].Side = wire.Request
+		if x.call.Batch != nil {
+			events[i].Can = eachEntry
+		}
+	}
+	first := events[0]
+	first.Can |= RequestAbilities
+	if x.req.body.rest != nil {
+		first.Can &^= wire.CanDuplicate
+	}
+	if x.call.Fake != nil {
+		first.Can |= wire.CanFake
+	}
+	if x.call.Hurry != nil {
+		first.Can |= wire.CanHurry
+	}
+	return events
+}
+
+func (x *exchange) replyEvent(resp *Response, entry int, forged bool) *wire.Event {
+	asked := &x.entries[entry].Event
+	e := &wire.Event{
+		Op: asked.Op, Side: wire.Reply, Native: asked.Native, Ref: asked.Seq, Entity: asked.Entity, Group: asked.Group,
+		Outcome: asked.Outcome, Items: slices.Clone(asked.Items), Forged: forged,
+	}
+	e.Refusal, e.Code = x.service.Refusal(resp)
+	if complete := x.entries[entry].Reply; complete != nil {
+		complete(resp, e)
+	}
+	return e
+}
+
+func (x *exchange) observeForged(resp *Response, entry int) wire.Action {
+	e := x.replyEvent(resp, entry, true)
+	if x.call.Shift != nil {
+		e.Can = wire.CanShift
+	}
+	x.conn.Observe(e)
+	return e.Action
+}
+
+// observeResponse records the replies to the given entries, and the deliveries
+// among them. It returns the response's fate once nothing keeps it back.
+func (x *exchange) observeResponse(ctx context.Context, resp *Response, entries []int) (wire.Action, error) {
+	events := make([]*wire.Event, len(entries))
+	for i, entry := range entries {
+		events[i] = x.replyEvent(resp, entry, false)
+	}
+	events[0].Can = ReplyAbilities
+	if x.call.Shift != nil {
+		events[0].Can |= wire.CanShift
+	}
+	var messages Deliveries
+	if x.call.Deliveries != nil && resp.OK() {
+		messages = x.call.Deliveries(resp)
+		events[0].Count = len(messages.Items)
+	}
+	x.noteUnread(&resp.Message)
+	fate := x.observe(events, false)
+	followers := events[1:]
+	if len(messages.Items) > 0 {
+		followers = x.deliver(resp, messages, &fate)
+	}
+	if err := x.awaitGate(ctx, fate.Gate); err != nil {
+		return fate, err
+	}
+	x.release(followers, fate)
+	return fate, nil
+}
+
+// deliver records a response's messages and carries out what is done to each. If
+// nothing has befallen the response, the first may yet decide its fate. It returns
+// the deliveries that only follow that fate.
+func (x *exchange) deliver(resp *Response, messages Deliveries, fate *wire.Action) []*wire.Event {
+	events := make([]*wire.Event, len(messages.Items))
+	for i := range events {
+		events[i] = &wire.Event{
+			Op: wire.Deliver, Side: wire.Reply, Native: x.call.Event.Native, Entity: x.call.Event.Entity,
+			Items: messages.Items[i : i+1], Can: eachDelivery,
+		}
+	}
+	if x.client.gone() {
+		fate.Verb = cmp.Or(fate.Verb, wire.Drop)
+	}
+	followers := events
+	if fate.Verb == wire.Pass && !fate.Kept() {
+		first := events[0]
+		first.Can |= wholeDelivery
+		x.conn.Observe(first)
+		fate.Delay, fate.Held, fate.Gate = first.Action.Delay, first.Action.Held, first.Action.Gate
+		if followers = events[1:]; first.Action.Verb == wire.Disconnect {
+			fate.Verb, fate.How = wire.Disconnect, first.Action.How
+		}
+	}
+	shared := *fate
+	shared.Shift = 0 // each message has its own times
+	x.follow(followers, shared)
+	messages.rewrite(resp, events)
+	return followers
+}
+
+// rewrite drops, repeats and shifts a response's messages as their events say.
+func (d Deliveries) rewrite(resp *Response, events []*wire.Event) {
+	var members [][]byte
+	touched := false
+	for i, e := range events {
+		member := d.List.Members[i]
+		if e.Action.Shift != 0 {
+			member = d.Shift(member, e.Action.Shift)
+		}
+		switch e.Action.Verb {
+		case wire.Drop:
+		case wire.Duplicate:
+			members = append(members, member, member)
+		default:
+			members = append(members, member)
+		}
+		touched = touched || e.Action.Shift != 0 || e.Action.Verb != wire.Pass
+	}
+	if touched {
+		resp.SetBody(d.List.With(members))
+	}
+}

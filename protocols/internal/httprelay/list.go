@@ -1,0 +1,80 @@
+package httprelay
+
+import (
+	"bytes"
+	"encoding/json"
+	"encoding/xml"
+	"errors"
+	"io"
+	"slices"
+)
+
+// List is a body that holds a list, cut so that members can be changed and all else kept.
+type List struct {
+	Members [][]byte
+
+	before, between, after []byte
+}
+
+// With returns the body with other members.
+func (l List) With(members [][]byte) []byte {
+	return slices.Concat(l.before, bytes.Join(members, l.between), l.after)
+}
+
+// XMLList finds the elements of a name, which must be adjacent siblings.
+func XMLList(body []byte, name string) (List, error) {
+	list, decoder := List{before: body}, xml.NewDecoder(bytes.NewReader(body))
+	for rooted := false; ; {
+		start := decoder.InputOffset()
+		token, err := decoder.Token()
+		if errors.Is(err, io.EOF) && rooted {
+			return list, nil
+		} else if err != nil {
+			return List{}, err
+		}
+		element, opens := token.(xml.StartElement)
+		if rooted = rooted || opens; !opens || element.Name.Local != name {
+			continue
+		}
+		if err := decoder.Skip(); err != nil {
+			return List{}, err
+		}
+		if len(list.Members) == 0 {
+			list.before = body[:start]
+		}
+		end := decoder.InputOffset()
+		list.Members, list.after = append(list.Members, body[start:end:end]), body[end:]
+	}
+}
+
+// JSONList finds the members of the array under a key of the outermost object.
+func JSONList(body []byte, key string) (List, error) {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	if token, err := decoder.Token(); err != nil || token != json.Delim('{') {
+		return List{}, errors.New("the body is not a JSON object")
+	}
+	for decoder.More() {
+		name, err := decoder.Token()
+		var value json.RawMessage
+		if err == nil {
+			err = decoder.Decode(&value)
+		}
+		if err != nil {
+			return List{}, err
+		}
+		if name == key && value[0] == '[' {
+			return jsonArray(body, value, int(decoder.InputOffset()))
+		}
+	}
+	return List{before: body}, nil
+}
+
+func jsonArray(body, array []byte, end int) (List, error) {
+	var members []json.RawMessage
+	err := json.Unmarshal(array, &members)
+	list := List{before: body[:end-len(array)+1], between: []byte(","), after: body[end-1:]}
+	for _, member := range members {
+		list.Members = append(list.Members, member)
+	}
+	return list, err
+}
