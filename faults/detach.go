@@ -20,10 +20,13 @@ type detach struct {
 
 type detachScope string
 
-func (detachScope) Choices() []string { return []string{"link", "channel", "session", "consumer"} }
+func (detachScope) Choices() []string {
+	return []string{"link", "channel", "session", "consumer", "connection"}
+}
 
 var detachScopes = map[detachScope]wire.Scope{
-	"link": wire.ScopeLink, "channel": wire.ScopeLink, "session": wire.ScopeSession, "consumer": wire.ScopeConsumer,
+	"link": wire.ScopeLink, "channel": wire.ScopeLink, "session": wire.ScopeSession,
+	"consumer": wire.ScopeConsumer, "connection": wire.ScopeConnection,
 }
 
 func (d *detach) Applies(e *wire.Event) bool { return d.allows(e, wire.CanDetach) }

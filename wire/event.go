@@ -92,6 +92,10 @@ type Event struct {
 	// Can lists what the protocol is able to do to this very event. A fault
 	// fires only within it, so a protocol must carry out whatever it lists.
 	Can Ability `json:"-"`
+	// Along says that the event travels in one message with an earlier event, and
+	// that Action is preset to the fate of that message. Faults may add to it. If
+	// the message is kept, the protocol observes this event's release itself.
+	Along bool `json:"-"`
 	// Action is what the faults did, and Faults names those that fired.
 	Action Action   `json:"action,omitzero"`
 	Faults []string `json:"faults,omitzero"`
@@ -120,6 +124,9 @@ type Item struct {
 	// Slack later, when the broker's clock is not known exactly.
 	Until time.Duration `json:"until,omitzero"`
 	Slack time.Duration `json:"slack,omitzero"`
+
+	// Fixed marks a lock that can't be renewed.
+	Fixed bool `json:"fixed,omitzero"`
 
 	// Offset is a position in a log: where a publish was stored, where a poll or
 	// a delivery starts, or the next to read in a commit. Count is how many

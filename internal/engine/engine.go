@@ -68,7 +68,9 @@ func (g *Engine) Digest(parts ...[]byte) string {
 // Observe gives e its Seq and At, lets the faults set its Action, and records it.
 func (g *Engine) Observe(e *wire.Event) {
 	lost := e.Action.Verb == wire.Drop
-	e.Action, e.Faults = wire.Action{}, nil
+	if e.Faults = nil; !e.Along {
+		e.Action = wire.Action{}
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.stamp(e)

@@ -113,6 +113,7 @@ func (g *Engine) findFault(name string) int {
 // strike lets each fault act on e, in their order.
 func (g *Engine) strike(e *wire.Event) {
 	var holder *armed
+	kept := false
 	for _, f := range g.faults {
 		if !f.counter.Allows(e) || !f.counter.Open(e.At) {
 			continue
@@ -121,6 +122,7 @@ func (g *Engine) strike(e *wire.Event) {
 			f.preparer.Prepare(e)
 		}
 		action, fired := f.fire(e)
+		kept = kept || action.Kept()
 		switch {
 		case fired && action.Held:
 			holder = f // it is tallied when it ends
@@ -128,7 +130,7 @@ func (g *Engine) strike(e *wire.Event) {
 			f.tally.Fired++
 		}
 	}
-	if e.Action.Kept() {
+	if kept {
 		g.keep(e, holder)
 	}
 }

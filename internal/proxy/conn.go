@@ -1,0 +1,217 @@
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/skewproxy/skewproxy/internal/toxics"
+	"github.com/skewproxy/skewproxy/protocols"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// connecting is what faults can do to a connection as it is accepted, whatever its protocol.
+const connecting = wire.CanDrop | wire.CanDisconnect | wire.CanDelay
+
+// Abilities returns the most that faults can do to one side of an operation.
+func Abilities(support wire.Support, op wire.Op, side wire.Side) wire.Ability {
+	switch {
+	case side == wire.Reply:
+		return support.Replies[op]
+	case op == wire.Connect:
+		return support.Requests[op] | connecting
+	default:
+		return support.Requests[op]
+	}
+}
+
+const handshakeTimeout = 30 * time.Second
+
+// conn is a client's connection, and those dialled for it.
+type conn struct {
+	stream
+	hop    *hop
+	id     uint64
+	target string
+	socket *net.TCPConn
+	toxic  protocols.Stream // the socket behind its toxics, below TLS
+
+	ctx    context.Context
+	cancel context.CancelFunc
+	cut    atomic.Bool
+	silent atomic.Bool
+
+	mu      sync.Mutex
+	ender   wire.Event // the Close to observe, once it is known who ended the connection
+	dialled []*stream
+}
+
+func newConn(h *hop, socket *net.TCPConn, target string) *conn {
+	c := &conn{hop: h, id: h.proxy.run.NextConn(), target: target, socket: socket}
+	c.toxic = h.proxy.Toxics.Wrap(socket, func(wait time.Duration) {
+		c.record(&wire.Event{Kind: wire.Stalled, Wait: wait})
+	}).(protocols.Stream)
+	c.stream = stream{Stream: c.toxic, owner: c, side: wire.Request}
+	return c
+}
+
+func (c *conn) serve(ctx context.Context) {
+	c.ctx, c.cancel = context.WithCancel(ctx)
+	context.AfterFunc(c.ctx, c.closeAll)
+	if err := c.relay(); err != nil && c.ctx.Err() == nil && !isHangUp(err) {
+		c.hop.Log().Warn().Uint64("conn", c.id).Msg(err.Error())
+	}
+	if c.silent.Load() {
+		_, _ = c.Read(make([]byte, 4<<10)) // until the client gives up
+	}
+	_ = c.stream.Stream.Close()
+	c.cancel()
+	c.closeAll()
+	closing := c.endedBy(wire.Event{Side: wire.Reply})
+	closing.Op, closing.Scope = wire.Close, wire.ScopeConnection
+	c.record(&closing)
+}
+
+func (c *conn) relay() (err error) {
+	defer func() {
+		if bug := recover(); bug != nil {
+			c.Blind("skewproxy has a bug in this protocol.")
+			err = fmt.Errorf("a bug in skewproxy ended this connection: %v\n%s", bug, debug.Stack())
+		}
+	}()
+	if !c.connect() {
+		return nil
+	}
+	if config := c.hop.proxy.TLS; config != nil {
+		if err := c.handshake(config); err != nil {
+			return err
+		}
+	}
+	return c.hop.relay.Serve(c.ctx, c)
+}
+
+// connect observes the connection, and reports whether it is to be served.
+func (c *conn) connect() bool {
+	e := wire.Event{Op: wire.Connect, Side: wire.Request, OneWay: true, Can: connecting}
+	c.record(&e)
+	if e.Action.Gate != nil {
+		select {
+		case <-e.Action.Gate:
+		case <-c.ctx.Done():
+			return false
+		}
+	}
+	switch e.Action.Verb {
+	case wire.Drop:
+		c.Cut(wire.BySilence)
+	case wire.Disconnect:
+		c.Cut(e.Action.How)
+	}
+	return e.Reaches()
+}
+
+func (c *conn) handshake(config *tls.Config) error {
+	ctx, cancel := context.WithTimeout(c.ctx, handshakeTimeout)
+	defer cancel()
+	secure := tls.Server(c.toxic, config)
+	err := secure.HandshakeContext(ctx)
+	if err == nil {
+		c.stream.Stream = secure
+		return nil
+	}
+	c.endedBy(wire.Event{Side: wire.Request})
+	if errors.As(err, new(tls.RecordHeaderError)) {
+		return errors.New("the client spoke plain text to a TLS listener; turn TLS on in the client, or leave out --tls")
+	}
+	return fmt.Errorf("the client's TLS handshake failed; does it trust SKEWPROXY_CA_FILE? %w", err)
+}
+
+func (c *conn) Target() string { return c.target }
+
+func (c *conn) Dial(ctx context.Context) (protocols.Stream, error) {
+	upstream, err := c.hop.proxy.dial(ctx, c.target)
+	if err != nil {
+		c.endedBy(wire.Event{Side: wire.Reply, Refusal: wire.Failed, Note: "the upstream can't be reached"})
+		return nil, err
+	}
+	s := &stream{Stream: upstream, owner: c, side: wire.Reply}
+	c.mu.Lock()
+	c.dialled = append(slices.DeleteFunc(c.dialled, func(s *stream) bool { return s.closed.Load() }), s)
+	c.mu.Unlock()
+	if c.ctx.Err() != nil {
+		_ = s.Close()
+		return nil, net.ErrClosed
+	}
+	return s, nil
+}
+
+// Observe treats what was read before a cut, and not yet passed on, as lost with it.
+func (c *conn) Observe(e *wire.Event) {
+	if e.Kind == wire.Traffic && c.cut.Load() {
+		e.Action = wire.Action{Verb: wire.Drop}
+	}
+	c.record(e)
+}
+
+func (c *conn) record(e *wire.Event) {
+	e.Proxy, e.Client, e.Conn = c.hop.proxy.Name, c.hop.client, c.id
+	c.hop.proxy.run.Observe(e)
+}
+
+func (c *conn) Blind(reason string) {
+	c.hop.Log().Warn().Uint64("conn", c.id).Msg("relaying the rest without decoding it: " + reason)
+	c.record(&wire.Event{Kind: wire.Blind, Note: reason})
+}
+
+func (c *conn) Cut(how wire.How) {
+	c.cut.Store(true)
+	c.endedBy(wire.Event{Side: wire.Reply, Forged: true})
+	switch how {
+	case wire.BySilence:
+		c.silent.Store(true)
+		return
+	case wire.ByClose:
+		// Closing with input unread would reset, so the orderly end goes first.
+		_ = c.stream.Stream.CloseWrite()
+	default:
+		_ = c.socket.SetLinger(0)
+	}
+	c.cancel()
+	c.closeAll()
+}
+
+// endedBy notes who ended the connection, unless that is known, and returns what is known.
+func (c *conn) endedBy(e wire.Event) wire.Event {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ender.Side == 0 {
+		c.ender = e
+	}
+	return c.ender
+}
+
+func (c *conn) closeAll() {
+	_ = c.toxic.Close()
+	c.mu.Lock()
+	dialled := c.dialled
+	c.dialled = nil
+	c.mu.Unlock()
+	for _, s := range dialled {
+		_ = s.Stream.Close()
+	}
+}
+
+// isHangUp reports whether err only says that a peer went away.
+func isHangUp(err error) bool {
+	return slices.ContainsFunc([]error{io.EOF, net.ErrClosed, context.Canceled, toxics.ErrCut, syscall.ECONNRESET, syscall.EPIPE},
+		func(target error) bool { return errors.Is(err, target) })
+}

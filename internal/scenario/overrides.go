@@ -1,0 +1,57 @@
+package scenario
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skewproxy/skewproxy/internal/settings"
+)
+
+// Overrides is what the command line changes in a scenario.
+type Overrides struct {
+	Set map[string]string
+	// Upstream and Listen hold [PROXY=]ADDR.
+	Upstream, Listen []string
+	TLS              bool
+	Duration         time.Duration
+	FailFast         bool
+}
+
+func (o Overrides) apply(proxies []Proxy) error {
+	for i := range proxies {
+		proxies[i].TLS = proxies[i].TLS || o.TLS
+	}
+	if err := assign("--upstream", o.Upstream, proxies, (*Proxy).SetUpstream); err != nil {
+		return err
+	}
+	return assign("--listen", o.Listen, proxies, (*Proxy).SetListen)
+}
+
+func assign(flag string, values []string, proxies []Proxy, set func(*Proxy, string) error) error {
+	var names []string
+	for _, p := range proxies {
+		names = append(names, p.Name)
+	}
+	for _, value := range values {
+		name, addr, named := strings.Cut(value, "=")
+		if !named || !proxyName.MatchString(name) {
+			if len(proxies) > 1 {
+				return fmt.Errorf("%s: say which proxy, as in %s %s=ADDR; the scenario has %s", flag, flag, names[0], strings.Join(names, ", "))
+			}
+			name, addr = names[0], value
+		}
+		i := slices.Index(names, name)
+		if i < 0 {
+			return fmt.Errorf("%s: there is no proxy %q; %s", flag, name, settings.Suggest(name, names))
+		}
+		if addr == "" {
+			return fmt.Errorf("%s: the address is empty; write host:port", flag)
+		}
+		if err := set(&proxies[i], addr); err != nil {
+			return fmt.Errorf("%s: %w", flag, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,203 @@
+package scenario
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/units"
+)
+
+// maxValue bounds one value with its parameters filled in.
+const maxValue = 4 << 10
+
+var (
+	reference = regexp.MustCompile(`\$\{([^{}]*)(\}?)`)
+	paramName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
+	capitals  = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
+	// A minus needs spaces round it, since a name may hold one.
+	sumSign    = regexp.MustCompile(`\+|\s-\s`)
+	factorSign = regexp.MustCompile(`[*/]`)
+)
+
+type params map[string]string
+
+// substitute fills the parameters into the document, and returns them.
+func substitute(root settings.Value, set map[string]string) (params, error) {
+	top, err := root.Entries()
+	if err != nil {
+		return nil, err
+	}
+	declared, _ := root.Get("params")
+	p, err := declare(declared, set)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range top {
+		if key := strings.ToLower(e.Name); key != "params" {
+			if err := p.fill(e.Value, key == "env"); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return p, nil
+}
+
+// declare reads the parameters. Each may use those before it.
+func declare(v settings.Value, set map[string]string) (params, error) {
+	entries, err := v.Entries()
+	if err != nil {
+		return nil, err
+	}
+	p := params{"entity": cmp.Or(set["entity"], DefaultEntity)}
+	for _, e := range entries {
+		if !paramName.MatchString(e.Name) || e.Value.Node.Kind != yaml.ScalarNode {
+			return nil, e.Key.Errorf("a parameter is a name of letters, digits and underscores, with a single value")
+		}
+		if err := p.fill(e.Value, false); err != nil {
+			return nil, err
+		}
+		value, given := set[e.Name]
+		if !given && e.Value.Absent() {
+			return nil, e.Key.Errorf("this parameter has no value; give it one, here or with --set %s=VALUE", e.Name)
+		}
+		if p[e.Name] = strings.TrimSpace(e.Value.Node.Value); given {
+			p[e.Name] = value
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(set)) {
+		if _, ok := p[name]; !ok {
+			return nil, fmt.Errorf("--set: %w", p.unknown(name))
+		}
+	}
+	return p, nil
+}
+
+func (p params) unknown(name string) error {
+	return fmt.Errorf("there is no parameter %q; %s", name, settings.Suggest(name, slices.Sorted(maps.Keys(p))))
+}
+
+// fill replaces the references in and below v. Under env, names in capitals stay for the runner.
+func (p params) fill(v settings.Value, env bool) error {
+	var below []settings.Value
+	switch v.Node.Kind {
+	case yaml.MappingNode:
+		entries, err := v.Entries()
+		if err != nil {
+			return err
+		}
+		for _, e := range entries {
+			below = append(below, e.Value)
+		}
+	case yaml.SequenceNode:
+		below = v.Items()
+	default:
+		return p.fillText(v, env)
+	}
+	for _, child := range below {
+		if err := p.fill(child, env); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p params) fillText(v settings.Value, env bool) (failure error) {
+	grown := 0
+	v.Node.Value = reference.ReplaceAllStringFunc(v.Node.Value, func(whole string) string {
+		parts := reference.FindStringSubmatch(whole)
+		expression := strings.TrimSpace(parts[1])
+		if _, declared := p[expression]; failure != nil || env && !declared && capitals.MatchString(whole[2:len(whole)-len(parts[2])]) {
+			return whole
+		}
+		value, err := p.evaluate(expression)
+		switch grown += len(value); {
+		case parts[2] == "":
+			failure = v.Errorf("a ${ is never closed; write ${name}")
+		case err != nil:
+			failure = v.Errorf("%s", err)
+		case grown > maxValue:
+			failure = v.Errorf("with its parameters filled in, this is over the limit of %d bytes", maxValue)
+		}
+		return value
+	})
+	return failure
+}
+
+// quantity is a number, or a duration in nanoseconds.
+type quantity struct {
+	amount float64
+	time   int // the power of time in its unit
+}
+
+// evaluate gives a parameter's value, or works out sums and products such as 0.7 * interval + 1s.
+func (p params) evaluate(expression string) (string, error) {
+	if value, ok := p[expression]; ok {
+		return value, nil
+	}
+	q, err := fold(expression, sumSign, func(term string) (quantity, error) { return fold(term, factorSign, p.operand) })
+	switch {
+	case err != nil:
+		return "", err
+	case q.time == 0 && !math.IsInf(q.amount, 0) && !math.IsNaN(q.amount):
+		return strconv.FormatFloat(math.Round(q.amount*1e9)/1e9, 'f', -1, 64), nil
+	case q.time == 1 && math.Abs(q.amount) <= float64(units.MaxDuration):
+		return time.Duration(math.Round(q.amount)).String(), nil
+	}
+	return "", fmt.Errorf("%q gives neither a number nor a duration; write one like ${0.7 * interval}", expression)
+}
+
+// fold combines the parts of text between its signs, from the left.
+func fold(text string, signs *regexp.Regexp, part func(string) (quantity, error)) (quantity, error) {
+	parts := signs.Split(text, -1)
+	total, err := part(parts[0])
+	for i, sign := range signs.FindAllString(text, -1) {
+		next, nextErr := part(parts[i+1])
+		if err = cmp.Or(err, nextErr); err == nil {
+			total, err = total.combine(strings.TrimSpace(sign), next)
+		}
+	}
+	return total, err
+}
+
+func (q quantity) combine(sign string, r quantity) (quantity, error) {
+	switch {
+	case sign == "*":
+		return quantity{q.amount * r.amount, q.time + r.time}, nil
+	case sign == "/":
+		return quantity{q.amount / r.amount, q.time - r.time}, nil
+	case q.time != r.time:
+		return q, errors.New("a duration and a bare number can't be added; give the number a unit")
+	case sign == "-":
+		r.amount = -r.amount
+	}
+	return quantity{q.amount + r.amount, q.time}, nil
+}
+
+func (p params) operand(text string) (quantity, error) {
+	text = strings.TrimSpace(text)
+	if name, negative := strings.CutPrefix(text, "-"); negative && paramName.MatchString(name) {
+		q, err := p.operand(name)
+		return quantity{-q.amount, q.time}, err
+	}
+	if value, ok := p[text]; ok {
+		text = value
+	} else if paramName.MatchString(text) {
+		return quantity{}, p.unknown(text)
+	}
+	if n, err := settings.ParseNumber(text); err == nil {
+		return quantity{n, 0}, nil
+	}
+	d, err := units.ParseDuration(text)
+	return quantity{float64(d), 1}, err
+}
