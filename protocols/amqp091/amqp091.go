@@ -1,0 +1,102 @@
+// Package amqp091 relays AMQP 0-9-1, with RabbitMQ's extensions.
+package amqp091
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/skewproxy/skewproxy/protocols"
+	"github.com/skewproxy/skewproxy/protocols/amqp091/internal/frame"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// What can be done to any frame, and to an operation on a channel.
+const (
+	inTransit = wire.CanDrop | wire.CanDelay | wire.CanDisconnect
+	onChannel = inTransit | wire.CanDetach | wire.CanBlock
+	onCall    = onChannel | wire.CanRefuse
+	onRequest = onCall | wire.CanFake
+)
+
+// Protocol is AMQP 0-9-1.
+var Protocol = protocols.Protocol{
+	Name:    "amqp091",
+	Summary: "RabbitMQ, and other brokers that speak AMQP 0-9-1.",
+	Support: wire.Support{
+		Features: wire.Operations | wire.Locks | wire.Redeliveries | wire.Digests,
+		Requests: map[wire.Op]wire.Ability{
+			wire.Other:     onRequest,
+			wire.Auth:      inTransit | wire.CanRefuse,
+			wire.Subscribe: onRequest,
+			wire.Publish:   onRequest | wire.CanShift,
+			wire.Poll:      onRequest,
+			wire.Settle:    onRequest,
+			wire.Heartbeat: inTransit,
+			wire.Close:     onRequest,
+		},
+		Replies: map[wire.Op]wire.Ability{
+			wire.Other:     onCall,
+			wire.Auth:      inTransit | wire.CanRefuse,
+			wire.Subscribe: onCall,
+			wire.Publish:   onCall,
+			wire.Poll:      onCall,
+			wire.Deliver:   onChannel | wire.CanDuplicate | wire.CanShift,
+			wire.Heartbeat: inTransit,
+			wire.Close:     onCall,
+		},
+		Scopes: []wire.Scope{wire.ScopeLink, wire.ScopeConsumer},
+	},
+	Port:      5672,
+	TLSPort:   5671,
+	CheckCode: checkCode,
+	Codes:     transientCodes,
+	New:       func() protocols.Settings { return &settings{} },
+}
+
+// nack is the error that refuses a publish and leaves its channel open.
+const nack = "nack"
+
+func checkCode(code string) error {
+	if code == "" || strings.EqualFold(code, nack) || frame.ParseCode(code) != 0 {
+		return nil
+	}
+	return fmt.Errorf("%q is not an error of AMQP 0-9-1; write %s, or the name or the number of one of %s",
+		code, nack, strings.Join(frame.CodeNames(), ", "))
+}
+
+// transientCodes gives what RabbitMQ answers while a node restarts. NOT_FOUND
+// then means that the queue's node is down.
+func transientCodes(op wire.Op, native string) []string {
+	restart := []string{frame.ConnectionForced.String(), frame.InternalError.String()}
+	switch {
+	case op == wire.Publish:
+		return append([]string{nack}, restart...)
+	case op == wire.Subscribe, op == wire.Poll, native == frame.QueueDeclare.String():
+		return append([]string{frame.NotFound.String()}, restart...)
+	case op == wire.Settle, op == wire.Other:
+		return restart
+	default:
+		return nil
+	}
+}
+
+type settings struct {
+	ConsumerTimeout time.Duration `yaml:"consumer_timeout" doc:"The consumer timeout of a remote broker, which the wire does not show. Left out, a delivery is known to have timed out only when the broker says so."`
+}
+
+// RabbitMQ's defaults: the consumer timeout, and how often it is checked.
+const defaultTimeout, defaultTick = 30 * time.Minute, time.Minute
+
+func (s *settings) Open(hop protocols.Hop) (protocols.Relay, error) {
+	r := &relay{hop: hop, timeout: cmp.Or(s.ConsumerTimeout, defaultTimeout), slack: defaultTick}
+	if local, ok := hop.Upstream().Local.(interface {
+		ConsumerTimeout() (timeout, slack time.Duration)
+	}); ok {
+		r.timeout, r.slack = local.ConsumerTimeout()
+	} else if s.ConsumerTimeout == 0 {
+		r.slack = wire.Forever
+	}
+	return r, nil
+}

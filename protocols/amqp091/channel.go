@@ -1,0 +1,148 @@
+package amqp091
+
+import (
+	"hash/maphash"
+	"regexp"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/skewproxy/skewproxy/protocols/amqp091/internal/frame"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// lives numbers the openings of channels, because delivery tags start again with each.
+var lives atomic.Uint64
+
+// channel is one opening of a channel.
+type channel struct {
+	id     uint16
+	link   string
+	life   uint64
+	opened bool // the broker has said so
+	calls  []call
+	// stuck says that a call or its answer was lost. Answers come in order, so the
+	// client hears nothing more but a close.
+	stuck bool
+	// closes counts the closes that await their close-ok, of which closer is the client's.
+	closes int
+	closer uint64
+	forced *forcedClose
+
+	// queue is the last one declared, which an empty name stands for.
+	queue      string
+	lastEntity string
+
+	consumers map[string]*consumer
+	unsettled ledger[delivery]
+	// tagShift turns the broker's delivery tag into the client's.
+	tagShift     int64
+	transactions bool
+
+	confirming bool
+	// published and forwarded count the publishes as the client and the broker do.
+	published, forwarded uint64
+	unconfirmed          ledger[publication]
+}
+
+func (s *session) openChannel(id uint16) {
+	// To open one that is open is an error, and the broker will say so.
+	if old := s.channels[id]; old == nil || old.closes > 0 || old.forced != nil && old.forced.told {
+		s.channels[id] = &channel{id: id, link: strconv.Itoa(int(id)), life: lives.Add(1)}
+	}
+}
+
+func (ch *channel) tracked() int {
+	return len(ch.calls) + len(ch.consumers) + len(ch.unsettled.open()) + len(ch.unconfirmed.open())
+}
+
+// entity returns a name as a string, and allocates only when it changes.
+func (ch *channel) entity(name []byte) string {
+	if ch.lastEntity != string(name) {
+		ch.lastEntity = string(name)
+	}
+	return ch.lastEntity
+}
+
+// closeChannel handles a channel.close from either peer.
+func (s *session) closeChannel(d *direction, ch *channel, c *command) {
+	e := wire.Event{Op: wire.Close, Scope: wire.ScopeLink, Side: d.side, Native: c.Name, Link: ch.link, Can: inTransit}
+	if d == s.down {
+		e.Refusal, e.Code = refusalOf(frame.Code(c.Number))
+		s.refuseCalls(ch, wire.Event{Refusal: e.Refusal, Code: e.Code})
+		if e.Items = ch.timedOut(c.Names[0], s.hop.Now()); e.Items != nil {
+			e.Refusal, e.Entity = wire.LockLost, e.Items[0].Entity
+		}
+	}
+	a := s.observe(e)
+	if d == s.up {
+		ch.closer = s.event.Seq
+	}
+	if !s.intercept(d, ch, a) {
+		ch.closes++
+		d.forward(c, a.Gate)
+	}
+}
+
+// channelClosed handles a channel.close-ok. When two closes cross, each gets one.
+func (s *session) channelClosed(d *direction, ch *channel, c *command) {
+	if ch.closes == 1 {
+		delete(s.channels, ch.id)
+	}
+	ch.closes = max(0, ch.closes-1)
+	e := wire.Event{}
+	if d == s.down && ch.closer != 0 {
+		e = wire.Event{Op: wire.Close, Scope: wire.ScopeLink, Native: frame.ChannelClose.String(), Ref: ch.closer}
+	}
+	s.notice(d, ch, c, e)
+}
+
+var consumerTimeout = regexp.MustCompile(`delivery acknowledgement on channel \d+ timed out\. Timeout value used: (\d{1,12}) ms`)
+
+// timedOut lists the deliveries that the client held for too long, if that is
+// why the broker closes the channel. One whose ack a fault kept is not among them.
+func (ch *channel) timedOut(why []byte, now time.Duration) (items []wire.Item) {
+	found := consumerTimeout.FindSubmatch(why)
+	if found == nil {
+		return nil
+	}
+	ms, _ := strconv.ParseInt(string(found[1]), 10, 64)
+	for _, e := range ch.unsettled.open() {
+		if m := e.value; m.lock != "" && now-m.at >= time.Duration(ms)*time.Millisecond {
+			items = append(items, wire.Item{Entity: m.entity, Message: m.id, Lock: m.lock})
+		}
+	}
+	return items
+}
+
+var identitySeed = maphash.MakeSeed()
+
+// identify returns an item for a message. One with no message-id is known by its body.
+func (s *session) identify(c *command) (item wire.Item) {
+	if s.hop.Needs().Has(wire.Digests) {
+		item.Digest = s.hop.Digest(c.body...)
+	}
+	if item.Message = string(c.MessageID); item.Message == "" {
+		var text [14]byte
+		item.Message = string(strconv.AppendUint(append(text[:0], '~'), fingerprint(c.body), 36))
+	}
+	return item
+}
+
+// fingerprint is a keyed hash of the parts, however they are split.
+func fingerprint(parts [][]byte) uint64 {
+	var h maphash.Hash
+	h.SetSeed(identitySeed)
+	for _, part := range parts {
+		_, _ = h.Write(part)
+	}
+	return h.Sum64()
+}
+
+// abilities adds to can what a message's own fields allow.
+func (c *command) abilities(can wire.Ability) wire.Ability {
+	if c.Timestamp != nil {
+		return can | wire.CanShift
+	}
+	return can
+}

@@ -1,0 +1,121 @@
+package amqp091
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/skewproxy/skewproxy/protocols/amqp091/internal/frame"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// delivery is a message that the client has yet to settle.
+type delivery struct {
+	*consumer
+	id, digest string
+	at         time.Duration
+	// brokerTag and lock are empty for the first copy of a duplicate, which the
+	// broker knows nothing of.
+	brokerTag uint64
+	lock      string
+}
+
+// push handles a basic.deliver.
+func (s *session) push(ch *channel, c *command) {
+	from := ch.consumers[string(c.Names[0])]
+	if from == nil { // such as one whose tag the broker chose and was not asked for
+		s.startConsumer(ch, &call{method: frame.BasicConsume, tag: string(c.Names[0])})
+		from = ch.consumers[string(c.Names[0])]
+	}
+	if from.cancelled {
+		s.giveBack(ch, c, from, nil)
+		return
+	}
+	m, a := s.observeDelivery(ch, c, from, onChannel|wire.CanDuplicate)
+	switch {
+	case a.Verb == wire.Drop || s.detachConsumer(ch, from, a):
+		s.giveBack(ch, c, from, a.Gate)
+	case s.intercept(s.down, ch, a):
+	case a.Verb == wire.Duplicate:
+		// As with any redelivery, it is the second copy that must be settled.
+		ch.hand(c, delivery{consumer: from, id: m.id, digest: m.digest})
+		s.down.send(ch.id, a.Gate, c.bytes())
+		ch.tagShift++
+		ch.unsettled.split = true
+		c.Tag.Set(m.brokerTag)
+		c.Bits[0] |= 1 // redelivered
+		fallthrough
+	default:
+		ch.hand(c, m)
+		s.down.forward(c, a.Gate)
+	}
+}
+
+// got handles the message of a basic.get-ok, which may have to wait for g.
+func (s *session) got(ch *channel, c *command, k *call, g gate) {
+	if g != nil {
+		s.down.send(ch.id, g, nil)
+	}
+	from := &consumer{entity: k.entity, link: ch.link, noAck: k.noAck}
+	m, a := s.observeDelivery(ch, c, from, onChannel)
+	if a.Verb == wire.Drop {
+		s.giveBack(ch, c, from, a.Gate)
+		s.down.send(ch.id, a.Gate, frame.Build(ch.id, frame.BasicGetEmpty, ""))
+	} else if !s.intercept(s.down, ch, a) {
+		ch.hand(c, m)
+		s.down.forward(c, a.Gate)
+	}
+}
+
+func (s *session) observeDelivery(ch *channel, c *command, from *consumer, can wire.Ability) (delivery, wire.Action) {
+	item := s.identify(c)
+	item.Attempt = attempt(c)
+	m := delivery{consumer: from, id: item.Message, digest: item.Digest, brokerTag: c.Tag.Get()}
+	if !from.noAck {
+		m.at, m.lock = s.hop.Now(), lockName(ch.life, m.brokerTag)
+		item.Lock, item.Until, item.Slack, item.Fixed = m.lock, m.at+s.timeout, s.slack, true
+	}
+	a := s.observe(wire.Event{
+		Op: wire.Deliver, Side: wire.Reply, Native: c.Name, Entity: from.entity, Link: from.link,
+		OneWay: from.noAck, Items: s.items(item), Can: c.abilities(can),
+	})
+	c.shift(a.Shift)
+	return m, a
+}
+
+// attempt counts a message's deliveries. Only a quorum queue says how many there
+// have been; any other says whether this is the first.
+func attempt(c *command) int {
+	if !c.Bit(0) {
+		return 1
+	}
+	return 1 + int(min(max(1, c.Headers.Uint("x-delivery-count")), math.MaxInt16))
+}
+
+func lockName(life, tag uint64) string {
+	var text [41]byte
+	return string(strconv.AppendUint(append(strconv.AppendUint(text[:0], life, 10), '.'), tag, 10))
+}
+
+// hand gives a message the client's next tag, and expects its settlement.
+func (ch *channel) hand(c *command, m delivery) {
+	tag := c.Tag.Get() + uint64(ch.tagShift)
+	c.Tag.Set(tag)
+	if !m.noAck {
+		ch.unsettled.add(tag, m)
+	}
+}
+
+// giveBack loses a delivery so that neither peer waits for it: the client sees
+// no gap in its tags, and the broker puts the message back in its queue.
+func (s *session) giveBack(ch *channel, c *command, from *consumer, g gate) {
+	ch.tagShift--
+	ch.unsettled.split = true
+	if !from.noAck {
+		s.requeue(ch, c.Tag.Get(), g)
+	}
+}
+
+func (s *session) requeue(ch *channel, brokerTag uint64, g gate) {
+	s.up.send(ch.id, g, frame.Build(ch.id, frame.BasicReject, brokerTag, uint8(1)))
+}

@@ -1,0 +1,221 @@
+package amqp091
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/skewproxy/skewproxy/protocols/amqp091/internal/frame"
+	"github.com/skewproxy/skewproxy/protocols/internal/pipe"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// direction reads one peer's commands, and is the only way to write to the other.
+// What is untouched leaves through the pipe. The rest waits in lanes.
+type direction struct {
+	s    *session
+	side wire.Side
+	src  io.Reader
+	dst  io.Writer
+	in   *pipe.Pipe
+	cmd  command
+	// next is what the reader must do after the command at hand, without session.mu.
+	next func(context.Context) error
+
+	// turn is the right to write. The reader gives it up only while it waits, with
+	// the pipe flushed, so a lane writes between frames and after all that was passed.
+	// It is taken before session.mu, and never with the other direction's.
+	turn sync.Mutex
+	// fed says that dst was written to since fedAt was last set.
+	fed   bool
+	fedAt time.Time
+
+	// session.mu guards the rest.
+	lanes map[uint16]*lane
+	held  int // bytes
+	// moved wakes a reader that waits for the lanes.
+	moved chan struct{}
+	// rests holds what is to come of scattered messages. Only the reader changes it.
+	rests map[uint16]*rest
+}
+
+// rest is the frames of a message whose method has been dealt with.
+type rest struct {
+	frames int
+	passed bool
+	done   chan struct{}
+}
+
+func newDirection(s *session, side wire.Side, src io.Reader, dst io.Writer) *direction {
+	d := &direction{s: s, side: side, src: src, dst: dst, fed: true, moved: make(chan struct{}, 1)}
+	d.in = pipe.New(d, d)
+	return d
+}
+
+// Read serves the pipe. A peer that is sending sends no heartbeats, so one is
+// added if its bytes have not been getting through.
+func (d *direction) Read(p []byte) (int, error) {
+	d.keepAlive()
+	d.turn.Unlock()
+	defer d.turn.Lock()
+	return d.src.Read(p)
+}
+
+// Write needs the turn.
+func (d *direction) Write(p []byte) (int, error) {
+	d.fed = true
+	return d.dst.Write(p)
+}
+
+func (d *direction) keepAlive() {
+	pulse := time.Duration(d.s.pulse.Load())
+	if pulse == 0 {
+		return
+	}
+	if now := time.Now(); d.fed {
+		d.fed, d.fedAt = false, now
+	} else if now.Sub(d.fedAt) >= pulse {
+		d.fedAt = now
+		_, _ = d.dst.Write(frame.Heartbeat) // a peer that has gone shows in its own direction
+	}
+}
+
+func (d *direction) run(ctx context.Context) error {
+	d.turn.Lock()
+	defer d.turn.Unlock()
+	err := d.checkSpeech()
+	for err == nil {
+		err = d.step(ctx)
+	}
+	if d.s.isEnded() {
+		return d.linger(ctx, err)
+	}
+	var malformed frame.Malformed
+	if errors.As(err, &malformed) {
+		d.s.goBlind(malformed)
+	} else if !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return err
+	}
+	if err := d.drain(ctx); err != nil {
+		return err
+	}
+	return d.in.PassRest()
+}
+
+// checkSpeech names what a broker speaks, if it is something else.
+func (d *direction) checkSpeech() error {
+	if d.side == wire.Request {
+		return nil
+	}
+	first, err := d.in.Peek(frame.PrefixSize)
+	if spoken := pipe.Recognise(first); spoken != "" {
+		return frame.Malformed(fmt.Sprintf("the upstream turned the protocol header down, and speaks %s", spoken))
+	}
+	return err
+}
+
+func (d *direction) step(ctx context.Context) error {
+	limit := maxMessage
+	if agreed := d.s.frameMax.Load(); d.side == wire.Request && agreed > 0 {
+		limit = int(min(agreed, maxMessage)) // so that the broker refuses a larger frame at once
+	}
+	f, err := frameAt(d.in, 0, limit)
+	if err != nil {
+		return err
+	}
+	if r := d.rests[f.Channel()]; r != nil {
+		return d.finish(r, f)
+	}
+	c := &d.cmd
+	defer c.reset()
+	if err := c.read(d.in, f, limit); err != nil {
+		return err
+	}
+	if c.Method == frame.ConnectionClose {
+		if err := d.drain(ctx); err != nil { // it must not overtake any channel
+			return err
+		}
+	}
+	size, full, err := d.decide(c)
+	if err == nil {
+		err = d.consume(size, c.passed)
+	}
+	if next := d.next; err == nil && next != nil {
+		d.next = nil
+		err = next(ctx)
+	}
+	if err == nil && full {
+		err = d.await(ctx, func() bool { return d.held <= maxHeld })
+	}
+	return err
+}
+
+// decide hands a command to the session. It returns how many bytes that settles,
+// and whether the lanes are full.
+func (d *direction) decide(c *command) (size int, full bool, err error) {
+	d.s.mu.Lock()
+	defer d.s.mu.Unlock()
+	if err := d.s.check(c); err != nil {
+		return 0, false, err
+	}
+	if !c.scattered {
+		d.s.handle(d, c)
+		for _, f := range c.frames {
+			size += len(f)
+		}
+		return size, d.held > maxHeld, nil
+	}
+	r := &rest{frames: len(c.frames) - 1, done: make(chan struct{})}
+	if d.rests == nil {
+		d.rests = map[uint16]*rest{}
+	}
+	d.rests[c.channel] = r
+	d.s.handle(d, c)
+	r.passed = c.passed
+	return len(c.frames[0]), d.held > maxHeld, nil
+}
+
+// finish treats one more frame of a scattered message as its method was treated.
+func (d *direction) finish(r *rest, f frame.Frame) error {
+	if r.frames--; r.frames == 0 {
+		d.s.mu.Lock()
+		delete(d.rests, f.Channel())
+		d.s.mu.Unlock()
+		close(r.done)
+	}
+	return d.consume(len(f), r.passed)
+}
+
+func (d *direction) consume(size int, passed bool) error {
+	if passed {
+		return d.in.Pass(size)
+	}
+	return d.in.Skip(size)
+}
+
+// stall reads nothing until gate gives way, and keeps the other peer from timing out.
+func (d *direction) stall(ctx context.Context, gate <-chan struct{}) error {
+	if err := d.in.Flush(); err != nil {
+		return err
+	}
+	for stalled := true; stalled; {
+		d.keepAlive()
+		var beat <-chan time.Time
+		if pulse := d.s.pulse.Load(); pulse > 0 {
+			beat = time.After(time.Duration(pulse) / 4)
+		}
+		d.turn.Unlock()
+		select {
+		case <-beat:
+		case <-gate:
+			stalled = false
+		case <-ctx.Done():
+			stalled = false
+		}
+		d.turn.Lock()
+	}
+	return context.Cause(ctx)
+}

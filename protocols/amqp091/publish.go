@@ -1,0 +1,164 @@
+package amqp091
+
+import (
+	"strings"
+
+	"github.com/skewproxy/skewproxy/protocols/amqp091/internal/frame"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// publication is a publish that awaits its confirm.
+type publication struct {
+	seq, clientTag     uint64
+	entity, id, digest string
+	// route tells a mandatory publish from others when it comes back, and is 0 for the rest.
+	route    uint64
+	returned frame.Code
+}
+
+func isConfirm(c *command) bool { return c.Method == frame.BasicAck || c.Method == frame.BasicNack }
+
+// target returns the entity of a publish: its exchange, or for the default
+// exchange the queue that the routing key names.
+func (ch *channel) target(exchange, key []byte) string {
+	if len(exchange) == 0 {
+		return ch.entity(key)
+	}
+	return ch.entity(exchange)
+}
+
+func route(exchange, key []byte, body [][]byte) uint64 {
+	return fingerprint([][]byte{exchange, {0}, key}) ^ fingerprint(body) | 1
+}
+
+func (s *session) publish(ch *channel, c *command) {
+	exchange, key, item := c.Names[0], c.Names[1], s.identify(c)
+	p := publication{entity: ch.target(exchange, key), id: item.Message, digest: item.Digest}
+	if ch.transactions {
+		item.Owner = "tx" // it may yet be rolled back
+	}
+	a := s.observe(wire.Event{
+		Op: wire.Publish, Side: wire.Request, Native: c.Name, Entity: p.entity, Link: ch.link,
+		Count: 1, OneWay: !ch.confirming, Items: s.items(item), Can: c.abilities(onRequest),
+	})
+	if ch.confirming {
+		ch.published++
+		p.seq, p.clientTag = s.event.Seq, ch.published
+	}
+	if s.answerPublish(ch, c, &p, a) || s.intercept(s.up, ch, a) {
+		ch.unconfirmed.split = ch.confirming
+		return
+	}
+	if ch.confirming {
+		if c.mandatory() {
+			p.route = route(exchange, key, c.body)
+		}
+		ch.forwarded++
+		ch.unconfirmed.add(ch.forwarded, p)
+	}
+	c.shift(a.Shift)
+	s.blockIfAlarmed(ch)
+	s.up.forward(c, a.Gate)
+}
+
+func (c *command) mandatory() bool { return c.Bit(0) }
+
+// answerPublish carries out the verbs that answer a publish and leave its
+// channel open, and reports whether a has one of them.
+func (s *session) answerPublish(ch *channel, c *command, p *publication, a wire.Action) bool {
+	confirm := frame.BasicAck
+	switch {
+	case a.Verb == wire.Fake:
+	case a.Verb != wire.Refuse:
+		return false
+	case frame.ParseCode(a.Code) == frame.NoRoute:
+		if c.mandatory() { // without that flag RabbitMQ discards the message, and confirms it
+			s.forgeReturn(ch, c, p, a.Gate)
+		}
+	case strings.EqualFold(a.Code, nack) || a.Code == "" && ch.confirming:
+		confirm = frame.BasicNack
+	default:
+		return false
+	}
+	if ch.confirming {
+		s.forged(s.confirmEvent(ch, p, confirm))
+		s.sendConfirm(ch, confirm, p.clientTag, a.Gate)
+	}
+	return true
+}
+
+func (s *session) forgeReturn(ch *channel, c *command, p *publication, g gate) {
+	p.returned = frame.NoRoute
+	s.forged(s.returnEvent(ch, p))
+	method := frame.Build(ch.id, frame.BasicReturn, p.returned, p.returned.String(), string(c.Names[0]), string(c.Names[1]))
+	s.down.send(ch.id, g, append(method, c.bytes()[len(c.frames[0]):]...))
+}
+
+// returned handles a basic.return. The confirm that follows it is observed as a refusal.
+func (s *session) returned(ch *channel, c *command) {
+	exchange, key, item := c.Names[1], c.Names[2], s.identify(c)
+	back := publication{entity: ch.target(exchange, key), id: item.Message, digest: item.Digest, returned: frame.Code(c.Number)}
+	wanted, open := route(exchange, key, c.body), ch.unconfirmed.open()
+	for i := range open {
+		if p := &open[i].value; p.route == wanted && p.returned == 0 {
+			p.returned = back.returned
+			break
+		}
+	}
+	s.notice(s.down, ch, c, s.returnEvent(ch, &back))
+}
+
+func (s *session) returnEvent(ch *channel, p *publication) wire.Event {
+	return wire.Event{
+		Native: frame.BasicReturn.String(), Entity: p.entity, Link: ch.link, Refusal: wire.Failed, Code: p.returned.String(),
+		Items: s.items(wire.Item{Message: p.id, Digest: p.digest}),
+	}
+}
+
+// confirm handles the broker's basic.ack or basic.nack.
+func (s *session) confirm(ch *channel, c *command) {
+	observe := func(p *publication) wire.Action {
+		e := s.confirmEvent(ch, p, c.Method)
+		if e.Can = onCall; ch.closes > 0 {
+			e.Can = inTransit
+		}
+		return s.observe(e)
+	}
+	alone := func(p *publication, a wire.Action) bool {
+		switch {
+		case a.Verb == wire.Refuse && (frame.ParseCode(a.Code) == 0 || frame.ParseCode(a.Code) == frame.NoRoute):
+			s.sendConfirm(ch, frame.BasicNack, p.clientTag, a.Gate)
+		case s.intercept(s.down, ch, a):
+			return a.Verb == wire.Drop
+		default:
+			s.sendConfirm(ch, c.Method, p.clientTag, a.Gate)
+		}
+		return true
+	}
+	if ch.unconfirmed.acknowledge(c.Tag.Get(), c.Bit(0), observe, alone) {
+		s.down.forward(c, nil)
+	}
+}
+
+func (s *session) confirmEvent(ch *channel, p *publication, confirm frame.Method) wire.Event {
+	e := wire.Event{
+		Op: wire.Publish, Side: wire.Reply, Native: frame.BasicPublish.String(), Ref: p.seq, Entity: p.entity, Link: ch.link,
+		Items: s.items(wire.Item{Message: p.id, Digest: p.digest}),
+	}
+	if confirm == frame.BasicNack {
+		e.Refusal, e.Code = wire.Failed, nack
+	} else if p.returned != 0 {
+		e.Refusal, e.Code = wire.Failed, p.returned.String()
+	}
+	return e
+}
+
+// sendConfirm lets later confirms overtake one that is kept, as they may at the
+// broker. It is lost if its channel closes first.
+func (s *session) sendConfirm(ch *channel, confirm frame.Method, tag uint64, g gate) {
+	s.down.later(g, func() {
+		if s.channels[ch.id] == ch && ch.forced == nil && !ch.stuck && s.ended == nil && s.blind == "" {
+			s.down.send(ch.id, nil, frame.Build(ch.id, confirm, tag, uint8(0)))
+		}
+	})
+}

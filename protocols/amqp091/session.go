@@ -1,0 +1,227 @@
+package amqp091
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/skewproxy/skewproxy/protocols"
+	"github.com/skewproxy/skewproxy/protocols/amqp091/internal/frame"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// maxTracked is how many calls, consumers and unacknowledged messages one channel may have.
+const maxTracked = 1_000_000
+
+// session is one connection. Its methods turn commands into events and carry out
+// the actions. They need mu, and neither wait nor write.
+type session struct {
+	*relay
+	conn     protocols.Conn
+	over     <-chan struct{}
+	up, down *direction // toward the broker, and toward the client
+
+	// pulse is half the agreed heartbeat interval, and frameMax the agreed frame size.
+	pulse, frameMax atomic.Int64
+
+	mu sync.Mutex
+	// channels holds the open ones. The connection's own calls are on channel 0.
+	channels map[uint16]*channel
+	// The client's capabilities.
+	hearsCancel, hearsBlocked bool
+	blind                     frame.Malformed
+	ended                     *ending
+	event                     wire.Event
+	item                      [1]wire.Item
+}
+
+// check says why a command can no longer be understood.
+func (s *session) check(c *command) error {
+	if s.blind != "" {
+		return s.blind
+	}
+	if ch := s.channels[c.channel]; ch != nil && ch.tracked() > maxTracked {
+		return frame.Malformed(fmt.Sprintf("a channel passes the limit of %d open calls, consumers and messages", maxTracked))
+	}
+	return nil
+}
+
+// goBlind takes mu itself.
+func (s *session) goBlind(why frame.Malformed) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.blind == "" {
+		s.blind = why
+		s.pulse.Store(0) // there is no telling where a heartbeat would fit
+		s.conn.Blind(string(why))
+	}
+}
+
+// waitFor reports whether g opened before the connection was over. It needs no lock.
+func (s *session) waitFor(g gate) bool {
+	if g == nil {
+		return true
+	}
+	select {
+	case <-g:
+		return true
+	case <-s.over:
+		return false
+	}
+}
+
+// handle deals with one command. What it does not forward is lost.
+func (s *session) handle(d *direction, c *command) {
+	if d == s.up && c.Method == frame.ChannelOpen && c.channel != 0 && s.ended == nil {
+		s.openChannel(c.channel)
+	}
+	ch := s.channels[c.channel]
+	switch {
+	case s.ended != nil:
+		s.whileEnded(d, c)
+	case c.kind == frame.TypeHeartbeat:
+		d.fed = true // so that a heartbeat which a fault takes is not made up for
+		s.notice(d, s.channels[0], c, wire.Event{Op: wire.Heartbeat, Native: "heartbeat"})
+	case ch == nil:
+		s.onClosedChannel(d, c)
+	case ch.forced != nil:
+		s.whileForced(d, ch, c)
+	case c.kind != frame.TypeMethod:
+		d.forward(c, nil) // the content of an unknown method
+	case c.Method == frame.ChannelClose && ch.id != 0:
+		s.closeChannel(d, ch, c)
+	case c.Method == frame.ChannelCloseOk && ch.id != 0:
+		s.channelClosed(d, ch, c)
+	case ch.closes > 0 && (d == s.up || !isConfirm(c)):
+		d.forward(c, nil) // its receiver ignores it
+	case d == s.up:
+		s.fromClient(ch, c)
+	case !ch.stuck:
+		s.fromBroker(ch, c)
+	}
+}
+
+func (s *session) fromClient(ch *channel, c *command) {
+	switch c.Method {
+	case frame.BasicPublish:
+		s.publish(ch, c)
+	case frame.BasicAck, frame.BasicNack, frame.BasicReject:
+		s.settle(ch, c)
+	case frame.ConnectionTuneOk:
+		s.pulse.Store(int64(time.Duration(c.Number) * time.Second / 2))
+		s.frameMax.Store(int64(c.FrameMax))
+		s.notice(s.up, ch, c, wire.Event{})
+	case frame.ConnectionStartOk:
+		capabilities := c.Properties.Table("capabilities")
+		s.hearsCancel = capabilities.Uint("consumer_cancel_notify") != 0
+		s.hearsBlocked = capabilities.Uint("connection.blocked") != 0
+		s.call(ch, c)
+	default:
+		s.call(ch, c)
+	}
+}
+
+func (s *session) fromBroker(ch *channel, c *command) {
+	switch {
+	case c.Method == frame.BasicDeliver:
+		s.push(ch, c)
+	case isConfirm(c):
+		s.confirm(ch, c)
+	case c.Method == frame.BasicReturn:
+		s.returned(ch, c)
+	case c.Method == frame.BasicCancel:
+		s.cancelled(ch, c)
+	case c.Method == frame.BasicCancelOk && s.finishCancel(ch, c):
+	case c.Method == frame.ConnectionClose:
+		e := wire.Event{}
+		e.Refusal, e.Code = refusalOf(frame.Code(c.Number))
+		s.notice(s.down, ch, c, e)
+	case (c.Role == frame.Answer || c.Method == frame.BasicGetOk) && len(ch.calls) > 0:
+		s.answer(ch, c)
+	default:
+		s.notice(s.down, ch, c, wire.Event{})
+	}
+}
+
+// notice observes a command that expects no answer, with what e adds, and
+// reports whether it goes on.
+func (s *session) notice(d *direction, ch *channel, c *command, e wire.Event) bool {
+	if e.Native == "" {
+		e.Native = c.Name
+	}
+	if e.Link == "" {
+		e.Link = ch.link
+	}
+	e.Side, e.OneWay, e.Can = d.side, d == s.up, inTransit
+	a := s.observe(e)
+	if s.intercept(d, ch, a) {
+		return false
+	}
+	d.forward(c, a.Gate)
+	return true
+}
+
+// observe records an event, which stays in s.event until the next.
+func (s *session) observe(e wire.Event) wire.Action {
+	s.event = e
+	if s.alarm.gate() != nil {
+		s.event.Can &^= wire.CanBlock
+	}
+	s.conn.Observe(&s.event)
+	a := s.event.Action
+	if a.Verb == wire.Block {
+		s.alarm.raise(a.Time)
+		a.Verb = wire.Pass
+	}
+	return a
+}
+
+// forged records something that the proxy tells the client in the broker's place.
+func (s *session) forged(e wire.Event) {
+	e.Side, e.Forged = wire.Reply, true
+	s.observe(e)
+}
+
+// items returns a list of one item, for the next event.
+func (s *session) items(item wire.Item) []wire.Item {
+	s.item[0] = item
+	return s.item[:]
+}
+
+// intercept carries out the verbs that keep an operation from going on, in the
+// way that suits most, and reports whether a has one of them.
+func (s *session) intercept(d *direction, ch *channel, a wire.Action) bool {
+	switch a.Verb {
+	case wire.Disconnect:
+		s.disconnect(d, a)
+	case wire.Detach, wire.Refuse:
+		s.force(ch, codeFor(ch, a, frame.PreconditionFailed), injected, a.Gate)
+	case wire.Drop, wire.Fake:
+	default:
+		return false
+	}
+	return true
+}
+
+// codeFor returns the error that an action closes ch with.
+func codeFor(ch *channel, a wire.Action, usual frame.Code) frame.Code {
+	if code := frame.ParseCode(a.Code); code != 0 {
+		return code
+	}
+	if !ch.opened {
+		return frame.ConnectionForced
+	}
+	return usual
+}
+
+func refusalOf(code frame.Code) (wire.Refusal, string) {
+	switch code {
+	case frame.Success, 0:
+		return wire.Accepted, ""
+	case frame.ResourceLocked:
+		return wire.Conflict, code.String()
+	default:
+		return wire.Failed, code.String()
+	}
+}

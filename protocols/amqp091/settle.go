@@ -1,0 +1,98 @@
+package amqp091
+
+import (
+	"fmt"
+
+	"github.com/skewproxy/skewproxy/protocols/amqp091/internal/frame"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// readSettlement returns what a basic.ack, basic.nack or basic.reject asks for,
+// and its flags as they would be for a single message.
+func readSettlement(c *command) (outcome wire.Outcome, cumulative bool, single uint8) {
+	requeue := c.Bit(1)
+	cumulative, single = c.Bit(0), c.Bits[0]&^1
+	switch c.Method {
+	case frame.BasicAck:
+		return wire.Complete, cumulative, single
+	case frame.BasicReject:
+		requeue, cumulative, single = c.Bit(0), false, c.Bits[0]
+	}
+	if requeue {
+		return wire.Abandon, cumulative, single
+	}
+	return wire.DeadLetter, cumulative, single
+}
+
+func (s *session) settle(ch *channel, c *command) {
+	outcome, cumulative, single := readSettlement(c)
+	tag := c.Tag.Get()
+	if _, held := ch.unsettled.find(tag); !held && (tag != 0 || !cumulative) {
+		s.settleUnknown(ch, c)
+		return
+	}
+	observe := func(m *delivery) wire.Action { return s.observeSettlement(m, c.Name, outcome, onRequest) }
+	alone := func(m *delivery, a wire.Action) bool {
+		switch {
+		case s.detachConsumer(ch, m.consumer, a):
+			if m.brokerTag != 0 {
+				s.requeue(ch, m.brokerTag, nil)
+			}
+		case s.intercept(s.up, ch, a):
+			return a.Verb == wire.Drop || a.Verb == wire.Fake
+		case m.brokerTag != 0:
+			s.up.send(ch.id, a.Gate, frame.Build(ch.id, c.Method, m.brokerTag, single))
+		}
+		return true
+	}
+	if ch.unsettled.acknowledge(tag, cumulative, observe, alone) {
+		s.up.forward(c, nil)
+	}
+}
+
+func (s *session) observeSettlement(m *delivery, native string, outcome wire.Outcome, can wire.Ability) wire.Action {
+	return s.observe(wire.Event{
+		Op: wire.Settle, Side: wire.Request, Native: native, Entity: m.entity, Link: m.link, Outcome: outcome,
+		OneWay: true, Items: s.items(wire.Item{Message: m.id, Digest: m.digest, Lock: m.lock}), Can: can,
+	})
+}
+
+// settleUnknown handles a tag that the client does not hold on this channel. A
+// rollback makes tags good again, so within transactions the broker is left to judge.
+func (s *session) settleUnknown(ch *channel, c *command) {
+	if ch.transactions {
+		c.Tag.Set(c.Tag.Get() - uint64(ch.tagShift))
+		s.notice(s.up, ch, c, wire.Event{})
+		return
+	}
+	s.observeStale(ch, c, "This channel has no such delivery tag open: it is from a channel that has closed, or was settled before.")
+	if ch.unsettled.split { // the broker might take the tag for another message's
+		s.force(ch, frame.PreconditionFailed, fmt.Sprint("unknown delivery tag ", c.Tag.Get()), nil)
+	} else {
+		s.up.forward(c, nil)
+	}
+}
+
+// onClosedChannel passes a command that the broker will take for an error.
+func (s *session) onClosedChannel(d *direction, c *command) {
+	if d == s.up && (isConfirm(c) || c.Method == frame.BasicReject) {
+		s.observeStale(&channel{link: fmt.Sprint(c.channel)}, c, "The delivery tag is from a channel that has closed.")
+	}
+	d.forward(c, nil)
+}
+
+func (s *session) observeStale(ch *channel, c *command, note string) {
+	outcome, _, _ := readSettlement(c)
+	item := wire.Item{Lock: "stale-" + lockName(ch.life, c.Tag.Get()), Refusal: wire.LockLost, Code: "unknown delivery tag"}
+	s.observe(wire.Event{
+		Op: wire.Settle, Side: wire.Request, Native: c.Name, Entity: ch.lastEntity, Link: ch.link, Outcome: outcome,
+		OneWay: true, Items: s.items(item), Note: note,
+	})
+}
+
+// recovered observes a basic.recover, which gives back all that is unsettled.
+func (s *session) recovered(ch *channel, k *call) {
+	for _, e := range ch.unsettled.take(0, true) {
+		s.observeSettlement(&e.value, k.method.String(), wire.Release, 0)
+	}
+}
