@@ -1,0 +1,192 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/skewproxy/skewproxy/protocols"
+	"github.com/skewproxy/skewproxy/protocols/kafka/internal/shape"
+)
+
+// The limits on what a cluster keeps. Past the first, a response that names another
+// broker ends its connection. Past the second, a table forgets an entry.
+const (
+	maxBrokers    = 1024
+	maxRemembered = 100_000
+)
+
+// mover is a local broker that can move what its nodes lead.
+type mover interface {
+	Nodes() int
+	MoveLeader(topic string, partition int32)
+	MoveCoordinator(group string)
+}
+
+// cluster is the relay of one client: what its connections have learned between them.
+type cluster struct {
+	settings
+	hop      protocols.Hop
+	bindHost string
+	mover    mover // nil when nothing can move
+
+	mu       sync.Mutex
+	brokers  map[string]broker   // by the address that they advertise
+	topics   map[[16]byte]string // by ID
+	groups   map[string]string   // by client id
+	sessions map[sessionKey][]wanted
+}
+
+type broker struct {
+	node string
+	port int32 // of its listener
+}
+
+func newCluster(hop protocols.Hop, s settings) (*cluster, error) {
+	host, _, err := net.SplitHostPort(hop.Addr())
+	if err != nil {
+		return nil, fmt.Errorf("read the proxy's address: %w", err)
+	}
+	c := &cluster{
+		settings: s, hop: hop, bindHost: host,
+		brokers: map[string]broker{}, topics: map[[16]byte]string{}, groups: map[string]string{}, sessions: map[sessionKey][]wanted{},
+	}
+	if m, ok := hop.Upstream().Local.(mover); ok && m.Nodes() > 1 {
+		c.mover = m
+	}
+	return c, nil
+}
+
+// Env gives the bootstrap address.
+func (c *cluster) Env() map[string]string {
+	return map[string]string{"KAFKA_BOOTSTRAP_SERVERS": c.hop.Addr()}
+}
+
+// Serve relays one connection to one broker.
+func (c *cluster) Serve(ctx context.Context, client protocols.Conn) error {
+	upstream, err := client.Dial(ctx)
+	if err != nil {
+		return err
+	}
+	return newLink(c, client, upstream).run(ctx)
+}
+
+// advertise puts a listener of the proxy in place of each broker that a response names.
+func (c *cluster) advertise(resp kmsg.Response, client net.Conn) (changed bool, err error) {
+	for n := range shape.Nodes(resp) {
+		host, port := shape.Field[string](n, "Host"), shape.Field[int32](n, "Port")
+		if host == nil || port == nil || *host == "" || *port <= 0 {
+			continue
+		}
+		node := shape.Get[int32](n, "NodeID")
+		if *port, err = c.listenFor(node, net.JoinHostPort(*host, strconv.Itoa(int(*port)))); err != nil {
+			return false, fmt.Errorf("no listener for broker %d: %w", node, err)
+		}
+		*host, changed = c.hostFor(client), true
+	}
+	return changed, nil
+}
+
+func (c *cluster) hostFor(client net.Conn) string {
+	host := cmp.Or(strings.Trim(c.Advertise, "[]"), c.bindHost)
+	if local, ok := client.LocalAddr().(*net.TCPAddr); ok && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		return local.IP.String()
+	}
+	return host
+}
+
+// listenFor returns the port that leads to a broker, and opens it the first time.
+func (c *cluster) listenFor(node int32, target string) (int32, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	b, open := c.brokers[target]
+	if !open {
+		if len(c.brokers) >= maxBrokers {
+			return 0, fmt.Errorf("the cluster is over the limit of %d brokers", maxBrokers)
+		}
+		var err error
+		if b.port, err = c.listen(target); err != nil {
+			return 0, err
+		}
+	}
+	b.node = strconv.Itoa(int(node))
+	c.brokers[target] = b
+	return b.port, nil
+}
+
+func (c *cluster) listen(target string) (int32, error) {
+	var failure error
+	for port := c.Ports.first; port <= c.Ports.last; port++ {
+		addr, err := c.hop.Listen(net.JoinHostPort(c.bindHost, strconv.FormatUint(port, 10)), target)
+		if failure = err; err == nil {
+			bound, err := strconv.ParseUint(addr[strings.LastIndexByte(addr, ':')+1:], 10, 16)
+			return int32(bound), err
+		}
+	}
+	if c.Ports.first != 0 {
+		failure = fmt.Errorf("no port is free in %d..%d; give ports one for each broker and client: %w", c.Ports.first, c.Ports.last, failure)
+	}
+	return 0, failure
+}
+
+// nodeAt returns the id of the broker at an address, or "" until a response has named it.
+func (c *cluster) nodeAt(target string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.brokers[target].node
+}
+
+func (c *cluster) learnTopics(resp *kmsg.MetadataResponse) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range resp.Topics {
+		if t.Topic != nil && t.TopicID != [16]byte{} {
+			remember(c.topics, t.TopicID, *t.Topic)
+		}
+	}
+}
+
+// topicOf returns the name of a partition's topic, or its ID as Kafka's tools write it.
+func (c *cluster) topicOf(p shape.Partition) string {
+	if p.ID == [16]byte{} {
+		return p.Topic
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if name, ok := c.topics[p.ID]; ok {
+		return name
+	}
+	id := p.ID
+	return base64.RawURLEncoding.EncodeToString(id[:])
+}
+
+// setGroup notes which group a client id acts in, since a Fetch does not say.
+func (c *cluster) setGroup(clientID []byte, group string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	remember(c.groups, string(clientID), group)
+}
+
+func (c *cluster) groupOf(clientID []byte) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.groups[string(clientID)]
+}
+
+// remember adds to a table, which forgets some other entry when it is full.
+func remember[K comparable, V any](table map[K]V, key K, value V) {
+	if len(table) >= maxRemembered {
+		for other := range table {
+			delete(table, other)
+			break
+		}
+	}
+	table[key] = value
+}

@@ -1,0 +1,128 @@
+package kafka
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/skewproxy/skewproxy/protocols/kafka/internal/records"
+	"github.com/skewproxy/skewproxy/protocols/kafka/internal/shape"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// fetched is what a Fetch response says of one partition.
+type fetched struct {
+	*kmsg.FetchResponseTopicPartition
+	partition shape.Partition
+	asked     []wire.Item // the request's one item for it, unless its session began unseen
+}
+
+func fetchedIn(resp *kmsg.FetchResponse, x *exchange) iter.Seq[fetched] {
+	return func(yield func(fetched) bool) {
+		for _, t := range resp.Topics {
+			for i := range t.Partitions {
+				p := shape.Partition{Topic: t.Topic, ID: t.TopicID, Index: t.Partitions[i].Partition}
+				if !yield(fetched{&t.Partitions[i], p, x.itemsOf(p)}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// start is the offset that was asked for. The first batch may begin before it.
+func (f fetched) start() int64 {
+	if len(f.asked) == 0 {
+		return 0
+	}
+	return f.asked[0].Offset
+}
+
+// span returns how many messages the client gets, and the offset that it goes on from.
+func (f fetched) span() (count int, end int64) {
+	end = f.start()
+	for batch := range records.Batches(f.RecordBatches) {
+		if batch.End() > end {
+			count += int(min(int64(batch.Count()), batch.End()-end))
+			end = batch.End()
+		}
+	}
+	return count, end
+}
+
+// deliver observes the records of a Fetch response, if it has any, and carries out their action.
+func (l *link) deliver(ctx context.Context, x *exchange, body *kmsg.FetchResponse, resp *response) (skip bool, err error) {
+	delivery := exchanges.Get().(*exchange)
+	defer delivery.recycle()
+	delivery.api, delivery.op, delivery.node, delivery.group = x.api, wire.Deliver, x.node, x.group
+	e := &l.responses.event
+	*e = wire.Event{Can: anyDelivery}
+	for f := range fetchedIn(body, x) {
+		l.listDelivered(e, delivery, f)
+	}
+	if len(delivery.items) == 0 {
+		return false, nil
+	}
+	delivery.describe(e, wire.Reply)
+	if skip, err = l.observe(ctx, &l.responses); skip {
+		return true, err
+	}
+	if e.Action.Shift != 0 || e.Action.Verb == wire.Duplicate {
+		resp.changed = true
+		for f := range fetchedIn(body, x) {
+			f.alter(&e.Action, delivery)
+		}
+	}
+	if e.Action.Verb == wire.Refuse {
+		l.refuse(&override{code: codeFor(&e.Action, x), partitions: delivery.covered(&e.Action)}, x, resp)
+	}
+	return false, nil
+}
+
+// listDelivered adds items that cover a partition's offsets without a gap. An item
+// with no digest stands for those that nobody needs one of, or that hold no message.
+func (l *link) listDelivered(e *wire.Event, delivery *exchange, f fetched) {
+	count, end := f.span()
+	next, from := f.start(), len(delivery.items)
+	if end == next {
+		return
+	}
+	e.Count += count
+	item := delivery.item(l.topicOf(f.partition), f.partition.Index)
+	cover := func(until int64, digest string) {
+		if until > next {
+			item.Offset, item.Count, item.Digest, next = next, int(until-next), digest, until
+			delivery.items = append(delivery.items, item)
+		}
+	}
+	digests := l.hop.Needs().Has(wire.Digests)
+	for batch := range records.Batches(f.RecordBatches) {
+		if batch.Stamped() {
+			e.Can |= wire.CanShift
+		}
+		if digests {
+			l.digestEach(batch, func(offset int64, digest string) int {
+				cover(offset, "")
+				cover(offset+1, digest)
+				return len(delivery.items)
+			})
+		}
+	}
+	cover(end, "")
+	delivery.parts = append(delivery.parts, part{f.partition, from, len(delivery.items)})
+}
+
+// alter shifts the times that the broker stamped, and repeats the batches of a duplicate.
+func (f fetched) alter(action *wire.Action, delivery *exchange) {
+	whole := 0
+	for batch := range records.Batches(f.RecordBatches) {
+		if whole += len(batch); batch.Stamped() {
+			batch.Shift(action.Shift.Milliseconds())
+		}
+	}
+	if action.Verb == wire.Duplicate && slices.Contains(delivery.covered(action), f.partition) {
+		f.RecordBatches = slices.Concat(f.RecordBatches[:whole], f.RecordBatches)
+	}
+}

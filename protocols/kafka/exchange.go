@@ -1,0 +1,151 @@
+package kafka
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/skewproxy/skewproxy/protocols/kafka/internal/shape"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// maxUnanswered is how many requests one connection may have at the broker.
+const maxUnanswered = 1 << 20
+
+// exchange is what a response needs to know of its request.
+type exchange struct {
+	api         *api
+	correlation uint32
+	seq         uint64
+	op          wire.Op
+	node, group string
+	entity      string
+
+	items []wire.Item
+	parts []part
+	index map[shape.Partition]*part // made when parts are too many to search
+
+	refusable  bool
+	newSession []wanted  // what a Fetch that may open a session asks for
+	override   *override // what a fault puts in the response
+	surplus    bool      // the second of a duplicate, which the client knows nothing of
+
+	next *exchange
+}
+
+// part is one partition of a request, and the items that belong to it.
+type part struct {
+	shape.Partition
+	from, to int
+}
+
+var exchanges = sync.Pool{New: func() any { return new(exchange) }}
+
+func (x *exchange) recycle() {
+	*x = exchange{items: x.items[:0], parts: x.parts[:0]}
+	exchanges.Put(x)
+}
+
+// item returns an item for a partition, and makes the first topic the entity.
+func (x *exchange) item(topic string, index int32) wire.Item {
+	if x.entity == "" {
+		x.entity = topic
+	}
+	item := wire.Item{Partition: strconv.Itoa(int(index))}
+	if topic != x.entity {
+		item.Entity = topic
+	}
+	return item
+}
+
+// add lists a partition that has one item.
+func (x *exchange) add(p shape.Partition, item wire.Item) {
+	x.items = append(x.items, item)
+	x.parts = append(x.parts, part{p, len(x.items) - 1, len(x.items)})
+}
+
+// itemsOf returns the items that the request has for a partition.
+func (x *exchange) itemsOf(p shape.Partition) []wire.Item {
+	const fewParts = 16
+	if len(x.parts) <= fewParts {
+		if i := slices.IndexFunc(x.parts, func(q part) bool { return q.Partition == p }); i >= 0 {
+			return x.items[x.parts[i].from:x.parts[i].to]
+		}
+		return nil
+	}
+	if x.index == nil {
+		x.index = make(map[shape.Partition]*part, len(x.parts))
+		for i := range x.parts {
+			x.index[x.parts[i].Partition] = &x.parts[i]
+		}
+	}
+	if q := x.index[p]; q != nil {
+		return x.items[q.from:q.to]
+	}
+	return nil
+}
+
+// covered returns the partitions that an action's verb is meant for.
+func (x *exchange) covered(a *wire.Action) (partitions []shape.Partition) {
+	for _, p := range x.parts {
+		if a.Items == nil || slices.ContainsFunc(a.Items, func(i int) bool { return p.from <= i && i < p.to }) {
+			partitions = append(partitions, p.Partition)
+		}
+	}
+	return partitions
+}
+
+// describe gives e what both sides of the exchange have in common.
+func (x *exchange) describe(e *wire.Event, side wire.Side) {
+	e.Op, e.Side, e.Native, e.Ref, e.Log = x.op, side, x.api.name, x.seq, true
+	e.Node, e.Group, e.Entity, e.Items = x.node, x.group, x.entity, x.items
+	switch x.op {
+	case wire.Settle:
+		e.Outcome = wire.Complete
+	case wire.Close:
+		e.Scope = wire.ScopeGroup
+	}
+}
+
+// queue holds a connection's unanswered requests, oldest first.
+type queue struct {
+	mu          sync.Mutex
+	first, last *exchange
+	length      int
+}
+
+func (q *queue) push(x *exchange) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.length++; q.length > maxUnanswered {
+		return fmt.Errorf("the client is over the limit of %d unanswered requests", maxUnanswered)
+	}
+	if q.first == nil {
+		q.first = x
+	} else {
+		q.last.next = x
+	}
+	q.last = x
+	return nil
+}
+
+// take returns the request that a response answers, or nil. Responses come in
+// order, so any request before it gets none.
+func (q *queue) take(correlation uint32) *exchange {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for x, n := q.first, 1; x != nil; x, n = x.next, n+1 {
+		if x.correlation == correlation {
+			q.first, q.length = x.next, q.length-n
+			return x
+		}
+	}
+	return nil
+}
+
+func (q *queue) empty() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.first == nil
+}

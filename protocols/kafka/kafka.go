@@ -1,0 +1,105 @@
+// Package kafka relays the Kafka protocol, for a whole cluster from one address.
+//
+// Each connection has a goroutine for requests and one for responses, with the
+// unanswered requests in a queue between them. A frame is encoded again only when
+// a fault changes it or it names a broker.
+package kafka
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/skewproxy/skewproxy/protocols"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// Protocol describes Kafka.
+var Protocol = protocols.Protocol{
+	Name:    "kafka",
+	Summary: "Apache Kafka and the brokers that speak its protocol. One bootstrap address leads to the whole cluster.",
+	Support: wire.Support{
+		Features: wire.Operations | wire.Throttles | wire.Digests,
+		Requests: map[wire.Op]wire.Ability{
+			wire.Other:     anyFrame | wire.CanRefuse,
+			wire.Auth:      anyFrame | wire.CanRefuse,
+			wire.List:      anyFrame | wire.CanRefuse,
+			wire.Subscribe: anyFrame | wire.CanRefuse | wire.CanMove,
+			wire.Poll:      anyFrame | wire.CanRefuse | wire.CanMove | wire.CanHurry,
+			wire.Heartbeat: anyFrame | wire.CanRefuse | wire.CanMove | wire.CanFake,
+			wire.Close:     anyFrame | wire.CanRefuse | wire.CanMove | wire.CanFake,
+			wire.Publish:   anyFrame | wire.CanRefuse | wire.CanMove | wire.CanFake | wire.CanDuplicate,
+			wire.Settle:    anyFrame | wire.CanRefuse | wire.CanMove | wire.CanFake | wire.CanDuplicate,
+		},
+		Replies: map[wire.Op]wire.Ability{
+			wire.Other:     anyReply | wire.CanShift,
+			wire.Auth:      anyFrame | wire.CanRefuse,
+			wire.List:      anyReply,
+			wire.Subscribe: anyReply,
+			wire.Poll:      anyReply,
+			wire.Heartbeat: anyReply,
+			wire.Close:     anyReply,
+			wire.Publish:   anyReply | wire.CanShift,
+			wire.Settle:    anyReply,
+			wire.Deliver:   anyDelivery | wire.CanShift,
+		},
+		Scopes: []wire.Scope{wire.ScopeGroup, wire.ScopePartition},
+	},
+	Port:      9092,
+	TLSPort:   9093,
+	CheckCode: checkCode,
+	Codes:     fairCodes,
+	New:       func() protocols.Settings { return &settings{} },
+}
+
+const (
+	anyFrame    = wire.CanDrop | wire.CanDisconnect | wire.CanDelay
+	anyReply    = anyFrame | wire.CanRefuse | wire.CanThrottle
+	anyDelivery = anyFrame | wire.CanRefuse | wire.CanDuplicate
+)
+
+type settings struct {
+	Advertise   string        `yaml:"advertise" doc:"The host that clients are told to reach the brokers at. Left out, the one that the proxy listens on."`
+	Ports       portRange     `yaml:"ports" doc:"The ports for the brokers' listeners, as 19093..19099. Left out, any free ones."`
+	IdleTimeout time.Duration `yaml:"idle_timeout" doc:"Closes a connection that has been idle this long, as a broker does after connections.max.idle.ms. Left out, never."`
+}
+
+// Validate refuses an advertised host that is more than a host.
+func (s *settings) Validate() error {
+	if host := strings.Trim(s.Advertise, "[]"); strings.ContainsAny(host, ":/ ") && net.ParseIP(host) == nil {
+		return fmt.Errorf("advertise: %q is not a host name or an IP address; give the brokers' ports with the key ports", s.Advertise)
+	}
+	return nil
+}
+
+// Open makes the relay for one client.
+func (s *settings) Open(hop protocols.Hop) (protocols.Relay, error) { return newCluster(hop, *s) }
+
+// portRange is the ports from first to last. The zero range is port 0, which is any.
+type portRange struct{ first, last uint64 }
+
+// MarshalText writes the range as a scenario would.
+func (r portRange) MarshalText() ([]byte, error) {
+	if r.first == 0 {
+		return nil, nil
+	}
+	return fmt.Appendf(nil, "%d..%d", r.first, r.last), nil
+}
+
+// UnmarshalText reads a port, or a range written with two dots or a dash.
+func (r *portRange) UnmarshalText(text []byte) error {
+	low, high, ranged := strings.Cut(strings.Replace(string(text), "-", "..", 1), "..")
+	if !ranged {
+		high = low
+	}
+	first, lowErr := strconv.ParseUint(strings.TrimSpace(low), 10, 16)
+	last, highErr := strconv.ParseUint(strings.TrimSpace(high), 10, 16)
+	if errors.Join(lowErr, highErr) != nil || first == 0 || first > last {
+		return fmt.Errorf("%q is not a range of ports; write one like 19093..19099", text)
+	}
+	*r = portRange{first, last}
+	return nil
+}
