@@ -132,7 +132,7 @@ func (o *outbox) post(e *wire.Event) {
 		}
 		o.file(p, letterKey{accountKey{e.Client, item.Digest}, e.Proxy, e.EntityOf(item)})
 		postings = append(postings, p)
-		if !e.Reaches() && e.Action.Covers(i) {
+		if !itemReaches(e, i) {
 			p.fate = fateLost
 			o.trouble(p, e.At)
 		} else if e.OneWay && !e.Action.Kept() {
@@ -142,6 +142,12 @@ func (o *outbox) post(e *wire.Event) {
 	if len(postings) > 0 && (!e.OneWay || e.Action.Kept()) && o.room(len(o.unanswered), "publishes") {
 		o.unanswered[e.Seq] = postings
 	}
+}
+
+// itemReaches reports whether one of e's items gets through. Only an answer can be forged in part.
+func itemReaches(e *wire.Event, i int) bool {
+	partly := e.Action.Verb == wire.Refuse || e.Action.Verb == wire.Fake
+	return e.Reaches() || partly && !e.Action.Covers(i)
 }
 
 // file adds a posting to the letter that it sends again, or to a new one.
@@ -189,7 +195,7 @@ func (o *outbox) answer(e *wire.Event) {
 			p.offset = e.Items[p.index].Offset
 		}
 		p.reply, p.troubled = e.Seq, false
-		p.acknowledged = refusal == wire.Accepted && (e.Reaches() || !e.Action.Covers(p.index))
+		p.acknowledged = refusal == wire.Accepted && itemReaches(e, p.index)
 		if !p.acknowledged || e.Action.Kept() {
 			o.trouble(p, e.At)
 		}
