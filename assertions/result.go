@@ -103,3 +103,23 @@ func evidence(seqs ...uint64) []uint64 {
 func declares(e *wire.Event, p wire.Promise) bool {
 	return e.Kind == wire.Declared && e.Native == string(p)
 }
+
+// when returns text if there is ground for it, as result wants its passed.
+func when(ground bool, text string) string {
+	if !ground {
+		return ""
+	}
+	return text
+}
+
+// imposedWait is how long e tells or forces its client to wait, short of keeping an event back.
+func imposedWait(e *wire.Event) time.Duration {
+	switch {
+	case e.Kind == wire.Stalled:
+		return e.Wait
+	case e.Action.Verb == wire.Throttle, e.Action.Verb == wire.Block:
+		return max(e.Throttle, e.Action.Time)
+	default:
+		return max(e.Throttle, 0)
+	}
+}

@@ -1,0 +1,164 @@
+package assertions
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// request judges a request by the lock that one of its items names.
+func (j *lockJudge) request(e *wire.Event, item *wire.Item) {
+	l := j.names[lockName{e.Client, e.Proxy, item.Lock}]
+	switch {
+	case item.Refusal == wire.LockLost:
+		j.fail(staleFinding(e, item))
+		return
+	case e.Outcome == wire.Break:
+		for _, broken := range j.sorted(func(l *heldLock) bool { return l.standing && l.label == e.Label(item) }) {
+			j.excuse(broken)
+		}
+		return
+	case l == nil || j.expired(l, e.At) || e.Outcome == wire.Acquire:
+		return
+	case e.Outcome == wire.Release && (e.Op == wire.Claim || !l.standing):
+		j.end(l, e.At)
+		return
+	}
+	use := j.use(e, l, item)
+	if e.OneWay && use.doubtful {
+		j.unsureOf(l)
+	}
+	if !e.OneWay && answered(e) && j.room(len(j.uses), "requests") {
+		j.uses[e.Seq] = append(j.uses[e.Seq], use)
+	}
+}
+
+// answered reports whether a reply to the request e is to be expected.
+func answered(e *wire.Event) bool {
+	return e.Action.Verb != wire.Drop && e.Action.Verb != wire.Detach && e.Action.Verb != wire.Disconnect
+}
+
+// use is for a request which shows that the client still wants the lock.
+func (j *lockJudge) use(e *wire.Event, l *heldLock, item *wire.Item) lockUse {
+	settles := e.Op == wire.Settle && !l.standing
+	use := lockUse{lock: l, name: item.Lock, blameless: l.hindered() || e.Action.Kept() || l.renewing > 0}
+	switch {
+	case l.renewing > 0 || l.kept > 0: // a renewal that was sent in time may yet save it
+	case e.At > l.deadline():
+		j.lose(l, l.lapse(e.Seq))
+		return lockUse{lock: l, finding: len(j.findings), blameless: true}
+	case e.At > l.until:
+		use.doubtful = !use.blameless
+	}
+	switch {
+	case settles:
+		l.tested = l.tested || l.fixed || use.doubtful
+		j.excuse(l)
+	case e.Op == wire.Renew:
+		l.tested = true
+		j.keepBack(e, l, false)
+		j.renewalSent(e, l)
+	}
+	return use
+}
+
+func (j *lockJudge) renewalSent(e *wire.Event, l *heldLock) {
+	if e.Reaches() {
+		l.renewing++
+	} else if l.strike(e) {
+		j.excuse(l)
+	}
+}
+
+func (j *lockJudge) unsureOf(l *heldLock) {
+	j.unsure("The lock on %s may have lapsed: the client acted on it within %s of its expiry, which is known no better than that.",
+		l.label, units.Seconds(min(l.slack, units.MaxDuration)))
+}
+
+func (j *lockJudge) reply(e *wire.Event) {
+	for _, use := range j.uses[e.Ref] {
+		j.answer(e, use)
+	}
+	delete(j.uses, e.Ref)
+	if e.Op != wire.Deliver && e.Op != wire.Subscribe && e.Op != wire.Claim || e.Forged || e.OneWay || !e.Reaches() {
+		return
+	}
+	for i := range e.Items {
+		if refusal, _ := e.RefusalOf(&e.Items[i]); e.Items[i].Lock != "" && e.Items[i].Until > 0 && refusal == wire.Accepted {
+			j.grant(e, &e.Items[i])
+		}
+	}
+}
+
+func (j *lockJudge) answer(e *wire.Event, use lockUse) {
+	l, item := use.lock, &wire.Item{}
+	if i := slices.IndexFunc(e.Items, func(item wire.Item) bool { return item.Lock == use.name }); i >= 0 {
+		item = &e.Items[i]
+	} else if len(e.Items) == 1 {
+		item = &e.Items[0]
+	}
+	refusal, _ := e.RefusalOf(item)
+	if use.finding > 0 {
+		if f := &j.findings[use.finding-1]; refusal == wire.LockLost && slices.Contains(f.Events, e.Ref) {
+			f.Events = evidence(append(slices.Clone(f.Events), e.Seq)...)
+		}
+		return
+	}
+	if e.Op == wire.Renew && !e.Forged && l.renewing > 0 {
+		l.renewing--
+	}
+	// A renewal that is answered after the settlement was sent has raced it.
+	stillWanted := j.held[l] || e.Op == wire.Settle
+	switch {
+	case refusal == wire.LockLost && (e.Forged || use.blameless || !stillWanted):
+		j.excuse(l)
+	case refusal == wire.LockLost:
+		j.lose(l, l.refused(e, use))
+	case e.Op == wire.Renew && j.held[l]:
+		j.renewalAnswered(e, l, item)
+	case use.doubtful && !l.standing && e.Op != wire.Renew:
+		j.unsureOf(l)
+	}
+}
+
+func (j *lockJudge) renewalAnswered(e *wire.Event, l *heldLock, item *wire.Item) {
+	refusal, _ := e.RefusalOf(item)
+	switch {
+	case e.Forged && refusal == wire.Accepted:
+		j.excuse(l)
+		return
+	case e.Forged: // it was counted with its request
+		return
+	case refusal == wire.Accepted:
+		l.extend(e, item)
+		if name := (lockName{e.Client, e.Proxy, item.Next}); item.Next != "" {
+			j.rename(l, name)
+		}
+	}
+	j.keepBack(e, l, false)
+	// Without the lock's new name, the client can do nothing more with it.
+	if (refusal != wire.Accepted || !e.Reaches()) && (l.strike(e) || item.Next != "" && item.Next != item.Lock) {
+		j.excuse(l)
+	}
+}
+
+// rename keeps the lock's first name and its latest ones, so that a stale one is still known.
+func (j *lockJudge) rename(l *heldLock, name lockName) {
+	const latest = 4
+	if len(l.names) > latest {
+		delete(j.names, l.names[1])
+		l.names = slices.Delete(l.names, 1, 2)
+	}
+	l.names, j.names[name] = append(l.names, name), l
+}
+
+func staleFinding(e *wire.Event, item *wire.Item) Finding {
+	return Finding{
+		Summary: fmt.Sprintf("The client tried to %s %s with a lock that is not valid there.", e.Op, e.Label(item)),
+		Cause:   "stale-lock",
+		Events:  evidence(e.Seq),
+		Advice:  "A delivery is settled once, on the channel or link that it came on. When that closes, drop the delivery: the broker will send it again.",
+	}
+}
