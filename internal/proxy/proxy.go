@@ -43,6 +43,8 @@ type Config struct {
 	// a fixed port, each further client has the next one.
 	Listen  string
 	Clients int
+	// Shared gives every client the first one's listener.
+	Shared bool
 	// TLS is the listeners' configuration, or nil for plain listeners.
 	TLS *tls.Config
 
@@ -78,6 +80,9 @@ func Start(config Config, run Run) (*Proxy, error) {
 	p := &Proxy{Config: config, run: run, clock: newClock(config.Name, config.Upstream.Local != nil, run)}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	for client := range max(1, config.Clients) {
+		if client > 0 && config.Shared {
+			break
+		}
 		if err := p.open(client); err != nil {
 			p.Close()
 			return nil, fmt.Errorf("proxy %s: %w", config.Name, err)
@@ -110,16 +115,23 @@ func listenAddr(first string, client int) string {
 }
 
 // Bound returns the address that a client's listener is bound to.
-func (p *Proxy) Bound(client int) string { return p.hops[client].addr }
+func (p *Proxy) Bound(client int) string { return p.hop(client).addr }
 
 // Addr returns the address for a client to dial.
-func (p *Proxy) Addr(client int) string { return p.hops[client].Addr() }
+func (p *Proxy) Addr(client int) string { return p.hop(client).Addr() }
 
 // Env returns the protocol's variables for a client.
-func (p *Proxy) Env(client int) map[string]string { return p.hops[client].relay.Env() }
+func (p *Proxy) Env(client int) map[string]string { return p.hop(client).relay.Env() }
 
-// Conns counts a client's open connections.
-func (p *Proxy) Conns(client int) int { return int(p.hops[client].conns.Load()) }
+// Conns counts the open connections that are known to be a client's.
+func (p *Proxy) Conns(client int) int {
+	if p.Shared && p.Clients > 1 {
+		return 0
+	}
+	return int(p.hops[client].conns.Load())
+}
+
+func (p *Proxy) hop(client int) *hop { return p.hops[min(client, len(p.hops)-1)] }
 
 // Close ends the listeners and every connection, and waits for them.
 func (p *Proxy) Close() {

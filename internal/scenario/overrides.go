@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -54,4 +55,28 @@ func assign(flag string, values []string, proxies []Proxy, set func(*Proxy, stri
 		}
 	}
 	return nil
+}
+
+// Flags returns the flags that ask for the same changes.
+func (o Overrides) Flags() []string {
+	var flags []string
+	for _, name := range slices.Sorted(maps.Keys(o.Set)) {
+		flags = append(flags, "--set", name+"="+o.Set[name])
+	}
+	for _, addr := range o.Upstream {
+		flags = append(flags, "--upstream", addr)
+	}
+	for _, addr := range o.Listen {
+		flags = append(flags, "--listen", addr)
+	}
+	if o.TLS {
+		flags = append(flags, "--tls")
+	}
+	if o.Duration > 0 {
+		flags = append(flags, "--duration", o.Duration.String())
+	}
+	if o.FailFast {
+		flags = append(flags, "--fail-fast")
+	}
+	return flags
 }

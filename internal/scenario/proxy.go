@@ -26,6 +26,7 @@ type Proxy struct {
 	UpstreamCA string         `yaml:"upstream_ca" doc:"A PEM file of authorities that the upstream's certificate may come from, beside the system's."`
 	Listen     string         `yaml:"listen" doc:"Where the proxy listens, as host:port or a loopback port. Left out, a free loopback port."`
 	TLS        bool           `yaml:"tls" doc:"Speak TLS to the client, with a certificate from the run's own CA."`
+	Shared     bool           `yaml:"shared" doc:"Give every copy of the command the same listener. Its traffic counts as client 0's."`
 	BrokerKeys settings.Value `yaml:"broker" doc:"The options of the local broker."`
 
 	Name     string

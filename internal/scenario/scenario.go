@@ -70,6 +70,8 @@ type Scenario struct {
 	Name   string
 	Source []byte
 	Entity string
+	// Overrides are the changes that it was read with.
+	Overrides Overrides
 
 	Proxies          []Proxy
 	Faults           []Fault
@@ -88,7 +90,7 @@ func Defaults() Keys { return Keys{Version: Version, Clients: 1, Duration: time.
 // Parse reads a scenario. An error in it is a *settings.Error that names the file.
 func Parse(source Source, o Overrides) (*Scenario, error) {
 	s := Empty(source.Name)
-	s.Source = source.Data
+	s.Source, s.Overrides = source.Data, o
 	err := s.parse(o)
 	if placed := new(settings.Error); errors.As(err, &placed) {
 		placed.File = source.Name

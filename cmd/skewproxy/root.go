@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/internal/artifacts"
+	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/term"
+)
+
+// app is what every command shares.
+type app struct {
+	out     *term.Printer
+	stderr  io.Writer
+	log     zerolog.Logger
+	verbose bool
+}
+
+var commands []func(*app) *cobra.Command
+
+// register adds a command. Each does so from its own file.
+func register(command func(*app) *cobra.Command) { commands = append(commands, command) }
+
+// exitCode ends a command with a code and no message.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+// exitWith ends a command with a verdict's code.
+func exitWith(v assertions.Verdict) error { return exitCode(report.ExitCode(v)) }
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	a := &app{out: term.New(stdout)}
+	a.stderr = a.out.Above(stderr)
+	root := a.root()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	a.out.Status("")
+	var code exitCode
+	if err == nil || errors.As(err, &code) {
+		return int(code)
+	}
+	_, _ = io.WriteString(stderr, term.Lines("", err.Error()))
+	return report.ExitError
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "skewproxy",
+		Short: "Make a rare thing happen between a messaging client and its broker, and judge how the client coped",
+		Long: `skewproxy sits between an unmodified client and its broker, makes one rare thing
+happen on the wire, and judges from the wire whether the client coped.
+
+Exit codes: 0 pass, 1 fail, 2 usage or set-up error, 3 inconclusive.`,
+		Example:          "  skewproxy demo\n  skewproxy list\n  skewproxy run servicebus/lock-skew -- node app.js",
+		Version:          fullVersion(),
+		SilenceUsage:     true,
+		SilenceErrors:    true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.log = a.newLog() },
+	}
+	root.PersistentFlags().BoolVarP(&a.verbose, "verbose", "v", false, "show the clients' output and the proxy's debug log")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	for _, command := range commands {
+		root.AddCommand(command(a))
+	}
+	return root
+}
+
+func (a *app) newLog() zerolog.Logger {
+	console := zerolog.ConsoleWriter{Out: a.stderr, NoColor: true, TimeFormat: time.TimeOnly, FormatMessage: func(message any) string {
+		text, _ := message.(string)
+		return term.Text(text)
+	}}
+	level := zerolog.InfoLevel
+	if a.verbose {
+		level = zerolog.DebugLevel
+	}
+	return zerolog.New(console).Level(level).With().Timestamp().Logger()
+}
+
+// conclude writes the report to out, if there is one, and ends with its verdict's code.
+func (a *app) conclude(r report.Report, out string) error {
+	if out != "" {
+		if err := artifacts.Write(out, r); err != nil {
+			return fmt.Errorf("--out: %w", err)
+		}
+	}
+	return exitWith(r.Verdict)
+}
