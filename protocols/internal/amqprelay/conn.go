@@ -1,0 +1,271 @@
+package amqprelay
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/protocols"
+	"github.com/skewproxy/skewproxy/protocols/internal/pipe"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// end is one of the two peers.
+type end uint8
+
+const (
+	client end = iota
+	broker
+)
+
+func (e end) other() end { return 1 - e }
+
+func (e end) side() wire.Side { return wire.Request + wire.Side(e) }
+
+func (e end) String() string { return [...]string{"client", "broker"}[e] }
+
+// stage is how much of one peer's link or session the other has been shown.
+type stage uint8
+
+const (
+	unseen stage = iota
+	opened
+	ended
+)
+
+// peer is a connection's state for one end.
+type peer struct {
+	out      outlet // to this peer
+	order    order  // from this peer
+	sessions map[uint16]*session
+	begun    map[uint16]*session // those that the other peer has yet to answer
+	maxFrame int
+	greeted  bool // it has sent a protocol header
+	left     bool // it has sent close, or its stream has ended
+	closed   bool // its close has gone on
+}
+
+// conn is one relayed connection.
+type conn struct {
+	*Relay
+	ctx        context.Context
+	front      protocols.Conn
+	clientDone chan struct{}
+	cutting    sync.Once
+
+	mu        sync.Mutex
+	peers     [2]peer
+	handshake map[amqp.Kind]*operation // the client's requests that belong to no session
+	links     int                      // how many there have been
+	live      int                      // how many there are
+	collected int                      // bytes of deliveries that are still arriving
+	cut       wire.How
+	blind     bool
+	over      bool
+
+	// These are reused from frame to frame.
+	fields  amqp.Fields
+	message amqp.Message
+	event   wire.Event
+	found   []settlement
+}
+
+func newConn(ctx context.Context, r *Relay, front protocols.Conn, near, far io.Writer) *conn {
+	c := &conn{Relay: r, ctx: ctx, front: front, clientDone: make(chan struct{}), handshake: map[amqp.Kind]*operation{}}
+	for e, dst := range []io.Writer{near, far} {
+		p := &c.peers[e]
+		p.out.dst, p.maxFrame = dst, amqp.MinMaxFrameSize
+		p.sessions, p.begun = map[uint16]*session{}, map[uint16]*session{}
+	}
+	return c
+}
+
+// finish keeps steps that are still gated from ever running.
+func (c *conn) finish() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.over = true
+}
+
+// read relays what one peer sends, until its stream ends.
+func (c *conn) read(ctx context.Context, from end, src io.Reader) error {
+	in := pipe.New(src, io.Discard)
+	for need := 1; ; {
+		if _, err := in.Peek(need); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return c.hangUp(ctx, from, in.Buffered())
+		} else if err != nil {
+			return err
+		}
+		var used int
+		if err := c.change(from, func() { used, need = c.consume(from, in.Buffered()) }); err != nil {
+			return err
+		}
+		_ = in.Skip(used) // these bytes have arrived, so nothing can fail
+	}
+}
+
+// change runs f under the mutex on one peer's behalf, and writes what comes of it.
+// It waits for the other peer to take its bytes. It waits for this peer only when
+// much is queued, because this peer may not read until it has been read from.
+func (c *conn) change(from end, f func()) error {
+	forth, back := &c.peers[from.other()].out, &c.peers[from].out
+	c.mu.Lock()
+	before := back.queued
+	f()
+	c.advance()
+	after, cut := back.queued, c.cut
+	c.mu.Unlock()
+
+	// A write that fails here fails the next flush of the other direction too.
+	if cut != 0 || after > before && after > maxQueued {
+		_ = back.flush(&c.mu)
+	} else if after > before {
+		go back.flush(&c.mu) //nolint:errcheck // see above
+	}
+	err := forth.flush(&c.mu)
+	if cut != 0 {
+		c.cutting.Do(func() { c.front.Cut(cut) })
+		return nil
+	}
+	return err
+}
+
+// advance runs steps until none can finish.
+func (c *conn) advance() {
+	for len(c.peers[client].order.ready)+len(c.peers[broker].order.ready) > 0 {
+		if requests, replies := c.peers[client].order.advance(), c.peers[broker].order.advance(); !requests && !replies {
+			return
+		}
+	}
+}
+
+// consume handles the whole frames in b. It returns their length, and how many
+// bytes after them it needs in order to go on.
+func (c *conn) consume(from end, b []byte) (used, need int) {
+	for used < len(b) && c.cut == 0 && !c.blind {
+		size, err := c.measure(from, b[used:])
+		if err == nil && size > len(b)-used {
+			return used, size
+		}
+		if err == nil {
+			err = c.handle(from, b[used:used+size])
+		}
+		if err != nil {
+			c.giveUp(fmt.Sprintf("the %s %v", from, err))
+			break
+		}
+		used += size
+		c.advance()
+	}
+	c.write(from.other(), b[used:])
+	return len(b), 1
+}
+
+// measure returns the size of the protocol header or frame that b begins with.
+func (c *conn) measure(from end, b []byte) (int, error) {
+	if len(b) < amqp.HeaderSize {
+		return amqp.HeaderSize, nil
+	}
+	if !c.peers[from].greeted || b[0] == 'A' {
+		return amqp.HeaderSize, checkHeader(from, b[:amqp.HeaderSize])
+	}
+	if b[5] > amqp.FrameSASL {
+		return 0, fmt.Errorf("sent a frame of the unknown type %d", b[5])
+	}
+	size, err := amqp.FrameSize(b, maxFrameSize)
+	if err != nil {
+		return 0, fmt.Errorf("sent what can't be read: %w", err)
+	}
+	return size, nil
+}
+
+func checkHeader(from end, b []byte) error {
+	if header := string(b); header == amqp.ProtocolAMQP || header == amqp.ProtocolSASL {
+		return nil
+	}
+	switch name := pipe.Recognise(b); {
+	case from == broker && (name == "TLS" || bytes.HasPrefix(b, []byte("\x15\x03"))):
+		return errors.New("speaks TLS; give the upstream as amqps://HOST:PORT")
+	case name == "TLS":
+		return errors.New("speaks TLS to a listener that doesn't; add --tls")
+	case name == "AMQP 0-9-1":
+		return errors.New("speaks AMQP 0-9-1, not AMQP 1.0; use the protocol amqp091")
+	case name == "HTTP":
+		return errors.New("speaks HTTP, not AMQP 1.0")
+	}
+	return errors.New("sent something other than a header of AMQP 1.0 or its SASL layer")
+}
+
+// giveUp sends on what has been kept, and relays the rest of the connection raw.
+func (c *conn) giveUp(reason string) {
+	c.front.Blind(reason)
+	for from := range c.peers {
+		c.peers[from].order.hurry(everywhere)
+	}
+	c.advance()
+	for from := range c.peers {
+		for _, s := range c.peers[from].sessions {
+			for _, l := range s.links[from] {
+				if p := l.arriving; p != nil && l.sender == end(from) && !p.streaming {
+					for _, f := range c.takeFrames(l) {
+						c.write(l.receiver(), f.Append(nil))
+					}
+				}
+			}
+		}
+	}
+	c.blind = true
+}
+
+// hangUp passes on the end of a peer's stream, behind what is kept of it. rest
+// is the start of a frame that it never finished.
+func (c *conn) hangUp(ctx context.Context, from end, rest []byte) error {
+	done := make(chan struct{})
+	err := c.change(from, func() {
+		c.peers[from].left = true
+		c.peers[from].order.add(&step{place: everywhere, rank: fence, run: func() bool {
+			c.write(from.other(), rest)
+			close(done)
+			return true
+		}})
+	})
+	if err != nil {
+		return err
+	}
+	select {
+	case <-done:
+	case <-c.clientDone: // nobody waits for replies that are kept
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if from == client {
+		defer close(c.clientDone)
+	}
+	return c.change(from, func() {})
+}
+
+// later makes run a step of one peer's, which first waits for gate if there is one.
+func (c *conn) later(from end, at place, r rank, size int, gate <-chan struct{}, run func() bool) {
+	const overhead = 512
+	s := &step{place: at, rank: r, size: size + overhead, gated: gate != nil}
+	s.run = func() bool { return c.over || c.blind || c.cut != 0 || run() }
+	c.peers[from].order.add(s)
+	if gate == nil {
+		return
+	}
+	go func() {
+		if pipe.Await(c.ctx, gate) == nil {
+			_ = c.change(from, func() { c.peers[from].order.open(s) }) // the readers meet the same failure
+		}
+	}()
+}
+
+func (c *conn) write(to end, b []byte) {
+	if c.cut == 0 {
+		c.peers[to].out.add(b)
+	}
+}

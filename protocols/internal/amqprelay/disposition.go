@@ -1,0 +1,185 @@
+package amqprelay
+
+import (
+	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// settlement is a disposition's share for one delivery.
+type settlement struct {
+	*delivery
+	id     uint32 // as the disposition gives it
+	action wire.Action
+}
+
+// disposition observes each delivery in a disposition's range. The frame passes
+// whole if it means the same to both peers, and otherwise delivery by delivery.
+func (c *conn) disposition(s *session, f *frame) {
+	x := &c.fields
+	byReceiver, first := x[amqp.DispositionRole].Bool(), x[amqp.DispositionFirst].Uint()
+	last := uintOr(x[amqp.DispositionLast], first)
+	n := &s.lanes[f.from]
+	if byReceiver {
+		n = &s.lanes[f.from.other()]
+	}
+	found := n.find(c.found[:0], first, last, byReceiver)
+	intact := !s.bent || uint64(len(found)) == uint64(last-first)+1
+	for i := range found {
+		m := &found[i]
+		m.action = c.observeSettlement(m.delivery, f.from)
+		intact = intact && m.action.Gate == nil && m.action.Verb == wire.Pass && m.sent && m.in == m.out && !m.own &&
+			c.peers[f.from].order.free(m.link.place(f.from), loose)
+		if x[amqp.DispositionSettled].Bool() {
+			n.forget(m.delivery)
+		}
+	}
+	switch {
+	case intact && c.peers[f.from].order.free(f.session(), loose):
+		c.pass(f)
+	case len(found) == 0 && intact:
+		c.passLater(f, f.session(), loose)
+	case len(found) > 0:
+		s.bent = true
+		c.splitDisposition(f.keep(), found)
+	}
+	clear(found)
+	if c.found = found; cap(found) > 1024 {
+		c.found = nil
+	}
+}
+
+func (c *conn) splitDisposition(f *frame, found []settlement) {
+	x := f.fields()
+	for _, m := range found {
+		r, request := loose, m.request
+		if !m.sent {
+			r = ordered // behind the delivery itself
+		}
+		c.carryOnLink(m.link, f.from, m.action, r, 0, func() bool {
+			c.sendSettlement(f.from, m, &request, *x)
+			return true
+		})
+	}
+}
+
+func (c *conn) sendSettlement(from end, m settlement, request *operation, x amqp.Fields) {
+	l, s, verb := m.link, m.link.session, m.action.Verb
+	role, settled, state := x[amqp.DispositionRole].Bool(), x[amqp.DispositionSettled].Bool(), x[amqp.DispositionState]
+	switch {
+	case verb == wire.Drop || !m.sent:
+		return
+	case m.own && outcome(state).Kind() == amqp.Unknown:
+		return
+	case m.own || answers(verb) && from == client:
+		if settled {
+			return
+		}
+		if !m.own {
+			failure := c.code(m.action)
+			c.observeForged(c.newReply(request, l, 0), failure)
+			if failure != nil {
+				state = rejected(failure)
+			}
+		}
+		if m.own || verb == wire.Fake { // one that was refused may be tried again
+			s.lanes[l.sender].forget(m.delivery)
+		}
+		c.forgeSettlement(s, from.other(), !role, m.out, state)
+		return
+	case answers(verb):
+		failure := c.code(m.action)
+		c.observeForged(c.newReply(request, l, 0), failure)
+		x[amqp.DispositionState] = rejected(failure)
+	}
+	id := m.out
+	if role == amqp.RoleReceiver {
+		id = m.in
+	}
+	x[amqp.DispositionFirst], x[amqp.DispositionLast] = amqp.Uint(id), amqp.Uint(id)
+	c.forge(s, from, amqp.Disposition, x)
+	if verb == wire.Duplicate {
+		c.forge(s, from, amqp.Disposition, x)
+	}
+}
+
+func (c *conn) forgeSettlement(s *session, as end, role bool, id uint32, state amqp.Value) {
+	c.forge(s, as, amqp.Disposition, amqp.Fields{
+		amqp.DispositionRole: amqp.Bool(role), amqp.DispositionFirst: amqp.Uint(id), amqp.DispositionLast: amqp.Uint(id),
+		amqp.DispositionSettled: amqp.Bool(true), amqp.DispositionState: state,
+	})
+}
+
+func rejected(failure *Code) amqp.Value {
+	return amqp.Compose(amqp.Rejected, amqp.Fields{amqp.RejectedError: failure.value()})
+}
+
+// outcome returns the outcome in a delivery state, or the absent value if it has none yet.
+func outcome(state amqp.Value) amqp.Value {
+	switch state.Kind() {
+	case amqp.TransactionalState:
+		return state.Field(amqp.TransactionalStateOutcome)
+	case amqp.Received:
+		return amqp.Value{}
+	}
+	return state
+}
+
+// observeSettlement observes what the current disposition says of d: a Settle, its
+// reply, or the reply to a Publish.
+func (c *conn) observeSettlement(d *delivery, from end) wire.Action {
+	l, settled, state := d.link, c.fields[amqp.DispositionSettled].Bool(), outcome(c.fields[amqp.DispositionState])
+	switch {
+	case d.quiet || !settled && state.IsNull():
+	case from == client && l.sender == broker:
+		return c.observeSettle(d, state, settled)
+	case from == broker && d.request.op != wire.Deliver:
+		e := c.newReply(&d.request, l, canReply)
+		if l.coordinator {
+			e.Can = canAlways
+		}
+		noteOutcome(e, d, state)
+		d.quiet = true
+		return c.observe(e)
+	}
+	return wire.Action{}
+}
+
+func (c *conn) observeSettle(d *delivery, state amqp.Value, settled bool) wire.Action {
+	l := d.link
+	e := c.newEvent(wire.Settle, client, "disposition", l, canRequest)
+	if e.OneWay = settled; settled {
+		e.Can = canOneWay | wire.CanFake
+	}
+	switch state.Kind() {
+	case amqp.Accepted:
+		e.Outcome = wire.Complete
+	case amqp.Rejected:
+		e.Outcome, d.rejection = wire.DeadLetter, state.Field(amqp.RejectedError).Field(amqp.ErrorCondition).Text()
+	case amqp.Modified:
+		if e.Outcome = wire.Abandon; l.Defers && state.Field(amqp.ModifiedUndeliverableHere).Bool() {
+			e.Outcome = wire.Defer
+		}
+	default:
+		e.Outcome = wire.Release
+	}
+	for i := range d.request.items {
+		d.request.items[i].Until, d.request.items[i].Slack = 0, 0
+	}
+	e.Items = append(e.Items, d.request.items...)
+	a := c.observe(e)
+	d.request.seq, d.request.op, d.request.native, d.request.outcome = e.Seq, e.Op, e.Native, e.Outcome
+	return a
+}
+
+// noteOutcome marks the reply e as refused if the broker's outcome for d says so.
+func noteOutcome(e *wire.Event, d *delivery, state amqp.Value) {
+	switch kind := state.Kind(); {
+	case kind == amqp.Rejected:
+		condition := state.Field(amqp.RejectedError).Field(amqp.ErrorCondition)
+		if echo := e.Outcome == wire.DeadLetter && (condition.IsNull() || condition.Is(d.rejection)); !echo {
+			e.Refusal, e.Code = Classify(condition, 0)
+		}
+	case e.Op == wire.Publish && (kind == amqp.Released || kind == amqp.Modified):
+		e.Refusal, e.Code = wire.Failed, kind.String()
+	}
+}

@@ -1,0 +1,93 @@
+package amqprelay
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// operation is what a reply repeats of its request.
+type operation struct {
+	seq            uint64
+	op             wire.Op
+	outcome        wire.Outcome
+	scope          wire.Scope
+	count          int
+	native, entity string
+	items          []wire.Item
+}
+
+// remember returns the operation that e, which has been observed, begins.
+func remember(e *wire.Event) operation {
+	o := operation{e.Seq, e.Op, e.Outcome, e.Scope, e.Count, e.Native, e.Entity, nil}
+	if len(e.Items) > 0 {
+		o.items = slices.Clone(e.Items)
+	}
+	return o
+}
+
+// newEvent returns the connection's one Event, made ready for something on l,
+// which may be nil.
+func (c *conn) newEvent(op wire.Op, from end, native string, l *link, can wire.Ability) *wire.Event {
+	e := &c.event
+	*e = wire.Event{Op: op, Side: from.side(), Native: native, Can: can, Items: e.Items[:0]}
+	if l != nil {
+		e.Link, e.Entity, e.Group, e.Log = l.id, l.Entity, l.Group, l.Log
+	}
+	return e
+}
+
+// newReply is newEvent for the reply to o.
+func (c *conn) newReply(o *operation, l *link, can wire.Ability) *wire.Event {
+	e := c.newEvent(o.op, broker, o.native, l, can)
+	e.Ref, e.Entity, e.Outcome, e.Scope, e.Count = o.seq, o.entity, o.outcome, o.scope, o.count
+	e.Items = append(e.Items, o.items...)
+	return e
+}
+
+func (c *conn) observe(e *wire.Event) wire.Action {
+	c.front.Observe(e)
+	return e.Action
+}
+
+// observeForged records an answer that the relay made up: failure, or success if it is nil.
+func (c *conn) observeForged(e *wire.Event, failure *Code) wire.Action {
+	e.Forged = true
+	if failure != nil {
+		e.Refusal, e.Code = failure.Refusal, failure.Condition
+	}
+	return c.observe(e)
+}
+
+// noteError puts an AMQP error, which may be null, into e.
+func noteError(e *wire.Event, err amqp.Value) {
+	if !err.IsNull() {
+		e.Refusal, e.Code = Classify(err.Field(amqp.ErrorCondition), 0)
+	}
+}
+
+// code returns the error that an action sends, or nil if it fakes success.
+func (c *conn) code(a wire.Action) *Code {
+	name := cmp.Or(a.Code, c.Busy)
+	switch a.Verb {
+	case wire.Fake:
+		return nil
+	case wire.Detach:
+		name = cmp.Or(a.Code, c.Detached)
+	}
+	code, err := ParseCode(name)
+	if err != nil { // scenarios are checked, so this is a caller's own action
+		code, _ = ParseCode(c.Busy)
+	}
+	code.Description = "This error was injected by skewproxy."
+	if a.Verb == wire.Throttle {
+		code.Description = fmt.Sprintf("The request was throttled by skewproxy. Please wait %g seconds and try again.", a.Time.Seconds())
+	}
+	return &code
+}
+
+// answers reports whether the relay answers in the broker's place.
+func answers(v wire.Verb) bool { return v == wire.Fake || v == wire.Refuse || v == wire.Throttle }

@@ -1,0 +1,169 @@
+package amqprelay
+
+import (
+	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// flow applies a flow's session part at once, so that no fault on its link part
+// can close a window.
+func (c *conn) flow(s *session, f *frame) {
+	x := &c.fields
+	in, out := &s.lanes[f.from.other()], &s.lanes[f.from]
+	in.granted = grant{uintOr(x[amqp.FlowNextIncomingID], in.first), x[amqp.FlowIncomingWindow].Uint()}
+	ahead := x[amqp.FlowNextOutgoingID].Uint() - out.received // nonzero for a peer that counts in its own way
+	out.received += ahead
+	out.sent += ahead
+	out.outgoingWindow = x[amqp.FlowOutgoingWindow].Uint()
+
+	switch l := s.links[f.from][x[amqp.FlowHandle].Uint()]; {
+	case l == nil || x[amqp.FlowHandle].IsNull():
+		if c.peers[f.from].order.free(f.session(), loose) {
+			c.sendFlow(s, f, x)
+		} else {
+			c.carry(f, wire.Action{}, f.session(), loose, func(f *frame) { c.sendFlow(s, f, f.fields()) })
+		}
+	case !l.severed:
+		c.linkFlow(l, f)
+	}
+	c.advance()
+	c.reopenWindow(s, f.from.other())
+}
+
+func (c *conn) linkFlow(l *link, f *frame) {
+	var skipped uint32 // the credit that a sender gives up
+	if f.from == l.sender {
+		skipped = uintOr(c.fields[amqp.FlowDeliveryCount], l.credit.received) - l.credit.received
+		l.credit.received += skipped
+	}
+	a := c.observeFlow(l, f.from)
+	if a.Gate == nil && a.Verb == wire.Pass && c.peers[f.from].order.free(l.place(f.from), ordered) {
+		c.sendLinkFlow(l, f, &c.fields, skipped)
+		return
+	}
+	kept, lost, given := f.keep(), a.Verb == wire.Drop, skipped
+	l.session.bent = true
+	c.carryOnLink(l, f.from, a, ordered, len(f.raw), func() bool {
+		if !lost {
+			c.sendLinkFlow(l, kept, kept.fields(), given)
+		}
+		return true
+	})
+}
+
+// observeFlow observes a consumer's credit, its drain, or the answer to that.
+func (c *conn) observeFlow(l *link, from end) wire.Action {
+	x := &c.fields
+	switch {
+	case !l.consumer():
+	case from == client:
+		credit := l.credit
+		credit.granted = l.grantIn(x)
+		e := c.newEvent(wire.Drain, client, "flow", l, canDrain)
+		e.Count = int(credit.spare())
+		if !x[amqp.FlowDrain].Bool() {
+			e.Op, e.Can, e.Wait, e.OneWay = wire.Poll, canOnLink, wire.Forever, true
+		}
+		if l.Partition != "" {
+			e.Items = append(e.Items, wire.Item{Partition: l.Partition})
+		}
+		a := c.observe(e)
+		if e.Op == wire.Drain {
+			l.drain = new(remember(e))
+		}
+		return a
+	case l.drain != nil && x[amqp.FlowLinkCredit].Uint() == 0:
+		return c.observeDrained(l, canDrain)
+	}
+	return wire.Action{}
+}
+
+func (c *conn) observeDrained(l *link, can wire.Ability) wire.Action {
+	e := c.newReply(l.drain, l, can)
+	e.Count, l.drain = 0, nil
+	return c.observe(e)
+}
+
+func (l *link) grantIn(flow *amqp.Fields) grant {
+	if flow[amqp.FlowLinkCredit].IsNull() {
+		return l.credit.granted
+	}
+	return grant{uintOr(flow[amqp.FlowDeliveryCount], l.firstCount), flow[amqp.FlowLinkCredit].Uint()}
+}
+
+func (c *conn) sendLinkFlow(l *link, f *frame, x *amqp.Fields, skipped uint32) {
+	m, bent := &l.credit, l.session.bent
+	switch {
+	case f.from == l.receiver():
+		m.granted, l.draining = l.grantIn(x), x[amqp.FlowDrain].Bool()
+		m.shown = m.granted
+		if bent && l.stage[l.sender] != unseen {
+			setCredit(x, m.offer())
+		}
+	case !bent:
+		m.sent += skipped
+	default:
+		drained := l.draining && x[amqp.FlowLinkCredit].Uint() == 0
+		if drained {
+			m.sent += uint32(max(m.room(), 0))
+		}
+		setCredit(x, grant{m.sent, uint32(max(m.room(), 0))})
+		x[amqp.FlowDrain] = amqp.Bool(drained)
+	}
+	c.sendFlow(l.session, f, x)
+	if f.from == l.sender && bent {
+		c.renewCredit(l)
+	}
+}
+
+func setCredit(x *amqp.Fields, g grant) {
+	x[amqp.FlowDeliveryCount], x[amqp.FlowLinkCredit] = amqp.Uint(g.from), amqp.Uint(g.size)
+}
+
+// sendFlow sends on a flow whose fields are x.
+func (c *conn) sendFlow(s *session, f *frame, x *amqp.Fields) {
+	in, out := &s.lanes[f.from.other()], &s.lanes[f.from]
+	if !s.bent && out.received == out.sent {
+		in.shown = in.granted
+		c.pass(f)
+		return
+	}
+	c.forgeFlow(s, f.from, x)
+}
+
+// forgeFlow sends a flow in one peer's name, with the session's state as it is now.
+func (c *conn) forgeFlow(s *session, as end, x *amqp.Fields) {
+	s.bent = true
+	in, out := &s.lanes[as.other()], &s.lanes[as]
+	if s.stage[as.other()] != unseen {
+		window := in.offer()
+		x[amqp.FlowNextIncomingID], x[amqp.FlowIncomingWindow] = amqp.Uint(window.from), amqp.Uint(window.size)
+	}
+	x[amqp.FlowNextOutgoingID], x[amqp.FlowOutgoingWindow] = amqp.Uint(out.sent), amqp.Uint(out.outgoingWindow)
+	c.forge(s, as, amqp.Flow, *x)
+}
+
+// reopenWindow gives a sender the part of its window that went on frames which
+// the receiver has not seen.
+func (c *conn) reopenWindow(s *session, sender end) {
+	if s.lanes[sender].starved() && s.stage == [2]stage{opened, opened} {
+		c.forgeFlow(s, sender.other(), &amqp.Fields{})
+	}
+}
+
+// renewCredit gives a sender the credit that went on deliveries which the
+// receiver will never see.
+func (c *conn) renewCredit(l *link) {
+	if l.session.bent && l.credit.starved() && l.stage == [2]stage{opened, opened} && !c.gone(l, l.sender) {
+		x := amqp.Fields{amqp.FlowHandle: amqp.Uint(l.handle[l.receiver()]), amqp.FlowDrain: amqp.Bool(l.draining)}
+		setCredit(&x, l.credit.offer())
+		c.forgeFlow(l.session, l.receiver(), &x)
+	}
+}
+
+func uintOr(v amqp.Value, fallback uint32) uint32 {
+	if v.IsNull() {
+		return fallback
+	}
+	return v.Uint()
+}

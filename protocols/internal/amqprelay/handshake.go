@@ -1,0 +1,136 @@
+package amqprelay
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// The codes of a SASL outcome that the relay sends.
+const (
+	saslBadCredentials = 1
+	saslTransient      = 4
+)
+
+// heartbeat passes an empty frame ahead of whatever is kept.
+func (c *conn) heartbeat(f *frame) {
+	e := c.newEvent(wire.Heartbeat, f.from, "heartbeat", nil, canHeartbeat)
+	e.OneWay = true
+	if a := c.observe(e); a.Gate != nil || a.Verb != wire.Pass {
+		c.carry(f, a, everywhere, loose, c.pass)
+	} else {
+		c.pass(f)
+	}
+}
+
+// sasl treats the client's init and the broker's outcome as one operation.
+func (c *conn) sasl(f *frame, kind amqp.Kind) {
+	var e *wire.Event
+	switch init := c.handshake[amqp.SASLInit]; {
+	case kind == amqp.SASLInit && f.from == client:
+		op := wire.Auth
+		if mechanism := c.fields[amqp.SASLInitMechanism]; mechanism.Is("ANONYMOUS") || mechanism.Is("MSSBCBS") {
+			op = wire.Other // no credentials are presented
+		}
+		e = c.newEvent(op, client, kind.String(), nil, canSASL)
+	case kind == amqp.SASLOutcome && f.from == broker && init != nil:
+		e = c.newReply(init, nil, canSASL)
+		if code := c.fields[amqp.SASLOutcomeCode].Int(); code != 0 {
+			e.Refusal, e.Code = wire.Failed, strconv.FormatInt(code, 10)
+		}
+	default:
+		c.passLater(f, everywhere, fence)
+		return
+	}
+	a := c.observe(e)
+	if f.from == client {
+		c.handshake[kind] = new(remember(e))
+	}
+	switch a.Verb {
+	case wire.Refuse:
+		c.carry(f, a, everywhere, fence, func(*frame) { c.refuseSASL(c.code(a)) })
+	case wire.Drop: // what follows would make no sense without it
+		a.Verb, a.How = wire.Disconnect, wire.BySilence
+		fallthrough
+	default:
+		c.carry(f, a, everywhere, fence, c.pass)
+	}
+}
+
+func (c *conn) refuseSASL(failure *Code) {
+	code := uint8(saslTransient)
+	if failure.Status == 401 {
+		code = saslBadCredentials
+	}
+	c.observeForged(c.newReply(c.handshake[amqp.SASLInit], nil, 0), failure)
+	outcome := amqp.Compose(amqp.SASLOutcome, amqp.Fields{amqp.SASLOutcomeCode: amqp.Ubyte(code)})
+	c.write(client, amqp.Frame{Type: amqp.FrameSASL, Body: outcome}.Append(nil))
+	c.disconnect(wire.ByClose)
+}
+
+func (c *conn) open(f *frame) {
+	p := &c.peers[f.from]
+	p.maxFrame = maxFrameSize
+	if size := c.fields[amqp.OpenMaxFrameSize]; !size.IsNull() {
+		p.maxFrame = int(min(max(size.Int(), amqp.MinMaxFrameSize), maxFrameSize))
+	}
+	var a wire.Action
+	if f.from == client {
+		e := c.newEvent(wire.Other, client, "open", nil, canAlways)
+		a = c.observe(e)
+		c.handshake[amqp.Open] = new(remember(e))
+	} else if request := c.handshake[amqp.Open]; request != nil {
+		a = c.observe(c.newReply(request, nil, canAlways))
+	}
+	c.carry(f, a, everywhere, fence, c.pass)
+}
+
+// close is observed with no scope: the proxy observes the connection's own Close
+// when the socket closes.
+func (c *conn) close(f *frame) {
+	p, err := &c.peers[f.from], c.fields[amqp.CloseError]
+	a, request := c.observeClosing(f, nil, 0, c.peers[f.from.other()].left, c.handshake[amqp.Close], err)
+	c.handshake[amqp.Close], p.left = request, true
+	sessions := c.peers[client].sessions
+	for _, channel := range slices.Sorted(maps.Keys(sessions)) {
+		c.observeLinksClosed(sessions[channel], f.from, "close", err, false)
+	}
+	c.carry(f, a, everywhere, fence, func(f *frame) {
+		c.pass(f)
+		p.closed = true
+	})
+}
+
+// observeClosing observes a detach, an end or a close. The client's is a request,
+// which it returns, and its answer to the broker's is no event.
+func (c *conn) observeClosing(f *frame, l *link, scope wire.Scope, answer bool, request *operation, err amqp.Value) (wire.Action, *operation) {
+	var e *wire.Event
+	switch {
+	case !answer:
+		e = c.newClose(f.from, f.Body.Kind().String(), l, scope, err)
+		e.Can = canAlways
+	case f.from == broker && request != nil:
+		e = c.newReply(request, l, canAlways)
+		noteError(e, err)
+	default:
+		return wire.Action{}, nil
+	}
+	a := c.observe(e)
+	if f.from == broker {
+		return a, nil
+	}
+	return a, new(remember(e))
+}
+
+func (c *conn) newClose(from end, native string, l *link, scope wire.Scope, err amqp.Value) *wire.Event {
+	e := c.newEvent(wire.Close, from, native, l, 0)
+	e.Scope = scope
+	noteError(e, err)
+	if l != nil && (l.Lock != "" || l.Partition != "") {
+		e.Items = append(e.Items, wire.Item{Partition: l.Partition, Lock: l.Lock})
+	}
+	return e
+}

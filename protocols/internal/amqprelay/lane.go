@@ -1,0 +1,115 @@
+package amqprelay
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// delivery is one message on its way over a link.
+type delivery struct {
+	link    *link
+	in, out uint32 // its id to the sender, and to the receiver
+	sent    bool   // it has an out
+	settled bool   // its sender needs no disposition
+	// own marks one that the relay made, of which the sender knows nothing.
+	own bool
+	// quiet marks one whose dispositions are no events.
+	quiet bool
+	// request is the Publish, or the Deliver and then the Settle.
+	request operation
+	// rejection is the error that the client gave in its Settle.
+	rejection string
+}
+
+// lane is one direction of a session's transfers. Its meter counts frames.
+type lane struct {
+	meter
+	first          uint32 // the number of the first frame
+	outgoingWindow uint32
+
+	numbered        bool
+	nextIn, nextOut uint32
+	// byOut holds the unsettled deliveries that have been sent. byIn holds those that
+	// can't be found there by the sender's id: the unsent and the renumbered.
+	byOut, byIn map[uint32]*delivery
+}
+
+// arrive notes the id that a sender gave a delivery. Any gap is passed on.
+func (n *lane) arrive(id uint32) {
+	if n.numbered || n.byOut == nil {
+		n.nextOut += id - n.nextIn
+	}
+	n.numbered, n.nextIn = true, id+1
+}
+
+// keep tracks a delivery that can't be sent yet.
+func (n *lane) keep(d *delivery) {
+	if !d.settled {
+		if n.byIn == nil {
+			n.byIn = map[uint32]*delivery{}
+		}
+		n.byIn[d.in] = d
+	}
+}
+
+// number gives d the id that its receiver expects next.
+func (n *lane) number(d *delivery) {
+	d.out, d.sent = n.nextOut, true
+	n.nextOut++
+	if n.byOut == nil {
+		n.byOut = map[uint32]*delivery{}
+	}
+	if !d.settled {
+		n.byOut[d.out] = d
+	}
+	if d.in != d.out && !d.own {
+		n.keep(d)
+	}
+}
+
+func (n *lane) forget(d *delivery) {
+	if d.sent {
+		delete(n.byOut, d.out)
+	}
+	if !d.own {
+		delete(n.byIn, d.in)
+	}
+	d.settled = true
+}
+
+func (n *lane) forgetLink(l *link) {
+	onLink := func(_ uint32, d *delivery) bool { return d.link == l }
+	maps.DeleteFunc(n.byOut, onLink)
+	maps.DeleteFunc(n.byIn, onLink)
+}
+
+func (n *lane) lookUp(id uint32, byReceiver bool) *delivery {
+	d := n.byOut[id]
+	if byReceiver || d != nil && d.in == id && !d.own {
+		return d
+	}
+	return n.byIn[id]
+}
+
+// find appends the unsettled deliveries whose ids run from first to last, in order.
+func (n *lane) find(found []settlement, first, last uint32, byReceiver bool) []settlement {
+	add := func(id uint32) {
+		if d := n.lookUp(id, byReceiver); d != nil && id-first <= last-first {
+			found = append(found, settlement{delivery: d, id: id})
+		}
+	}
+	if uint64(last-first) <= uint64(len(n.byOut)+len(n.byIn)) {
+		for i := range last - first + 1 {
+			add(first + i)
+		}
+		return found
+	}
+	for _, tracked := range []map[uint32]*delivery{n.byOut, n.byIn} {
+		for id := range tracked {
+			add(id)
+		}
+	}
+	slices.SortFunc(found, func(a, b settlement) int { return cmp.Compare(a.id-first, b.id-first) })
+	return slices.CompactFunc(found, func(a, b settlement) bool { return a.id == b.id })
+}

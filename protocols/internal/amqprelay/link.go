@@ -1,0 +1,230 @@
+package amqprelay
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// linkName pairs a link's two attaches.
+type linkName struct {
+	name   string
+	sender end
+}
+
+// link is one AMQP link. Its arrays are indexed by end.
+type link struct {
+	Node
+	linkName
+	id      string // in events
+	session *session
+	handle  [2]uint32
+	stage   [2]stage
+	left    [2]bool // that peer has sent detach
+
+	replyTo     string // the client's own address on it
+	coordinator bool   // its messages declare and discharge transactions
+	unsettled   bool   // the client asked for unsettled deliveries only
+
+	credit       meter
+	firstCount   uint32
+	draining     bool      // the receiver's last flow asked for a drain
+	arriving     *parcel   // the delivery whose last frame is still to come
+	sending      *delivery // the one whose last frame is still to go
+	calls        map[string]*call
+	attaching    *operation // the client's requests
+	drain, close *operation
+
+	closed  bool // a Close has been observed
+	severed bool // the relay has ended it, and swallows what still comes
+}
+
+func (l *link) receiver() end { return l.sender.other() }
+
+func (l *link) place(from end) place {
+	return place{int64(l.session.channel[from]), int64(l.handle[from])}
+}
+
+// consumer reports whether the client takes an entity's messages over l.
+func (l *link) consumer() bool { return l.sender == broker && !l.Calls }
+
+// gone reports whether a peer has ended l, or what l is part of.
+func (c *conn) gone(l *link, e end) bool { return l.left[e] || c.peers[e].left }
+
+func (c *conn) attach(s *session, f *frame) error {
+	if c.live >= 2*maxLinks {
+		return fmt.Errorf("attached more links than the limit of %d", maxLinks)
+	}
+	x := &c.fields
+	name := linkName{x[amqp.AttachName].Text(), f.from}
+	if x[amqp.AttachRole].Bool() == amqp.RoleReceiver {
+		name.sender = f.from.other()
+	}
+	l := s.answered(name, f.from)
+	if l == nil {
+		l = c.newLink(s, name)
+		s.halves[half{name, f.from}] = append(s.halves[half{name, f.from}], l)
+	}
+	l.handle[f.from] = x[amqp.AttachHandle].Uint()
+	s.links[f.from][l.handle[f.from]] = l
+	c.live++
+	if f.from == l.sender {
+		l.firstCount = x[amqp.AttachInitialDeliveryCount].Uint()
+		l.credit.start(l.firstCount)
+	}
+	if l.severed {
+		return nil
+	}
+	a, kept := c.observeAttach(l, f), f.keep()
+	c.carryOnLink(l, f.from, a, fence, len(f.raw), func() bool {
+		c.sendAttach(l, kept, a)
+		return true
+	})
+	return nil
+}
+
+// half is a link that only one peer has attached so far.
+type half struct {
+	linkName
+	by end
+}
+
+// answered returns the oldest link that one peer's attach answers, or nil. There
+// can be several, if a client gives up on an attach and tries the name again.
+func (s *session) answered(name linkName, by end) *link {
+	key := half{name, by.other()}
+	if len(s.halves[key]) == 0 {
+		return nil
+	}
+	l := s.halves[key][0]
+	s.forgetHalf(key, l)
+	return l
+}
+
+func (s *session) forgetHalf(key half, l *link) {
+	s.halves[key] = slices.DeleteFunc(s.halves[key], func(m *link) bool { return m == l })
+	if len(s.halves[key]) == 0 {
+		delete(s.halves, key)
+	}
+}
+
+// termini returns the broker's end of l and the client's, as the current attach gives them.
+func (c *conn) termini(sender end) (remote, local amqp.Value) {
+	if sender == client {
+		return c.fields[amqp.AttachTarget], c.fields[amqp.AttachSource]
+	}
+	return c.fields[amqp.AttachSource], c.fields[amqp.AttachTarget]
+}
+
+func (c *conn) newLink(s *session, name linkName) *link {
+	c.links++
+	remote, local := c.termini(name.sender)
+	l := &link{
+		linkName: name, id: strconv.Itoa(c.links), session: s,
+		replyTo:     local.Field(amqp.TargetAddress).Text(),
+		coordinator: remote.Kind() == amqp.Coordinator,
+	}
+	mode := c.fields[amqp.AttachSndSettleMode]
+	l.unsettled = !mode.IsNull() && mode.Int() == amqp.SendUnsettled
+	if !l.coordinator {
+		address := remote.Field(amqp.SourceAddress).Text()
+		l.Node = c.Dialect.Resolve(address)
+		l.Address = address
+	}
+	l.Asked = c.Hop.Now()
+	return l
+}
+
+func (c *conn) observeAttach(l *link, f *frame) wire.Action {
+	var e *wire.Event
+	switch {
+	case f.from == client && l.stage[broker] == unseen:
+		e = c.newEvent(wire.Other, client, "attach", l, canAttach|wire.CanThrottle)
+	case f.from == broker && l.attaching != nil:
+		e = c.newReply(l.attaching, l, canAttach)
+		if remote, _ := c.termini(l.sender); remote.IsNull() {
+			e.Refusal = wire.Failed // the detach that follows says why
+		}
+	default: // the broker began this link
+		return wire.Action{}
+	}
+	if l.consumer() {
+		e.Op = wire.Subscribe
+		c.Dialect.Subscribe(&l.Node, e, f.Body)
+	}
+	a := c.observe(e)
+	if f.from == client {
+		l.attaching = new(remember(e))
+	}
+	return a
+}
+
+func (c *conn) sendAttach(l *link, f *frame, a wire.Action) {
+	switch {
+	case a.Verb == wire.Drop:
+		c.severFromBroker(l)
+	case answers(a.Verb):
+		failure := c.code(a)
+		c.observeForged(c.newReply(l.attaching, l, 0), failure)
+		c.severLink(l, failure)
+	default:
+		if a.Shift != 0 {
+			f.Body = c.Dialect.ShiftAttach(f.Body, a.Shift)
+			f.raw = f.Append(nil)
+		}
+		c.pass(f)
+		l.stage[f.from] = opened
+	}
+}
+
+func (c *conn) detach(s *session, f *frame) {
+	l := s.links[f.from][c.fields[amqp.DetachHandle].Uint()]
+	if l == nil {
+		c.stray(f)
+		return
+	}
+	c.leave(l, f.from)
+	var a wire.Action
+	if !l.severed || !l.closed && f.from == client {
+		a, l.close = c.observeClosing(f, l, wire.ScopeLink, l.closed, l.close, c.fields[amqp.DetachError])
+		l.closed = true
+	}
+	if l.severed {
+		if f.from == client && l.stage[broker] != ended { // it gave up on an attach that was lost
+			c.observeForged(c.newReply(l.close, l, 0), nil)
+			c.severFromClient(l, nil)
+		}
+		return
+	}
+	kept := f.keep()
+	c.carryOnLink(l, f.from, a, fence, len(f.raw), func() bool {
+		c.pass(kept)
+		if l.stage[kept.from] = ended; l.stage[kept.from.other()] == ended {
+			s.lanes[l.sender].forgetLink(l)
+		}
+		return true
+	})
+}
+
+// leave notes that a peer has given up its handle for l.
+func (c *conn) leave(l *link, from end) {
+	delete(l.session.links[from], l.handle[from])
+	l.left[from] = true
+	c.live--
+	if from == l.sender {
+		c.abandonArriving(l)
+	}
+}
+
+// observeLinkClosed observes a Close that no fault can touch, unless l has had one.
+func (c *conn) observeLinkClosed(l *link, from end, native string, err amqp.Value, forged bool) {
+	if !l.closed {
+		l.closed = true
+		e := c.newClose(from, native, l, wire.ScopeLink, err)
+		e.Forged, e.OneWay = forged, from == client
+		c.observe(e)
+	}
+}

@@ -1,0 +1,171 @@
+package amqprelay
+
+import (
+	"iter"
+	"strconv"
+
+	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/protocols"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// observeTransfer observes a delivery. payload is its message, or enough of it.
+// One that is no message is observed with what could be read of it.
+func (c *conn) observeTransfer(p *parcel, payload []byte) {
+	l, m := p.link, &c.message
+	*m, _ = amqp.ParseMessage(payload)
+	p.observed, p.quiet = true, l.Calls || l.Log && l.sender == broker
+	switch {
+	case l.Calls && l.sender == client:
+		c.observeCall(p, m)
+	case l.Calls:
+		c.observeCallReply(p, m)
+	default:
+		var e *wire.Event
+		if l.sender == client {
+			e = c.newPublish(p, m)
+		} else {
+			e = c.newDeliver(p, m)
+		}
+		if p.action = c.observe(e); !p.settled {
+			p.request = remember(e)
+		}
+	}
+	*m = amqp.Message{}
+}
+
+func (c *conn) newPublish(p *parcel, m *amqp.Message) *wire.Event {
+	l := p.link
+	e := c.newEvent(wire.Publish, client, "transfer", l, canRequest)
+	if e.OneWay = p.settled; e.OneWay {
+		e.Can = canOneWay | wire.CanFake
+	}
+	if l.coordinator {
+		e.Op, e.Native, e.Can = wire.Other, "transaction", canAlways
+		return e
+	}
+	if l.Address == "" {
+		e.Entity = c.Dialect.Resolve(m.Properties.Field(amqp.PropertiesTo).Text()).Entity
+	}
+	if p.format != amqp.BatchFormat {
+		AddPublished(c.Hop, c.Dialect, e, m)
+	} else {
+		for inner := range batched(m) {
+			AddPublished(c.Hop, c.Dialect, e, inner)
+		}
+	}
+	for i := range e.Items {
+		if l.Partition != "" {
+			e.Items[i].Partition = l.Partition
+		}
+	}
+	return e
+}
+
+// AddPublished adds a message that the client sends to e.
+func AddPublished(hop protocols.Hop, dialect Dialect, e *wire.Event, m *amqp.Message) {
+	dialect.Published(m)
+	e.Count++
+	e.Items = append(e.Items, Describe(hop, m))
+	if HasTimes(m) {
+		e.Can |= wire.CanShift
+	}
+}
+
+func (c *conn) newDeliver(p *parcel, m *amqp.Message) *wire.Event {
+	l, tag := p.link, p.tag
+	e := c.newEvent(wire.Deliver, broker, "transfer", l, canOneWay)
+	if e.OneWay = p.settled || l.Log; e.OneWay {
+		tag = nil
+	}
+	if HasTimes(m) {
+		e.Can |= wire.CanShift
+	}
+	e.Items = append(e.Items, Describe(c.Hop, m))
+	item := &e.Items[0]
+	item.Attempt = Attempt(m)
+	c.Dialect.Delivered(&l.Node, item, tag, m)
+	p.locked = item.Lock != ""
+	return e
+}
+
+// Describe returns the item for a message, as far as the message itself tells.
+func Describe(hop protocols.Hop, m *amqp.Message) wire.Item {
+	var item wire.Item
+	if !m.Properties.IsNull() {
+		item.Message = Label(hop, m.Properties.Field(amqp.PropertiesMessageID))
+		item.Partition = Label(hop, m.Properties.Field(amqp.PropertiesGroupID))
+	}
+	if hop.Needs().Has(wire.Digests) {
+		var parts [][]byte
+		for section := range m.Body() {
+			content := section.Bytes()
+			if content == nil {
+				content = section.Append(nil)
+			}
+			parts = append(parts, content)
+		}
+		item.Digest = hop.Digest(parts...)
+	}
+	return item
+}
+
+// Label returns an id as events give it: itself if it is short text or a number,
+// and otherwise its digest.
+func Label(hop protocols.Hop, id amqp.Value) string {
+	const longest = 128
+	b := id.Bytes()
+	switch {
+	case id.IsNull():
+		return ""
+	case b == nil:
+		return strconv.FormatInt(id.Int(), 10)
+	case len(b) > longest:
+		return hop.Digest(b)
+	}
+	for _, c := range b {
+		if c < ' ' || c > '~' {
+			return hop.Digest(b)
+		}
+	}
+	return string(b)
+}
+
+func batched(m *amqp.Message) iter.Seq[*amqp.Message] {
+	return func(yield func(*amqp.Message) bool) {
+		var inner amqp.Message
+		for section := range m.Body() {
+			if inner, _ = amqp.ParseMessage(section.Bytes()); !yield(&inner) {
+				return
+			}
+		}
+	}
+}
+
+// shift applies a delivery's Shift to payload, in place, as it goes on.
+func (c *conn) shift(p *parcel, payload []byte) {
+	by := p.action.Shift
+	if by == 0 && p.call == nil {
+		return
+	}
+	m, _ := amqp.ParseMessage(payload)
+	switch {
+	case p.call != nil:
+		if by != 0 {
+			p.call.Shift(&m, by)
+		}
+		if p.link.sender == broker {
+			c.handOver(p.call, &m)
+		}
+	case p.format == amqp.BatchFormat:
+		for inner := range batched(&m) {
+			ShiftMessage(inner, by)
+		}
+		fallthrough
+	default:
+		ShiftMessage(&m, by)
+	}
+}
+
+// Attempt returns the broker's count of a message's deliveries, from 1.
+func Attempt(m *amqp.Message) int { return int(m.Header.Field(amqp.HeaderDeliveryCount).Uint()) + 1 }

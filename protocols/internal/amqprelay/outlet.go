@@ -1,0 +1,66 @@
+package amqprelay
+
+import (
+	"io"
+	"sync"
+)
+
+const (
+	joinBelow = 16 << 10 // pieces smaller than this share a write
+	maxQueued = 1 << 20  // made-up bytes that may wait for a peer before their maker does too
+)
+
+// outlet holds what is to be written to one peer. The connection's mutex guards
+// it; writing is taken before that mutex.
+type outlet struct {
+	dst     io.Writer
+	writing sync.Mutex
+	queue   [][]byte
+	spare   [][]byte
+	queued  int
+	err     error // the first failed write; guarded by writing
+}
+
+// add queues b, which must stay as it is until a later flush returns.
+func (o *outlet) add(b []byte) {
+	if len(b) == 0 {
+		return
+	}
+	o.queued += len(b)
+	if n := len(o.queue); n > 0 {
+		last := o.queue[n-1]
+		if cap(last)-len(last) >= len(b) && &last[:len(last)+1][len(last)] == &b[0] {
+			o.queue[n-1] = last[:len(last)+len(b)]
+			return
+		}
+	}
+	o.queue = append(o.queue, b)
+}
+
+// flush returns when all that was queued before it has been written.
+func (o *outlet) flush(state *sync.Mutex) error {
+	o.writing.Lock()
+	defer o.writing.Unlock()
+	state.Lock()
+	pieces := o.queue
+	o.queue, o.queued = o.spare, 0
+	state.Unlock()
+	for rest := pieces; len(rest) > 0 && o.err == nil; {
+		var b []byte
+		b, rest = join(rest)
+		_, o.err = o.dst.Write(b)
+	}
+	clear(pieces)
+	o.spare = pieces[:0]
+	return o.err
+}
+
+// join takes the first piece off pieces, with the small ones that follow if it is small.
+func join(pieces [][]byte) (b []byte, rest [][]byte) {
+	b, rest = pieces[0], pieces[1:]
+	b = b[:len(b):len(b)]
+	for len(rest) > 0 && len(b) < joinBelow && len(rest[0]) < joinBelow {
+		b, rest = append(b, rest[0]...), rest[1:]
+	}
+	return b, rest
+}

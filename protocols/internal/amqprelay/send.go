@@ -1,0 +1,156 @@
+package amqprelay
+
+import (
+	"crypto/rand"
+	"slices"
+
+	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// act carries out the action for a whole delivery. It returns a function that
+// sends whatever is to be sent, and returns false while some of it has to wait.
+func (c *conn) act(p *parcel) func() bool {
+	l, verb := p.link, p.action.Verb
+	if verb == wire.Drop || answers(verb) && l.sender == client {
+		if verb != wire.Drop {
+			c.answerTransfer(p)
+		}
+		c.lose(p.delivery)
+		c.renewCredit(l)
+		return func() bool { return true }
+	}
+	if answers(verb) { // the reply to a call
+		first := p.frames[0]
+		first.Body, first.Payload = first.Body.With(amqp.TransferMore, amqp.Bool(false)), c.forgeReply(p.call, c.code(p.action))
+		return c.sender(p.delivery, []amqp.Frame{first}, true)
+	}
+	c.shift(p, p.message)
+	if verb != wire.Duplicate {
+		return c.sender(p.delivery, p.frames, true)
+	}
+	sendCopy, send := c.duplicate(p), c.sender(p.delivery, p.frames, true)
+	return func() bool { return send() && sendCopy() }
+}
+
+// duplicate makes a copy of p that the relay settles itself.
+func (c *conn) duplicate(p *parcel) func() bool {
+	l, frames := p.link, slices.Clone(p.frames)
+	d := &delivery{link: l, settled: p.settled, own: true, quiet: true}
+	l.credit.waiting++
+	if !p.locked { // a tag that is a lock token must stay, for the lock to be renewed by it
+		tag := newTag()
+		for i, f := range frames {
+			if !f.Body.Field(amqp.TransferDeliveryTag).IsNull() {
+				frames[i].Body = f.Body.With(amqp.TransferDeliveryTag, tag)
+			}
+		}
+	}
+	return c.sender(d, frames, true)
+}
+
+func newTag() amqp.Value { return amqp.Binary([]byte(rand.Text()[:16])) }
+
+// answerTransfer answers the client's message in the broker's place.
+func (c *conn) answerTransfer(p *parcel) {
+	l, failure := p.link, c.code(p.action)
+	state := rejected(failure)
+	if failure == nil || p.call != nil { // a call's failure is in its reply
+		state = amqp.Compose(amqp.Accepted, amqp.Fields{})
+	}
+	if !p.settled {
+		if p.call == nil {
+			c.observeForged(c.newReply(&p.request, l, 0), failure)
+		}
+		c.forgeSettlement(l.session, broker, amqp.RoleReceiver, p.in, state)
+	}
+	if p.call != nil {
+		c.answerCall(p.call, failure)
+	}
+}
+
+// lose gives up a delivery that has not been sent.
+func (c *conn) lose(d *delivery) {
+	s := d.link.session
+	s.bent = true
+	s.lanes[d.link.sender].forget(d)
+	d.link.credit.waiting--
+}
+
+// mayStart reports whether l can take a new delivery. Until a session is bent,
+// its peers' own flow control holds.
+func (c *conn) mayStart(l *link) bool {
+	return l.sending == nil && (!l.session.bent || l.credit.room() > 0)
+}
+
+func (c *conn) start(d *delivery) {
+	l := d.link
+	l.session.lanes[l.sender].number(d)
+	l.session.bent = l.session.bent || d.in != d.out
+	l.credit.sent++
+	l.credit.waiting--
+	l.sending = d
+}
+
+// sender returns a function that sends frames of d as far as credit and the window
+// allow, and reports whether it is done. last says that they end the delivery.
+func (c *conn) sender(d *delivery, frames []amqp.Frame, last bool) func() bool {
+	l, s := d.link, d.link.session
+	return func() bool {
+		for len(frames) > 0 {
+			if s.bent && s.lanes[l.sender].room() <= 0 || !d.sent && !c.mayStart(l) {
+				return c.gone(l, broker) || l.sender == broker && c.gone(l, client) // then no more is granted
+			}
+			if !d.sent {
+				c.start(d)
+			}
+			if !c.sendFrame(d, &frames[0], nil) {
+				continue
+			}
+			if frames = frames[1:]; len(frames) == 0 && last {
+				l.sending = nil
+			}
+		}
+		return true
+	}
+}
+
+// sendArrived sends the current frame, for which mayStream holds.
+func (c *conn) sendArrived(d *delivery, f *frame) {
+	if c.lastTransfer() {
+		d.link.sending = nil
+	}
+	if !d.link.session.bent {
+		d.link.session.lanes[f.from].sent++
+		c.pass(f)
+		return
+	}
+	for raw := f.raw; !c.sendFrame(d, &f.Frame, raw); {
+		raw = nil
+	}
+}
+
+// sendFrame sends one frame of d, and reports whether that was all of f. If not,
+// f is left with the rest. raw is nil, or the bytes that f is a view of.
+func (c *conn) sendFrame(d *delivery, f *amqp.Frame, raw []byte) bool {
+	l, s := d.link, d.link.session
+	s.lanes[l.sender].sent++
+	if id := f.Body.Field(amqp.TransferDeliveryID); !id.IsNull() && !id.Patch(int64(d.out)) {
+		f.Body, raw = f.Body.With(amqp.TransferDeliveryID, amqp.Uint(d.out)), nil
+	}
+	if raw != nil {
+		c.write(l.receiver(), raw)
+		return true
+	}
+	room := func(body amqp.Value) int {
+		return c.peers[l.receiver()].maxFrame - amqp.HeaderSize - len(f.Extended) - body.Size()
+	}
+	part, all := *f, true
+	if s.bent && len(f.Payload) > max(room(f.Body), 1) {
+		part.Body = f.Body.With(amqp.TransferMore, amqp.Bool(true))
+		n := min(max(room(part.Body), 1), len(f.Payload)-1)
+		part.Payload, f.Payload, all = f.Payload[:n], f.Payload[n:], false
+	}
+	c.write(l.receiver(), part.Append(nil))
+	return all
+}

@@ -1,0 +1,111 @@
+package amqprelay
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// session is one AMQP session. Its arrays are indexed by end.
+type session struct {
+	channel [2]uint16
+	stage   [2]stage
+	left    [2]bool // that peer has sent end
+	lanes   [2]lane // by the peer that sends the transfers
+	links   [2]map[uint32]*link
+	// halves holds the links that only one peer has attached so far.
+	halves    map[half][]*link
+	handleMax uint32 // the client's
+	spares    uint32 // how many handles the relay has made up
+	// began and ending are the client's requests.
+	began, ending *operation
+	// bent is set once the peers' views may differ, so that frames need translating.
+	bent bool
+	// severed is set once the relay has ended it toward both peers.
+	severed bool
+}
+
+func (c *conn) begin(f *frame) {
+	x := &c.fields
+	var s *session
+	if remote := x[amqp.BeginRemoteChannel]; remote.IsNull() {
+		s = &session{links: [2]map[uint32]*link{{}, {}}, halves: map[half][]*link{}, handleMax: math.MaxUint32}
+		c.peers[f.from].begun[f.Channel] = s
+	} else if s = c.peers[f.from.other()].answered(uint16(remote.Uint())); s == nil {
+		c.stray(f)
+		return
+	}
+	c.peers[f.from].sessions[f.Channel], s.channel[f.from] = s, f.Channel
+	out, in := &s.lanes[f.from], &s.lanes[f.from.other()]
+	out.first, out.outgoingWindow = x[amqp.BeginNextOutgoingID].Uint(), x[amqp.BeginOutgoingWindow].Uint()
+	out.start(out.first)
+	in.granted.size = x[amqp.BeginIncomingWindow].Uint()
+	in.shown.size = in.granted.size
+
+	var a wire.Action
+	if f.from == client {
+		if limit := x[amqp.BeginHandleMax]; !limit.IsNull() {
+			s.handleMax = limit.Uint()
+		}
+		e := c.newEvent(wire.Other, client, "begin", nil, canAlways)
+		e.OneWay = !x[amqp.BeginRemoteChannel].IsNull()
+		a = c.observe(e)
+		s.began = new(remember(e))
+	} else if s.began != nil {
+		a = c.observe(c.newReply(s.began, nil, canAlways))
+	}
+	c.carry(f, a, f.session(), fence, func(f *frame) {
+		c.pass(f)
+		s.stage[f.from] = opened
+	})
+}
+
+// answered returns the session that p began on a channel, which now has its answer.
+func (p *peer) answered(channel uint16) *session {
+	s := p.begun[channel]
+	delete(p.begun, channel)
+	return s
+}
+
+func (c *conn) end(s *session, f *frame) {
+	delete(c.peers[f.from].sessions, f.Channel)
+	s.left[f.from] = true
+	var a wire.Action
+	if !s.severed {
+		err := c.fields[amqp.EndError]
+		a, s.ending = c.observeClosing(f, nil, wire.ScopeSession, s.left[f.from.other()], s.ending, err)
+		c.observeLinksClosed(s, f.from, "end", err, false)
+	}
+	for _, l := range s.links[f.from] {
+		c.leave(l, f.from)
+	}
+	c.carry(f, a, f.session(), fence, func(f *frame) {
+		if !s.severed {
+			c.pass(f)
+			s.stage[f.from] = ended
+		}
+	})
+}
+
+// observeLinksClosed observes a Close for each link of s that has had none.
+func (c *conn) observeLinksClosed(s *session, from end, native string, err amqp.Value, forged bool) {
+	for _, handle := range slices.Sorted(maps.Keys(s.links[client])) {
+		c.observeLinkClosed(s.links[client][handle], from, native, err, forged)
+	}
+}
+
+// severSession ends a session toward both peers. Whatever either still sends on
+// it is swallowed, up to its own end.
+func (c *conn) severSession(s *session, failure *Code) {
+	c.observeForged(c.newClose(broker, "end", nil, wire.ScopeSession, amqp.Value{}), failure)
+	c.observeLinksClosed(s, broker, "end", failure.value(), true)
+	c.forge(s, broker, amqp.End, amqp.Fields{amqp.EndError: failure.value()})
+	c.forge(s, client, amqp.End, amqp.Fields{})
+	s.severed, s.stage = true, [2]stage{ended, ended}
+	for from := range c.peers {
+		c.peers[from].order.hurry(place{int64(s.channel[from]), whole})
+	}
+}

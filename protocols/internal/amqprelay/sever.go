@@ -1,0 +1,71 @@
+package amqprelay
+
+import amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+
+// highestSpareHandle is far above the handles that brokers pick, and low enough
+// for clients that keep handles in an array.
+const highestSpareHandle = 4095
+
+// severLink ends a link toward both peers, as a broker that detached it would.
+func (c *conn) severLink(l *link, failure *Code) {
+	c.observeLinkClosed(l, broker, "detach", failure.value(), true)
+	c.severFromBroker(l)
+	c.severFromClient(l, failure)
+}
+
+// severFromBroker detaches l at the broker, if the broker knows of it, and
+// swallows what either peer still sends on it.
+func (c *conn) severFromBroker(l *link) {
+	s := l.session
+	switch l.stage[client] {
+	case unseen:
+		s.forgetHalf(half{l.linkName, client}, l)
+	case opened:
+		c.forge(s, client, amqp.Detach, detachFields(l.handle[client], nil))
+	}
+	l.stage[client], l.severed, s.bent = ended, true, true
+	c.abandonArriving(l)
+	s.lanes[l.sender].forgetLink(l)
+	for from := range c.peers {
+		if s.links[from][l.handle[from]] == l {
+			c.peers[from].order.hurry(l.place(end(from)))
+		}
+	}
+}
+
+// severFromClient detaches l at the client. An attach that has had no answer
+// first gets one with no terminus, which is how a broker refuses it.
+func (c *conn) severFromClient(l *link, failure *Code) {
+	s, handle := l.session, l.handle[broker]
+	if l.stage[broker] == unseen {
+		handle = s.spareHandle()
+		attach := amqp.Fields{
+			amqp.AttachName: amqp.String(l.name), amqp.AttachHandle: amqp.Uint(handle),
+			amqp.AttachRole: amqp.Bool(l.sender == client),
+		}
+		if l.sender == broker {
+			attach[amqp.AttachInitialDeliveryCount] = amqp.Uint(0)
+		}
+		c.forge(s, broker, amqp.Attach, attach)
+	}
+	if l.stage[broker] != ended {
+		c.forge(s, broker, amqp.Detach, detachFields(handle, failure))
+	}
+	l.stage[broker] = ended
+}
+
+// spareHandle returns a handle that the broker doesn't use, and not the one it
+// returned last, which the client may not have let go of yet.
+func (s *session) spareHandle() uint32 {
+	highest := min(s.handleMax, highestSpareHandle)
+	handle := highest - s.spares%(highest/2+1)
+	s.spares++
+	for s.links[broker][handle] != nil && handle > 0 {
+		handle--
+	}
+	return handle
+}
+
+func detachFields(handle uint32, failure *Code) amqp.Fields {
+	return amqp.Fields{amqp.DetachHandle: amqp.Uint(handle), amqp.DetachClosed: amqp.Bool(true), amqp.DetachError: failure.value()}
+}

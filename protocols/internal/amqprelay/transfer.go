@@ -1,0 +1,182 @@
+package amqprelay
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// parcel is a delivery whose frames are arriving. It is either streaming, or
+// collected until it is whole: to be understood, or for a fault to act on it.
+type parcel struct {
+	*delivery
+	streaming bool
+
+	format   uint32
+	tag      []byte
+	locked   bool // its tag is a lock token
+	observed bool
+	action   wire.Action
+	call     *call // that it makes or answers
+
+	frames  []amqp.Frame // their payloads are set by takeFrames
+	ends    []int        // where each frame's payload ends in message
+	message []byte
+	size    int
+}
+
+func (c *conn) transfer(s *session, f *frame) error {
+	x, n := &c.fields, &s.lanes[f.from]
+	if len(n.byOut) >= maxUnsettled {
+		return fmt.Errorf("has more unsettled deliveries than the limit of %d", maxUnsettled)
+	}
+	l := s.links[f.from][x[amqp.TransferHandle].Uint()]
+	if l != nil && len(l.calls) >= maxUnsettled {
+		return fmt.Errorf("has more unanswered calls than the limit of %d", maxUnsettled)
+	}
+	n.received++
+	switch {
+	case l == nil || l.sender != f.from:
+		n.sent++
+		c.stray(f)
+	case l.severed:
+		if id := x[amqp.TransferDeliveryID]; !id.IsNull() && (!n.numbered || id.Uint() != n.nextIn-1) {
+			n.arrive(id.Uint())
+		}
+	case l.arriving == nil:
+		c.firstTransfer(l, f)
+	case l.arriving.streaming:
+		c.streamTransfer(l, f)
+	default:
+		c.collect(l, f)
+	}
+	c.advance()
+	c.reopenWindow(s, f.from)
+	if l != nil && l.arriving == nil && l.sender == f.from {
+		c.renewCredit(l)
+		if l.drain != nil && l.draining && l.credit.shown.left(l.credit.received) <= 0 && l.credit.waiting == 0 {
+			c.observeDrained(l, 0) // a sender that uses up the credit need not answer
+		}
+	}
+	return nil
+}
+
+// lastTransfer reports whether the current frame ends its delivery.
+func (c *conn) lastTransfer() bool {
+	return !c.fields[amqp.TransferMore].Bool() || c.fields[amqp.TransferAborted].Bool()
+}
+
+func (c *conn) firstTransfer(l *link, f *frame) {
+	x, n := &c.fields, &l.session.lanes[f.from]
+	d := &delivery{link: l, in: uintOr(x[amqp.TransferDeliveryID], n.nextIn), settled: x[amqp.TransferSettled].Bool()}
+	n.arrive(d.in)
+	l.credit.received++
+	l.credit.waiting++
+	p := parcel{delivery: d, format: x[amqp.TransferMessageFormat].Uint(), tag: x[amqp.TransferDeliveryTag].Bytes()}
+
+	if !x[amqp.TransferAborted].Bool() && (c.lastTransfer() || c.enough(&p, f.Payload)) {
+		c.observeTransfer(&p, f.Payload)
+		if a := &p.action; a.Gate == nil && a.Verb == wire.Pass && !l.Calls && c.mayStream(l) && c.mayStart(l) {
+			c.shift(&p, f.Payload)
+			c.start(d)
+			c.sendArrived(d, f)
+			if !c.lastTransfer() {
+				l.arriving = &parcel{delivery: d, streaming: true}
+			}
+			return
+		}
+	}
+	l.arriving = new(p)
+	l.arriving.tag = bytes.Clone(p.tag)
+	n.keep(d)
+	c.collect(l, f)
+}
+
+// enough reports whether the first frame of several tells all that its event needs.
+func (c *conn) enough(p *parcel, payload []byte) bool {
+	if p.link.Calls || p.format == amqp.BatchFormat || c.Hop.Needs().Has(wire.Digests) {
+		return false
+	}
+	m, err := amqp.ParseMessage(payload)
+	if errors.Is(err, amqp.ErrShort) { // the application's properties are of no concern
+		return bytes.HasPrefix(m.Rest, []byte{0x00, 0x53, byte(amqp.ApplicationProperties)})
+	}
+	return len(m.Rest) > 0
+}
+
+// mayStream reports whether a frame of l's can go on at once, even if it has to be split.
+func (c *conn) mayStream(l *link) bool {
+	s := l.session
+	return (!s.bent || s.lanes[l.sender].room() >= 2) && c.peers[l.sender].order.free(l.place(l.sender), ordered)
+}
+
+// streamTransfer passes on a later frame of a delivery that is under way.
+func (c *conn) streamTransfer(l *link, f *frame) {
+	d, last := l.arriving.delivery, c.lastTransfer()
+	if last {
+		l.arriving = nil
+	}
+	if c.fields[amqp.TransferSettled].Bool() || c.fields[amqp.TransferAborted].Bool() {
+		l.session.lanes[f.from].forget(d)
+	}
+	if c.mayStream(l) {
+		c.sendArrived(d, f)
+		return
+	}
+	c.carryOnLink(l, f.from, wire.Action{}, ordered, len(f.raw), c.sender(d, []amqp.Frame{f.keep().Frame}, last))
+}
+
+// collect adds a frame to the delivery that is arriving, and acts on it once it is whole.
+func (c *conn) collect(l *link, f *frame) {
+	const overhead = 256
+	p, aborted := l.arriving, c.fields[amqp.TransferAborted].Bool()
+	p.frames = append(p.frames, amqp.Frame{Channel: f.Channel, Extended: bytes.Clone(f.Extended), Body: f.Body.Clone()})
+	p.message = append(p.message, f.Payload...)
+	p.ends = append(p.ends, len(p.message))
+	p.size += len(f.raw) + overhead
+	c.collected += len(f.raw) + overhead
+	if aborted || c.fields[amqp.TransferSettled].Bool() {
+		l.session.lanes[f.from].forget(p.delivery)
+	}
+	if !c.lastTransfer() {
+		return
+	}
+	p.frames = c.takeFrames(l)
+	if !p.observed && !aborted {
+		c.observeTransfer(p, p.message)
+	}
+	r := ordered
+	if l.Calls {
+		r = loose // a broker serves calls in any order
+	}
+	var send func() bool
+	c.carryOnLink(l, f.from, p.action, r, p.size, func() bool {
+		if send == nil {
+			send = c.act(p)
+		}
+		return send()
+	})
+}
+
+// takeFrames ends the collecting on l, and returns the frames so far.
+func (c *conn) takeFrames(l *link) []amqp.Frame {
+	p, start := l.arriving, 0
+	for i, end := range p.ends {
+		p.frames[i].Payload, start = p.message[start:end], end
+	}
+	l.arriving = nil
+	c.collected -= p.size
+	return p.frames
+}
+
+// abandonArriving discards a delivery that will never be whole.
+func (c *conn) abandonArriving(l *link) {
+	if p := l.arriving; p != nil && !p.streaming {
+		c.takeFrames(l)
+		c.lose(p.delivery)
+	}
+	l.arriving = nil
+}

@@ -1,0 +1,114 @@
+package servicebus
+
+import (
+	"strconv"
+	"time"
+
+	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/protocols"
+	"github.com/skewproxy/skewproxy/protocols/internal/amqprelay"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// uniqueID is the length from which a message id is taken to be unique. A shorter
+// one, such as a counter, may also be on a message that an earlier run left behind.
+const uniqueID = 16
+
+// dialect follows one client's locks, across its connections.
+type dialect struct {
+	hop    protocols.Hop
+	lock   time.Duration // as declared, or 0
+	remote bool          // the broker's clock has to be learnt
+
+	messages  recent[[16]byte, held]        // by lock token
+	sessions  recent[sessionKey, string]    // each one's lock
+	grants    recent[string, grant]         // the latest on each entity
+	published recent[string, time.Duration] // when, by the digest of the message id
+}
+
+// held is what a lock token stands for.
+type held struct{ message, session, lock string }
+
+type sessionKey struct{ entity, id string }
+
+// grant is a lock's end on the broker's clock, and when we saw it given.
+type grant struct {
+	until time.Time
+	at    time.Duration
+}
+
+// granted sets when item's lock truly lapses. The broker gave it after asked.
+func (d *dialect) granted(entity string, item *wire.Item, until time.Time, asked time.Duration) {
+	now := d.hop.Now()
+	if d.remote && d.lock > 0 {
+		d.hop.Clock().Learn(until.Add(-d.lock), asked, now)
+	}
+	d.grants.put(entity, grant{until, now})
+	item.Until, item.Slack = d.hop.Clock().Until(until)
+}
+
+func (d *dialect) Published(m *amqp.Message) {
+	if key := d.publishedKey(m); key != "" {
+		if _, again := d.published.get(key); !again { // the broker may have stored the first try
+			d.published.put(key, d.hop.Now())
+		}
+	}
+}
+
+func (d *dialect) publishedKey(m *amqp.Message) string {
+	if !d.remote {
+		return ""
+	}
+	if id := m.Properties.Field(amqp.PropertiesMessageID).Bytes(); len(id) >= uniqueID {
+		return d.hop.Digest(id)
+	}
+	return ""
+}
+
+// learnFromEnqueue uses that a message was stored before now, and after it was
+// published if that was through this relay.
+func (d *dialect) learnFromEnqueue(m *amqp.Message) {
+	enqueued, ok := amqprelay.Moment(m.Annotations.Get("x-opt-enqueued-time"))
+	if !ok {
+		return
+	}
+	from, ok := d.published.get(d.publishedKey(m))
+	if _, scheduled := amqprelay.Moment(m.Annotations.Get("x-opt-scheduled-enqueue-time")); !ok || scheduled {
+		from = -wire.Forever
+	}
+	d.hop.Clock().Learn(enqueued, from, d.hop.Now())
+}
+
+func (d *dialect) Delivered(n *amqprelay.Node, item *wire.Item, tag []byte, m *amqp.Message) {
+	if d.remote {
+		d.learnFromEnqueue(m)
+	}
+	sequence := m.Annotations.Get("x-opt-sequence-number")
+	if !sequence.IsNull() {
+		item.Message = strconv.FormatInt(sequence.Int(), 10)
+	}
+	if item.Partition = n.Partition; n.Log {
+		item.Offset, item.Attempt = sequence.Int(), 0
+	}
+	if len(tag) != len([16]byte{}) {
+		return
+	}
+	token := amqp.SwapGUID([16]byte(tag))
+	if n.Lock != "" {
+		item.Lock = n.Lock
+	} else if until, ok := amqprelay.Moment(m.Annotations.Get("x-opt-locked-until")); ok {
+		item.Lock = d.hop.Digest(token[:])
+		d.granted(n.Entity, item, until, n.Asked)
+	}
+	d.messages.put(token, held{item.Message, item.Partition, item.Lock})
+}
+
+// locked returns the item that a lock token stands for.
+func (d *dialect) locked(token []byte) wire.Item {
+	if len(token) == len([16]byte{}) {
+		if h, ok := d.messages.get([16]byte(token)); ok {
+			return wire.Item{Message: h.message, Partition: h.session, Lock: h.lock}
+		}
+	}
+	return wire.Item{Lock: d.hop.Digest(token)}
+}

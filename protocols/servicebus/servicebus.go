@@ -1,0 +1,60 @@
+// Package servicebus relays Azure Service Bus and Event Hubs: AMQP 1.0 with
+// locks, tokens sent to $cbs, and operations sent to $management.
+package servicebus
+
+import (
+	"time"
+
+	"github.com/skewproxy/skewproxy/protocols"
+	"github.com/skewproxy/skewproxy/protocols/internal/amqprelay"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// Protocol is Service Bus and Event Hubs, plain or over WebSocket.
+var Protocol = protocols.Protocol{
+	Name:      "servicebus",
+	Summary:   "Azure Service Bus and Event Hubs over AMQP 1.0, plain or over WebSocket.",
+	Support:   support(),
+	Port:      5672,
+	TLSPort:   5671,
+	CheckCode: amqprelay.CheckCode,
+	Codes:     transientCodes,
+	New:       func() protocols.Settings { return &settings{} },
+}
+
+func support() wire.Support {
+	s := amqprelay.Support(wire.Other, wire.Auth, wire.Publish, wire.Poll, wire.Renew, wire.Settle, wire.List)
+	s.Features |= wire.Locks
+	for _, op := range []wire.Op{wire.Poll, wire.List} { // their answers can't be made up
+		s.Requests[op] &^= wire.CanFake
+	}
+	for _, op := range []wire.Op{wire.Subscribe, wire.List} {
+		s.Requests[op] |= wire.CanShift
+	}
+	for _, op := range []wire.Op{wire.Subscribe, wire.List, wire.Renew} {
+		s.Replies[op] |= wire.CanShift
+	}
+	return s
+}
+
+// transientCodes lists the errors that the service documents as worth a retry.
+func transientCodes(op wire.Op, _ string) []string {
+	switch op {
+	case wire.Subscribe, wire.Publish, wire.Renew, wire.Settle, wire.List:
+		return []string{"com.microsoft:server-busy", "com.microsoft:timeout", "amqp:internal-error"}
+	}
+	return nil
+}
+
+type settings struct {
+	Lock time.Duration `yaml:"lock" doc:"The lock duration of a remote broker's entities. It shows the broker's clock to within a round trip, so that a lapse can be judged."`
+}
+
+func (s *settings) Open(hop protocols.Hop) (protocols.Relay, error) {
+	d := &dialect{hop: hop, lock: s.Lock, remote: hop.Upstream().Local == nil}
+	return &relay{amqprelay.Relay{
+		Hop: hop, Dialect: d, Busy: "com.microsoft:server-busy", Detached: "amqp:link:detach-forced",
+	}}, nil
+}
+
+type relay struct{ amqprelay.Relay }
