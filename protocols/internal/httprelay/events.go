@@ -28,7 +28,7 @@ func (x *exchange) follow(events []*wire.Event, fate wire.Action) {
 		if fate.Verb != wire.Pass {
 			e.Can = 0
 		}
-		e.Action = fate
+		e.Action, e.Along = fate, true
 		x.conn.Observe(e)
 	}
 }

@@ -43,6 +43,25 @@ type Response struct {
 	last bool
 }
 
+// NewRequest makes a request of the proxy's own, with no headers yet.
+func NewRequest(method string, target *url.URL) *Request {
+	head := fmt.Appendf(nil, "%s %s HTTP/1.1\r\n\r\n", method, target.RequestURI())
+	return &Request{Message: Message{Header: http.Header{}, head: head}, Method: method, URL: target}
+}
+
+// Do makes a request of the proxy's own, on a connection that serves nothing else.
+func Do(conn io.ReadWriter, req *Request) (*Response, error) {
+	if err := req.writeTo(conn); err != nil {
+		return nil, err
+	}
+	in := bufio.NewReader(conn)
+	head, err := readLines(in)
+	if err != nil {
+		return nil, err
+	}
+	return parseResponse(head, in, req.Method)
+}
+
 // NewResponse makes up a response. header holds names and values in turn.
 func NewResponse(status int, body []byte, header ...string) *Response {
 	r := &Response{Status: status}
