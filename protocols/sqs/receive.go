@@ -1,0 +1,132 @@
+package sqs
+
+import (
+	"bytes"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/skewproxy/skewproxy/protocols/internal/httprelay"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+const (
+	// longestWait is how long a receive that names no wait may take, by its queue's setting.
+	longestWait = 20 * time.Second
+	// replyTime is how long before the end of a long poll its messages are taken to have been locked.
+	replyTime = 250 * time.Millisecond
+	askFor    = 5 * time.Second // the time that the upstream has to name a queue's timeout
+)
+
+var (
+	timestamp       = regexp.MustCompile(`(?:SentTimestamp|ApproximateFirstReceiveTimestamp)(?:"\s*:\s*"|</Name>\s*<Value>)\d+`)
+	queueVisibility = regexp.MustCompile(`VisibilityTimeout(?:"\s*:\s*"|</Name>\s*<Value>)(\d{1,9})`)
+)
+
+// receipt is what a receipt handle was given for.
+type receipt struct{ message, group string }
+
+func (q request) receive() httprelay.Call {
+	in := q.input()
+	poll := wire.Event{Op: wire.Poll, Count: 1, Wait: longestWait}
+	if in.MaxNumberOfMessages != nil {
+		poll.Count = max(1, int(*in.MaxNumberOfMessages))
+	}
+	if in.WaitTimeSeconds != nil {
+		poll.Wait = max(0, seconds(in.WaitTimeSeconds))
+	}
+	return httprelay.Call{
+		Event: poll,
+		Fake: func() *httprelay.Response {
+			return answer(q.dialect, http.StatusOK, q.dialect.success(q.action(), result{}))
+		},
+		Hurry:      func() { q.set("WaitTimeSeconds", 0) },
+		Deliveries: func(resp *httprelay.Response) httprelay.Deliveries { return q.deliveries(resp, poll.Wait > 0) },
+	}
+}
+
+func (q request) deliveries(resp *httprelay.Response, long bool) (d httprelay.Deliveries) {
+	body, _ := resp.Body()
+	list, messages, err := q.dialect.messages(body)
+	if err != nil {
+		resp.NotUnderstood("the reply to ReceiveMessage is not a list of messages")
+		return d
+	}
+	locked := resp.Sent
+	if long {
+		locked = max(locked, resp.Received-replyTime)
+	}
+	for _, m := range messages {
+		item := wire.Item{
+			Message: httprelay.MessageID(q.hop, m.ID), Partition: httprelay.MessageID(q.hop, m.Attributes["MessageGroupId"]),
+			Digest: q.digest(m.Body), Lock: q.hop.Digest([]byte(m.ReceiptHandle)),
+		}
+		item.Attempt, _ = strconv.Atoi(m.Attributes["ApproximateReceiveCount"])
+		if visibility := q.lockTime(); visibility != nil {
+			item.Until, item.Slack = locked+seconds(visibility), resp.Received-locked
+		}
+		q.receipts.put(item.Lock, receipt{item.Message, item.Partition})
+		d.Items = append(d.Items, item)
+	}
+	d.List, d.Shift = list, shiftTimestamps
+	return d
+}
+
+// lockTime returns the visibility timeout that a receive gets, or nil if that is not known.
+func (q request) lockTime() *int32 {
+	if asked := q.input().VisibilityTimeout; asked != nil {
+		return asked
+	}
+	own, known := q.visibility.get(q.queue)
+	if !known && q.hop.Needs()&(wire.Locks|wire.Redeliveries) != 0 {
+		if own = q.askVisibility(); own == nil {
+			q.hop.Log().Warn().Str("queue", q.queue).
+				Msg("the upstream won't tell the queue's visibility timeout, so its locks can't be judged; allow GetQueueAttributes, or receive with a VisibilityTimeout")
+		}
+		q.visibility.put(q.queue, own)
+	}
+	return own
+}
+
+// askVisibility asks the upstream for the queue's own timeout, in the image of the client's request.
+func (q request) askVisibility() *int32 {
+	ask := httprelay.NewRequest(http.MethodPost, &url.URL{Path: q.req.URL.Path})
+	for _, name := range []string{"Host", "Authorization", "X-Amz-Date", "X-Amz-Security-Token"} {
+		ask.SetHeader(name, q.req.Header.Get(name))
+	}
+	q.dialect.askVisibility(ask, q.input().QueueURL)
+	if q.Forward(ask) != nil {
+		return nil
+	}
+	stream, err := q.dial()
+	if err != nil {
+		return nil
+	}
+	defer stream.Close()
+	_ = stream.SetDeadline(time.Now().Add(askFor)) // without one, the end of the run still ends the wait
+	resp, err := httprelay.Do(stream, ask)
+	if err != nil || !resp.OK() {
+		return nil
+	}
+	body, _ := resp.Body()
+	match := queueVisibility.FindSubmatch(body)
+	if match == nil {
+		return nil
+	}
+	n, _ := strconv.Atoi(string(match[1]))
+	return new(int32(n))
+}
+
+// shiftTimestamps adds to a message's attributes that are times, in milliseconds.
+func shiftTimestamps(message []byte, by time.Duration) []byte {
+	return timestamp.ReplaceAllFunc(message, func(found []byte) []byte {
+		label := bytes.TrimRight(found, "0123456789")
+		ms, err := strconv.ParseInt(string(found[len(label):]), 10, 64)
+		if err != nil {
+			return found
+		}
+		return strconv.AppendInt(bytes.Clone(label), ms+by.Milliseconds(), 10)
+	})
+}

@@ -1,0 +1,115 @@
+// Package sqs is the protocol of Amazon SQS, in its JSON and its query form.
+package sqs
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"strings"
+
+	"github.com/skewproxy/skewproxy/protocols"
+	"github.com/skewproxy/skewproxy/protocols/internal/httprelay"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// Protocol is sqs.
+var Protocol = protocols.Protocol{
+	Name:      "sqs",
+	Summary:   "Amazon SQS, JSON and query: visibility timeouts, long polls, batches and FIFO groups.",
+	Support:   support(),
+	Port:      80,
+	TLSPort:   443,
+	CheckCode: checkCode,
+	Codes: func(wire.Op, string) []string {
+		return []string{"InternalError", "ServiceUnavailable", "RequestThrottled"}
+	},
+	New: func() protocols.Settings { return &settings{} },
+}
+
+// defaultAccount is the account in the queue URLs of emulators.
+const defaultAccount = "123456789012"
+
+func support() wire.Support {
+	acting := []wire.Op{wire.Publish, wire.Poll, wire.Renew, wire.Settle}
+	s := httprelay.Support(wire.Operations|wire.Locks|wire.Redeliveries|wire.Digests, append(acting, wire.List)...)
+	for _, op := range acting {
+		s.Requests[op] |= wire.CanFake
+	}
+	s.Requests[wire.Publish] |= wire.CanDuplicate
+	s.Requests[wire.Poll] |= wire.CanHurry
+	return s
+}
+
+type settings struct {
+	Region      string       `yaml:"region" doc:"The upstream's region. Left out, it is read from the upstream's host name, or is us-east-1."`
+	Credentials *credentials `yaml:"credentials" doc:"The environment variables that hold the credentials to sign requests with. Left out, the client's own signature is passed on."`
+}
+
+func (s *settings) Open(hop protocols.Hop) (protocols.Relay, error) {
+	r := &relay{hop: hop, region: cmp.Or(s.Region, regionOf(hop.Upstream().Addr), "us-east-1")}
+	var err error
+	r.signer, err = newSigner(hop.Upstream(), s.Credentials, r.region)
+	return r, err
+}
+
+// tenant is a local broker that keeps runs apart by a header of each request.
+type tenant interface{ TenantHeader() (name, value string) }
+
+type relay struct {
+	hop        protocols.Hop
+	region     string
+	signer     *signer // nil when the client's signature is passed on
+	receipts   memo[receipt]
+	visibility memo[*int32] // each queue's own timeout in seconds, or nil if the upstream won't say
+}
+
+func (r *relay) Serve(ctx context.Context, conn protocols.Conn) error {
+	return httprelay.Serve(ctx, r.hop, conn, &service{relay: r, dial: func() (protocols.Stream, error) { return conn.Dial(ctx) }})
+}
+
+func (r *relay) origin() string {
+	if r.hop.TLS() {
+		return "https://" + r.hop.Addr()
+	}
+	return "http://" + r.hop.Addr()
+}
+
+// Env keeps an SDK from looking for credentials on the network. It leaves the
+// user's own only where they are what the upstream will see.
+func (r *relay) Env() map[string]string {
+	upstream := r.hop.Upstream()
+	account, queue, _ := strings.Cut(strings.Trim(upstream.URL.Path, "/"), "/")
+	env := map[string]string{
+		"AWS_ENDPOINT_URL_SQS":      r.origin(),
+		"SQS_QUEUE_URL":             r.origin() + "/" + cmp.Or(account, defaultAccount) + "/" + cmp.Or(queue, r.hop.Entity()),
+		"AWS_EC2_METADATA_DISABLED": "true",
+	}
+	passedOn := upstream.Local == nil && r.signer == nil
+	if !passedOn || os.Getenv("AWS_ACCESS_KEY_ID") == "" {
+		env["AWS_ACCESS_KEY_ID"], env["AWS_SECRET_ACCESS_KEY"], env["AWS_SESSION_TOKEN"] = "skewproxy", "skewproxy", ""
+	}
+	if !passedOn || os.Getenv("AWS_REGION") == "" {
+		env["AWS_REGION"], env["AWS_DEFAULT_REGION"] = r.region, r.region
+	}
+	return env
+}
+
+// service is the relay, on one connection.
+type service struct {
+	*relay
+	dial func() (protocols.Stream, error)
+}
+
+// Forward implements httprelay.Service.
+func (s *service) Forward(req *httprelay.Request) error {
+	if local, ok := s.hop.Upstream().Local.(tenant); ok {
+		req.SetHeader(local.TenantHeader())
+	}
+	if s.signer == nil {
+		return nil
+	}
+	return s.signer.sign(req)
+}
+
+// Received implements httprelay.Service. Locks are durations, so no clock is needed.
+func (*service) Received(*httprelay.Response) {}
