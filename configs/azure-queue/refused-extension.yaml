@@ -1,0 +1,21 @@
+version: 1
+summary: An extension is refused as if the message had gone to someone else. The consumer must live on.
+params:
+  entity: skewproxy
+  visibility: 30s # the client's own visibility timeout
+proxies:
+  queue:
+    protocol: azure-queue
+setup: {entity: "${entity}", messages: 1}
+declare: [consumes-until-stopped]
+faults:
+  - type: error
+    code: MessageNotFound
+    match: {op: renew, nth: 1}
+assertions:
+  - {type: idle-hang, after: "${3 * visibility}"}
+until: {op: settle, outcome: complete, messages: 1}
+fail_fast: true
+duration: ${6 * visibility}
+driver:
+  workload: {role: consume, handler: "${1.5 * visibility}", options: {visibility: "${visibility}"}}

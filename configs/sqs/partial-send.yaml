@@ -1,0 +1,19 @@
+version: 1
+summary: One entry of a batch of sends fails, in a response with status 200.
+params:
+  entity: skewproxy
+proxies:
+  queue:
+    protocol: sqs
+setup: {entity: "${entity}"}
+faults:
+  - type: error
+    code: InternalError
+    match: {native: SendMessageBatch, nth: 2}
+assertions:
+  - type: no-loss
+duration: 40s
+driver:
+  workload: {role: produce, count: 3, interval: 100ms, options: {batch: "true"}}
+  assertions:
+    - type: finishes

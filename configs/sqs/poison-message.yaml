@@ -1,0 +1,17 @@
+version: 1
+summary: The handler fails on one message every time. An application must fail on the body m2.
+params:
+  entity: skewproxy
+  visibility: 30s # the client's own visibility timeout
+proxies:
+  queue:
+    protocol: sqs
+    broker: {visibility: "${visibility}"}
+setup: {entity: "${entity}", messages: 3}
+assertions:
+  - type: redelivery-loop
+until: {op: settle, outcome: complete, messages: 3}
+fail_fast: true
+duration: ${14 * visibility}
+driver:
+  workload: {role: consume, options: {visibility: "${visibility}", fail: m2}}
