@@ -1,0 +1,19 @@
+summary: "The first completion is refused: the broker has lost the lock."
+params: {entity: skewproxy, lock: 5s, after: 10s}
+proxies:
+  bus:
+    protocol: servicebus
+    broker: {lock: "${lock}"}
+setup: {entity: "${entity}", messages: 3}
+faults:
+  - type: error
+    code: com.microsoft:message-lock-lost
+    match: {op: settle, outcome: complete, nth: 1}
+assertions:
+  - {type: idle-hang, after: "${after}"}
+until: {op: settle, outcome: complete, messages: 3}
+fail_fast: true
+duration: 40s
+driver:
+  workload: {role: consume, count: 3}
+  assertions: [{type: call-returns, after: 10s}]

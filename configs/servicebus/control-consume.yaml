@@ -1,0 +1,13 @@
+summary: Three messages to consume, and no fault.
+params: {entity: skewproxy}
+proxies:
+  bus:
+    protocol: servicebus
+setup: {entity: "${entity}", messages: 3}
+assertions:
+  - type: finishes
+duration: 30s
+driver:
+  workload: {role: consume, count: 3}
+  declare: [settles-all]
+  assertions: [{type: call-returns, after: 10s}]

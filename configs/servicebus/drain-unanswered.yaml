@@ -1,0 +1,19 @@
+summary: A receiver gives back its unused credit, and the broker never confirms it.
+params: {entity: skewproxy, lock: 5s, after: 10s}
+proxies:
+  bus:
+    protocol: servicebus
+    broker: {lock: "${lock}"}
+setup: {entity: "${entity}", messages: 3}
+faults:
+  - type: drop
+    side: reply
+    match: {op: drain, nth: 1}
+assertions:
+  - {type: idle-hang, after: "${after}"}
+until: {op: settle, outcome: complete, messages: 3}
+fail_fast: true
+duration: 40s
+driver:
+  workload: {role: consume, count: 3, options: {drains: "yes"}}
+  assertions: [{type: call-returns, after: 10s}]

@@ -1,0 +1,18 @@
+summary: The broker detaches a receiver's link as it delivers the first message.
+params: {entity: skewproxy, lock: 5s, after: 10s}
+proxies:
+  bus:
+    protocol: servicebus
+    broker: {lock: "${lock}"}
+setup: {entity: "${entity}", messages: 3}
+faults:
+  - type: detach
+    match: {op: deliver, nth: 1}
+assertions:
+  - {type: idle-hang, after: "${after}"}
+until: {op: settle, outcome: complete, messages: 3}
+fail_fast: true
+duration: 40s
+driver:
+  workload: {role: consume, count: 3}
+  assertions: [{type: call-returns, after: 10s}]

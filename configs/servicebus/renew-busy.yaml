@@ -1,0 +1,18 @@
+summary: The first renewal of a lock is refused as server-busy.
+params: {entity: skewproxy, lock: 15s}
+proxies:
+  bus:
+    protocol: servicebus
+    broker: {lock: "${lock}"}
+setup: {entity: "${entity}", messages: 1}
+faults:
+  - type: throttle
+    match: {op: renew, nth: 1}
+assertions:
+  - type: lock-renewal
+until: {op: settle, outcome: complete}
+fail_fast: true
+duration: 70s
+driver:
+  workload: {role: consume, count: 1, handler: "${1.2 * lock}"}
+  declare: [settles-all]
