@@ -21,6 +21,7 @@ async function produce(d) {
   const inFlight = new Set();
   for await (const id of d.ids()) {
     const options = { messageId: id, mandatory: true, persistent: true };
+    /** @type {Promise<unknown>} */
     const sent = d
       .call({ op: 'publish', name: 'sendToQueue', id }, () => channel.sendToQueue(d.entity, Buffer.from(id), options))
       .catch(console.error)

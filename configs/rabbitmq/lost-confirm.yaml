@@ -1,0 +1,15 @@
+summary: A message is stored and its confirm never comes, though later ones do.
+params: {entity: skewproxy, after: 15s}
+proxies:
+  rabbit: {protocol: amqp091}
+setup: {entity: "${entity}"}
+faults:
+  - type: drop
+    side: reply
+    match: {op: publish, nth: 2}
+assertions:
+  - type: no-loss
+duration: 20s
+driver:
+  workload: {role: produce, count: 3}
+  assertions: [{type: call-returns, after: "${after}"}]

@@ -1,0 +1,14 @@
+summary: The broker nacks a publish, as a full queue does.
+params: {entity: skewproxy}
+proxies:
+  rabbit: {protocol: amqp091}
+setup: {entity: "${entity}"}
+faults:
+  - type: error
+    code: nack
+    match: {op: publish, nth: 2}
+assertions:
+  - type: no-loss
+duration: 20s
+driver:
+  workload: {role: produce, count: 3}
