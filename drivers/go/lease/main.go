@@ -3,8 +3,8 @@
 // partition's. It is a model of the pattern on the real storage SDKs, and no
 // reproduction of that product. The option strategy picks its reaction to trouble:
 //
-//	sound     stops when a renewal fails or times out, and competes for the lease again
-//	clings    goes on working whatever becomes of its renewals
+//	sound     stops when a renewal fails or times out, or a write under the lease fails, and competes again
+//	clings    goes on working whatever becomes of its renewals and writes
 //	gives-up  stops, and never asks for the lease again
 package main
 
@@ -109,17 +109,18 @@ func (w *worker) acquire(ctx context.Context) (*lease.BlobClient, error) {
 	return nil, ctx.Err()
 }
 
-// own works and renews until a renewal fails, or for ever if it clings.
+// own works and renews until the lease is in doubt, or for ever if it clings.
 func (w *worker) own(ctx context.Context, held *lease.BlobClient, clings bool) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	fence := &blob.SetMetadataOptions{AccessConditions: &blob.AccessConditions{
-		LeaseAccessConditions: &blob.LeaseAccessConditions{LeaseID: held.LeaseID()},
-	}}
-	go w.work(ctx, fence)
+	doubt := stop
+	if clings {
+		doubt = func() {}
+	}
+	go w.work(ctx, held.LeaseID(), doubt)
 	for contract.Sleep(ctx, renewEvery) {
-		if err := w.renew(ctx, held); err != nil && !clings {
-			return
+		if w.renew(ctx, held) != nil {
+			doubt()
 		}
 	}
 }
@@ -134,7 +135,10 @@ func (w *worker) renew(ctx context.Context, held *lease.BlobClient) error {
 }
 
 // work takes a message from the partition's queue each second, and records its progress on the blob.
-func (w *worker) work(ctx context.Context, fence *blob.SetMetadataOptions) {
+func (w *worker) work(ctx context.Context, leaseID *string, doubt func()) {
+	fence := &blob.SetMetadataOptions{AccessConditions: &blob.AccessConditions{
+		LeaseAccessConditions: &blob.LeaseAccessConditions{LeaseID: leaseID},
+	}}
 	for contract.Sleep(ctx, pause) {
 		if err := w.takeMessage(ctx); err != nil && ctx.Err() == nil {
 			w.Error("poll", "", err)
@@ -142,6 +146,7 @@ func (w *worker) work(ctx context.Context, fence *blob.SetMetadataOptions) {
 		now := time.Now().Format(time.RFC3339)
 		if _, err := w.blob.SetMetadata(ctx, map[string]*string{"progress": &now}, fence); err != nil && ctx.Err() == nil {
 			w.Error("publish", "", err)
+			doubt()
 		}
 	}
 }

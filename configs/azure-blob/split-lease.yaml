@@ -1,0 +1,16 @@
+summary: The holder's renewals fail until its lease has lapsed and a second client has had time to take it.
+params: {entity: skewproxy, lease: 15s}
+proxies:
+  store: {protocol: azure-blob}
+setup: {entity: "${entity}"}
+clients: 2
+start:
+  - {client: 1, when: {op: claim, outcome: acquire, client: 0}}
+faults:
+  - {type: error, code: OperationTimedOut, match: {op: renew, client: 0, for: "${2 * lease}"}}
+assertions:
+  - type: single-owner
+driver:
+  workload: {role: consume}
+duration: ${3 * lease}
+fail_fast: true

@@ -1,0 +1,17 @@
+summary: A claim succeeds and its answer is lost, so the retry meets an ETag that the consumer itself has changed.
+params: {entity: skewproxy, container: "${entity}", interval: 10s}
+proxies:
+  hub: {protocol: servicebus}
+  store: {protocol: azure-blob}
+setup:
+  - {proxy: hub, entity: "${entity}", partitions: 4}
+  - {proxy: store, entity: "${container}"}
+faults:
+  - {type: disconnect, how: reset, side: reply, match: {proxy: store, op: claim, nth: 3}}
+assertions:
+  - {type: ownership-converges, within: "${15 * interval}", steady: "${3 * interval}"}
+driver:
+  workload: {role: consume, options: {balance_interval: "${interval}"}}
+until: {proxy: store, op: claim, partitions: 4}
+duration: ${45 * interval}
+fail_fast: true

@@ -1,0 +1,19 @@
+summary: The first request for the hub's partitions is refused as busy.
+params: {entity: skewproxy, container: "${entity}", after: 25s}
+proxies:
+  hub: {protocol: servicebus}
+  store: {protocol: azure-blob}
+setup:
+  - {proxy: hub, entity: "${entity}", partitions: 1, messages: 4}
+  - {proxy: store, entity: "${container}"}
+declare: [consumes-until-stopped]
+faults:
+  - {type: error, code: "com.microsoft:server-busy", match: {proxy: hub, op: list, nth: 1}}
+assertions:
+  - {type: idle-hang, after: "${after}"}
+driver:
+  workload: {role: consume, count: 4}
+  assertions:
+    - type: finishes
+duration: 45s
+fail_fast: true

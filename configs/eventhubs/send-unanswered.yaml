@@ -1,0 +1,16 @@
+summary: An event is stored, and the answer to its send never comes.
+params: {entity: skewproxy}
+proxies:
+  hub: {protocol: servicebus}
+setup: {entity: "${entity}", partitions: 2}
+faults:
+  - {type: drop, side: reply, match: {op: publish, nth: 2}}
+assertions:
+  - type: no-loss
+driver:
+  workload: {role: produce, count: 4, interval: 100ms}
+  assertions:
+    - {type: call-returns, after: 20s}
+    - type: finishes
+duration: 45s
+fail_fast: true
