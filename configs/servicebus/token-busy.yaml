@@ -15,4 +15,5 @@ fail_fast: true
 duration: 40s
 driver:
   workload: {role: consume, count: 3}
+  declare: [never-pauses]
   assertions: [{type: call-returns, after: 10s}]

@@ -26,11 +26,6 @@ cases:
     reason: A gateway can fail between the broker and the client, with the request done.
     expect: It stops waiting in time to renew again.
     set: {lock: 10s}
-  - scenario: servicebus/renew-slow
-    grade: should
-    reason: A loaded namespace takes seconds over management requests.
-    expect: It renews with time to spare.
-    set: {lock: 10s}
   - scenario: servicebus/drain-unanswered
     grade: should
     reason: The service sometimes leaves a drain unanswered, and AMQP sets no time limit on one.

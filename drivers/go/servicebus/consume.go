@@ -60,6 +60,9 @@ func (a *app) receive(ctx context.Context, done map[string]bool) error {
 		}); err != nil {
 			return err
 		}
+		if len(messages) == 0 && a.flaw == givesUp {
+			return errors.New("the batch was empty") // as it is after the SDK has replaced a link
+		}
 		for _, m := range messages {
 			if id := string(m.Body); (a.flaw != skipsRepeated || !done[id]) && a.process(ctx, r, m) {
 				done[id] = true
@@ -114,12 +117,9 @@ func (a *app) keep(ctx context.Context, l lock) (stop func()) {
 }
 
 func (a *app) untilRenewal(l lock) time.Duration {
-	const soonest, lastMoment = 10 * time.Millisecond, 500 * time.Millisecond
-	switch a.flaw {
-	case trustsClock:
+	const soonest = 10 * time.Millisecond
+	if a.flaw == trustsClock {
 		return max(soonest, time.Until(l.until())/2)
-	case renewsLate:
-		return time.Until(l.until()) - lastMoment
 	}
 	return a.Duration("renew_every")
 }

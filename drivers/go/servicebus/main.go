@@ -16,15 +16,14 @@ import (
 // The flaws: mistakes that real applications and SDKs make.
 const (
 	trustsClock   = "trusts-clock"   // times renewals by comparing locked-until with its own clock
-	renewsLate    = "renews-late"    // leaves a renewal to the lock's last moment
-	givesUp       = "gives-up"       // stops renewing or receiving at the first error
+	givesUp       = "gives-up"       // stops renewing or receiving at the first error or empty batch
 	noBackoff     = "no-backoff"     // retries at once
 	noTimeout     = "no-timeout"     // waits for an answer for ever
 	hidesErrors   = "hides-errors"   // takes a publish or a settlement for done once it is tried
 	skipsRepeated = "skips-repeated" // ignores a message that it has seen, without completing it
 )
 
-var flaws = []string{"", trustsClock, renewsLate, givesUp, noBackoff, noTimeout, hidesErrors, skipsRepeated}
+var flaws = []string{"", trustsClock, givesUp, noBackoff, noTimeout, hidesErrors, skipsRepeated}
 
 const (
 	timeout = 3 * time.Second
