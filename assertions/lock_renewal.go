@@ -45,11 +45,21 @@ type lockName struct {
 type lockUse struct {
 	lock *heldLock
 	name string
+	conn uint64
+	// renewing says that it is a renewal which has gone on to the broker.
+	renewing bool
 	// blameless says that a refusal would not be the client's doing.
 	blameless bool
 	// doubtful says that it came after the lock may have lapsed, and before it must have.
 	doubtful bool
 	finding  int // the number, from 1, of the finding that it brought
+}
+
+// land notes that the request is no longer on its way.
+func (u lockUse) land() {
+	if u.renewing {
+		u.lock.renewing--
+	}
 }
 
 // keptBack is an event that a fault delays, and the locks that wait on it.
@@ -163,8 +173,23 @@ func (j *lockJudge) closed(e *wire.Event) {
 			j.end(l, e.At)
 		}
 	}
+	if e.Scope == wire.ScopeConnection {
+		j.hungUp(e.Conn)
+	}
+}
+
+// hungUp is for a connection whose replies will never come.
+func (j *lockJudge) hungUp(conn uint64) {
+	for seq, uses := range j.uses {
+		if uses[0].conn == conn {
+			delete(j.uses, seq)
+			for _, use := range uses {
+				use.land()
+			}
+		}
+	}
 	for seq, kept := range j.kept {
-		if kept.grant && kept.conn == e.Conn && e.Scope == wire.ScopeConnection {
+		if kept.grant && kept.conn == conn {
 			delete(j.kept, seq)
 			for _, l := range kept.locks {
 				j.forget(l) // it never arrived

@@ -27,6 +27,7 @@ func (j *lockJudge) request(e *wire.Event, item *wire.Item) {
 		return
 	}
 	use := j.use(e, l, item)
+	use.conn = e.Conn
 	if e.OneWay && use.doubtful {
 		j.unsureOf(l)
 	}
@@ -59,17 +60,13 @@ func (j *lockJudge) use(e *wire.Event, l *heldLock, item *wire.Item) lockUse {
 	case e.Op == wire.Renew:
 		l.tested = true
 		j.keepBack(e, l, false)
-		j.renewalSent(e, l)
+		if use.renewing = e.Reaches(); use.renewing {
+			l.renewing++
+		} else if l.strike(e) {
+			j.excuse(l)
+		}
 	}
 	return use
-}
-
-func (j *lockJudge) renewalSent(e *wire.Event, l *heldLock) {
-	if e.Reaches() {
-		l.renewing++
-	} else if l.strike(e) {
-		j.excuse(l)
-	}
 }
 
 func (j *lockJudge) unsureOf(l *heldLock) {
@@ -106,9 +103,7 @@ func (j *lockJudge) answer(e *wire.Event, use lockUse) {
 		}
 		return
 	}
-	if e.Op == wire.Renew && !e.Forged && l.renewing > 0 {
-		l.renewing--
-	}
+	use.land()
 	// A renewal that is answered after the settlement was sent has raced it.
 	stillWanted := j.held[l] || e.Op == wire.Settle
 	switch {
@@ -117,19 +112,20 @@ func (j *lockJudge) answer(e *wire.Event, use lockUse) {
 	case refusal == wire.LockLost:
 		j.lose(l, l.refused(e, use))
 	case e.Op == wire.Renew && j.held[l]:
-		j.renewalAnswered(e, l, item)
+		j.renewalAnswered(e, use, item)
 	case use.doubtful && !l.standing && e.Op != wire.Renew:
 		j.unsureOf(l)
 	}
 }
 
-func (j *lockJudge) renewalAnswered(e *wire.Event, l *heldLock, item *wire.Item) {
+func (j *lockJudge) renewalAnswered(e *wire.Event, use lockUse, item *wire.Item) {
+	l := use.lock
 	refusal, _ := e.RefusalOf(item)
 	switch {
 	case e.Forged && refusal == wire.Accepted:
 		j.excuse(l)
 		return
-	case e.Forged: // it was counted with its request
+	case !use.renewing: // it was counted with its request
 		return
 	case refusal == wire.Accepted:
 		l.extend(e, item)

@@ -56,7 +56,8 @@ type Hop interface {
 	// Entity is the scenario's queue, topic or hub.
 	Entity() string
 	// Listen opens another listener for this client, whose connections come to
-	// the same relay and lead to target. It returns the address that it bound.
+	// the same relay and lead to target. An empty host stands for that of
+	// the first listener. It returns the address that it bound.
 	Listen(addr, target string) (string, error)
 	// Needs lists what the assertions need now. It is cheap, and may change.
 	Needs() wire.Feature

@@ -135,6 +135,7 @@ func (g *Engine) Reset() {
 	g.releaseAll()
 	g.store.Note(trace.Note{Reset: true})
 	g.panel.Reset()
+	g.stopping = g.finished
 	for i, f := range g.faults {
 		g.faults[i] = g.arm(f.FaultSpec)
 	}

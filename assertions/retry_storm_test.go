@@ -1,0 +1,50 @@
+package assertions
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+func TestRetryStorm(t *testing.T) {
+	exchanges := func(op wire.Op, gap time.Duration, message func(int) string, tweaks ...tweak) (h history) {
+		for i := range 30 {
+			item := wire.Item{Message: message(i)}
+			h = append(h, at(time.Duration(i)*gap, request(op, item)))
+			h = append(h, at(time.Duration(i)*gap, reply(op, uint64(len(h)), item), tweaks...))
+		}
+		return h
+	}
+	same := func(int) string { return "1" }
+	var sideBySide, reconnects history
+	for round := range 2 {
+		for range 30 {
+			sideBySide = append(sideBySide, request(wire.Publish))
+		}
+		for i := range 30 {
+			sideBySide = append(sideBySide, at(0, reply(wire.Publish, uint64(60*round+i+1)), refused(wire.Busy)))
+		}
+	}
+	for range 30 {
+		reconnects = append(reconnects, at(0, request(wire.Connect), oneWay, acted(wire.Action{Verb: wire.Disconnect})))
+	}
+
+	tell(t, &retryStorm{Max: 10, Per: s}, []story{
+		{"fast and successful", exchanges(wire.Publish, ms, same), Inconclusive, "nothing to repeat"},
+		{"retries with no back-off", exchanges(wire.Publish, ms, same, refused(wire.Busy)), Fail, "repeated publish on orders #1 11 times"},
+		{"retries with back-off", exchanges(wire.Publish, 200*ms, same, refused(wire.Busy)), Pass, ""},
+		{"exactly at the limit", exchanges(wire.Publish, 100*ms, same, refused(wire.Busy)), Pass, ""},
+		{"many calls that fail side by side", sideBySide, Pass, ""},
+		{"one lock renewed over and over", exchanges(wire.Renew, 10*ms, same), Fail, "renew"},
+		{"many locks renewed at once", exchanges(wire.Renew, 0, strconv.Itoa), Pass, ""},
+		{"reconnecting in a loop", reconnects, Fail, "connect"},
+		{"empty polls are not judged unasked", exchanges(wire.Poll, ms, same), Inconclusive, ""},
+	})
+	tell(t, &retryStorm{Op: []wire.Op{wire.Poll}, Max: 10, Per: s}, []story{
+		{"empty polls", exchanges(wire.Poll, ms, same), Fail, "poll"},
+		{"polls that bring messages", exchanges(wire.Poll, ms, same, func(e *wire.Event) { e.Count = 1 }), Inconclusive, ""},
+		{"another operation", exchanges(wire.Renew, ms, same), Inconclusive, ""},
+	})
+}
