@@ -3,6 +3,7 @@ package assertions
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/skewproxy/skewproxy/wire"
@@ -17,18 +18,22 @@ func init() {
 	})
 }
 
-// InOrder requires that messages are first stored in the order of a driver's
-// calls, or else of their first sending.
-type InOrder struct{}
+// InOrder requires that messages are stored in the order of a driver's calls, or
+// else of their first sending. A second copy counts, since a reader can't tell it
+// from news: a, b, a leaves the older value last.
+type InOrder struct {
+	IgnoreRepeats bool `yaml:"ignore_repeats" doc:"Judge only the first copy of each message, for readers that skip repeats."`
+}
 
 // Start returns a judge that has seen nothing yet.
-func (*InOrder) Start() Judge {
-	j := &orderJudge{suspects: suspects{outbox: newOutbox()}, latest: map[orderedStream]*posting{}}
+func (a *InOrder) Start() Judge {
+	j := &orderJudge{InOrder: *a, suspects: suspects{outbox: newOutbox()}, latest: map[orderedStream]*posting{}}
 	j.onStored = j.compare
 	return j
 }
 
 type orderJudge struct {
+	InOrder
 	suspects
 	latest map[orderedStream]*posting // of the stored messages, the last to be published
 }
@@ -42,7 +47,7 @@ type orderedStream struct {
 
 func (j *orderJudge) compare(p *posting) {
 	l := p.letter
-	if l.first(fateStored) != p {
+	if slices.ContainsFunc(l.postings, func(q *posting) bool { return q != p && q.fate == fateStored && j.standsFor(q, p) }) {
 		return
 	}
 	stream := orderedStream{l.client, l.proxy, l.entity, p.partition, p.oneWay}
@@ -52,12 +57,19 @@ func (j *orderJudge) compare(p *posting) {
 		if j.room(len(j.latest), "partitions") {
 			j.latest[stream] = p
 		}
+	case l == latest.letter:
+		j.latest[stream] = p
 	case j.publishedBefore(l, latest.letter):
 		j.check(p, latest)
 	default:
 		j.check(latest, p)
 		j.latest[stream] = p
 	}
+}
+
+// standsFor reports whether p has no place of its own in the order if q is stored.
+func (j *orderJudge) standsFor(q, p *posting) bool {
+	return j.IgnoreRepeats || q.sameTo(p) && q.offset == p.offset
 }
 
 func (j *orderJudge) publishedBefore(a, b *letter) bool {
@@ -77,7 +89,7 @@ func (j *orderJudge) check(earlier, later *posting) {
 	switch unknown := earlier.letter.first(fateUnknown); {
 	case earlier.provisional || later.provisional:
 		j.unsure("%s %s", summary, inTransaction)
-	case unknown != nil && unknown.arrival < later.arrival:
+	case unknown != nil && j.standsFor(unknown, earlier) && unknown.arrival < later.arrival:
 		j.unsure("%s An earlier sending got no answer, so the wire alone can't tell which came first.", summary)
 	default:
 		first := earlier.letter.postings[0]
@@ -85,7 +97,7 @@ func (j *orderJudge) check(earlier, later *posting) {
 			Summary: summary,
 			Cause:   "reordered",
 			Events:  evidence(first.seq, first.reply, later.seq, later.reply, earlier.seq, earlier.reply),
-			Advice:  "Send nothing newer until a failed publish has been retried, or turn on idempotent publishing.",
+			Advice:  "Send nothing newer until a publish is acknowledged or has been retried, or turn on idempotent publishing.",
 		})
 	}
 }

@@ -148,6 +148,12 @@ func TestNoDuplicates(t *testing.T) {
 
 func TestInOrder(t *testing.T) {
 	overtaken := history{at(0, posts("a"), isLost), posts("b"), confirms(2), posts("a"), confirms(4), runStops}
+	replayed := history{posts("a"), at(0, confirms(1), isLost), posts("b"), confirms(3), posts("a"), confirms(5), runStops}
+	tell(t, &InOrder{IgnoreRepeats: true}, []story{
+		{"only first copies count", replayed, Pass, ""},
+		{"a first copy is overtaken", overtaken, Fail, "reordered"},
+		{"the first sending may have been stored", history{posts("a"), socketCloses, posts("b"), confirms(3), posts("a"), confirms(5), runStops}, Inconclusive, "no answer"},
+	})
 	tell(t, &InOrder{}, []story{
 		{"one message", history{posts("a"), confirms(1), runStops}, Inconclusive, "Only one"},
 		{"a retry is overtaken", overtaken, Fail, "reordered"},
@@ -160,7 +166,12 @@ func TestInOrder(t *testing.T) {
 			at(0, posts("a"), acted(wire.Action{Delay: s})), posts("b"), confirms(2), released(1), confirms(1), runStops,
 		}, Fail, "reordered"},
 		{"offsets outrank the order of arrival", history{posts("a"), posts("b"), storedAt(1, 5), storedAt(2, 4), runStops}, Fail, "reordered"},
-		{"the first sending may have been stored", history{posts("a"), socketCloses, posts("b"), confirms(3), posts("a"), confirms(5), runStops}, Inconclusive, "no answer"},
+		{"a second copy comes after a later message", replayed, Fail, "reordered"},
+		{"a second copy comes next", history{posts("a"), at(0, confirms(1), isLost), posts("a"), confirms(3), posts("b"), confirms(5), runStops}, Pass, ""},
+		{"the broker recognises the retry", history{
+			at(0, posts("a"), numbered("1/0", 0)), at(0, storedAt(1, 4), isLost), posts("b"), storedAt(3, 5),
+			at(0, posts("a"), numbered("1/0", 0)), storedAt(5, 4), runStops,
+		}, Pass, ""},
 		{"reordered before the wire", history{
 			callsToPublish("m1"), callsToPublish("m2"), posts("m2", "m1"), confirms(3), runStops,
 		}, Fail, "m1 to orders after m2"},
