@@ -82,8 +82,9 @@ func (w *worker) dueTime(d *debt) time.Duration {
 
 func (w *worker) finding(d *debt) Finding {
 	patience := units.Seconds(w.judge.after + d.extra)
+	last := when(w.lastRequest.Text != "", fmt.Sprintf(" Its last request was %s, at %s.", w.lastRequest.Text, units.Seconds(w.lastRequest.At)))
 	return Finding{
-		Summary: fmt.Sprintf("The client made no progress for %s, though %s.", patience, d.what()),
+		Summary: fmt.Sprintf("The client made no progress for %s, though %s.%s", patience, d.what(), last),
 		Cause:   d.cause,
 		Events:  evidence(d.proof, w.lastFault, w.lastClose, d.progress[0], d.progress[1]),
 		Marks:   []Mark{{w.dueTime(d), "still nothing after " + patience}},

@@ -21,6 +21,7 @@ type intake struct {
 	group, leftGroup string
 	nodes            []*logNode
 	lastBeat         time.Duration
+	unassigned       bool // its group has given it no partition
 }
 
 type linkCredit struct {
@@ -119,16 +120,18 @@ func (w *worker) subscribe(e *wire.Event) {
 
 func (w *worker) poll(e *wire.Event) *logNode {
 	w.subscribe(e)
-	if w.consuming != nil || e.Log && e.Group != "" {
+	if w.consuming != nil || fetches(e) && e.Group != "" {
 		w.judge.served++
 	}
 	if e.Wait >= wire.Forever {
+		w.askedForMore(e)
 		w.setCredit(linkOf(e), linkCredit{queueID{e.Proxy, e.Entity}, e.Count})
 	}
-	if !e.Log {
+	if !fetches(e) {
 		return nil
 	}
 	w.join(e)
+	w.unassigned = false
 	n := w.node(e)
 	w.serve(n.debt, e)
 	for i := range e.Items {
@@ -141,6 +144,17 @@ func (w *worker) poll(e *wire.Event) *logNode {
 	}
 	return n
 }
+
+// askedForMore notes that new credit on a log ends the work on what was delivered,
+// since its checkpoints are kept elsewhere.
+func (w *worker) askedForMore(e *wire.Event) {
+	if e.Log {
+		w.node(e).full = false
+	}
+}
+
+// fetches reports whether a poll is a log's and gets a reply, unlike standing credit.
+func fetches(e *wire.Event) bool { return e.Log && e.Wait < wire.Forever }
 
 func (in *intake) setCredit(link linkID, c linkCredit) {
 	if in.credit[link] = c; c.left == 0 {
@@ -185,7 +199,7 @@ func (w *worker) heartbeat(e *wire.Event) {
 	if w.join(e); w.membership != nil && w.lastBeat > 0 {
 		w.membership.extra = max(w.membership.extra, 2*min(e.At-w.lastBeat, time.Minute)-w.judge.after)
 	}
-	if w.lastBeat = e.At; !w.judge.promised[wire.NeverPauses] {
+	if w.lastBeat = e.At; !w.judge.promised[wire.NeverPauses] || w.unassigned {
 		w.serve(w.consuming, e)
 	}
 }
@@ -232,7 +246,11 @@ func (w *worker) answered(e *wire.Event) {
 		w.consumed(e)
 	case e.Op == wire.Poll:
 		w.consumed(e)
-	case e.Op == wire.Subscribe && e.Log && !e.Refused() && len(e.Items) == 0:
+	case e.Op == wire.Subscribe && e.Log && !e.Refused():
+		w.unassigned = len(e.Items) == 0
+		for _, n := range w.nodes {
+			clear(n.partitions) // a fetch may have crossed the new assignment
+		}
 		w.consumed(e)
 	}
 }
@@ -247,6 +265,7 @@ func (w *worker) receive(e *wire.Event) {
 		m := heldMessage{queueID{e.Proxy, e.EntityOf(item)}, cmp.Or(item.Message, item.Lock)}
 		switch _, again := w.held[m]; {
 		case e.Log:
+			w.node(e).full = true
 			w.node(e).unsettled[partitionName(e, item)] = item.Offset + int64(max(1, item.Count))
 		case e.OneWay || !w.judge.room(len(w.held), "messages"):
 		case again:

@@ -14,6 +14,7 @@ import (
 type worker struct {
 	judge *idleJudge
 	intake
+	detours detours
 
 	debts                             []*debt
 	publishing, consuming, membership *debt
@@ -29,6 +30,7 @@ type worker struct {
 	armed, spawned       bool // it has been on the wire; its process is ours to watch
 	gone, done           bool // it has exited; its driver has finished its workload
 	lastFault, lastClose uint64
+	lastRequest          Mark
 }
 
 // flight is a request that awaits its reply.
@@ -43,7 +45,7 @@ type flight struct {
 }
 
 func newWorker(j *idleJudge) *worker {
-	return &worker{judge: j, intake: newIntake(), flights: map[uint64]flight{}, keptBack: map[uint64]bool{}, conns: map[uint64]bool{}}
+	return &worker{judge: j, intake: newIntake(), detours: detours{}, flights: map[uint64]flight{}, keptBack: map[uint64]bool{}, conns: map[uint64]bool{}}
 }
 
 func (w *worker) idle(now time.Duration) time.Duration {
@@ -74,6 +76,7 @@ func (w *worker) traffic(e *wire.Event) {
 	if e.Side == wire.Request && e.Op != wire.Close {
 		w.armed, w.gone = true, w.gone && w.spawned
 		w.arm(e.At)
+		w.lastRequest = Mark{e.At, e.Native}
 	}
 	if e.Op == wire.Connect && e.OneWay {
 		w.conns[e.Conn] = false
@@ -90,6 +93,7 @@ func (w *worker) traffic(e *wire.Event) {
 		w.closed(end, e.Op == wire.Close)
 	}
 	w.suffer(e)
+	w.detours.observe(e, w.judge)
 }
 
 func (w *worker) request(e *wire.Event) {
@@ -232,7 +236,7 @@ func (w *worker) postpone(wait time.Duration, e *wire.Event) {
 
 // closed is for a Close, or for a disconnect whose Close is yet to come.
 func (w *worker) closed(e *wire.Event, final bool) {
-	if e.Side == wire.Reply && e.Scope != wire.ScopeGroup {
+	if e.Side == wire.Reply && e.Scope != wire.ScopeGroup && (e.Ref == 0 || e.Forged) {
 		w.lastClose = e.Seq
 		w.grant(0, e)
 	}

@@ -1,0 +1,43 @@
+package assertions
+
+import (
+	"testing"
+	"time"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+func TestIdleHangOnAChangingCluster(t *testing.T) {
+	on := func(node string) tweak {
+		return func(e *wire.Event) { e.Log, e.Group, e.Node, e.Native = true, "g", node, e.Op.String() }
+	}
+	// exchange adds a request and its reply, which lists the given items.
+	exchange := func(h history, t time.Duration, op wire.Op, node string, items ...wire.Item) history {
+		return append(h, at(t, request(op), on(node)), at(t, reply(op, uint64(len(h)+1), items...), on(node)))
+	}
+	moved := wire.Item{Partition: "0", Refusal: wire.Moved}
+	every := func(h history, step func(history, time.Duration) history) history {
+		for t := time.Duration(0); t < 15*s; t += s {
+			h = step(h, t)
+		}
+		return h
+	}
+	beat := func(h history, t time.Duration) history { return exchange(h, t, wire.Heartbeat, "0") }
+	member := func() history { return exchange(history{declared(wire.NeverPauses)}, 0, wire.Poll, "0") }
+	tell(t, &idleHang{}, []story{
+		{"keeps asking the old leader", every(nil, func(h history, t time.Duration) history {
+			return exchange(h, t, wire.Poll, "0", moved)
+		}), Fail, "wrong-broker"},
+		{"waits out a long election", every(nil, func(h history, t time.Duration) history {
+			return exchange(exchange(h, t, wire.Poll, "0", moved), t, wire.List, "0")
+		}), Pass, ""},
+		{"a slow handler on standing credit is no silent member", history{
+			declared(wire.ConsumesUntilStopped),
+			at(0, request(wire.Poll), on(""), oneWay, func(e *wire.Event) { e.Wait, e.Count = wire.Forever, 1 }),
+			at(s, deliver(wire.Item{Partition: "0"}), on(""), oneWay),
+			at(30*s, happens(wire.Stopping)),
+		}, Pass, ""},
+		{"a member with no partition only beats", every(exchange(member(), 0, wire.Subscribe, "0"), beat), Pass, ""},
+		{"a member with a partition must fetch", every(exchange(member(), 0, wire.Subscribe, "0", wire.Item{Partition: "0"}), beat), Fail, "Its last request was heartbeat"},
+	})
+}
