@@ -1,0 +1,20 @@
+summary: >-
+  The broker stores a batch, and the connection is reset before the response. The retry must not be stored again.
+params: {entity: skewproxy}
+proxies:
+  kafka:
+    protocol: kafka
+setup: {entity: "${entity}"}
+faults:
+  - type: disconnect
+    how: reset
+    side: reply
+    match: {op: publish, nth: 2}
+assertions:
+  - type: no-loss
+  - type: no-duplicates
+  - type: in-order
+duration: 30s
+driver:
+  workload: {role: produce, count: 25, interval: 100ms, options: {idempotent: "true"}}
+  assertions: [{type: finishes}]

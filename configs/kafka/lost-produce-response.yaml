@@ -1,0 +1,19 @@
+summary: The broker stores a batch, and its response never comes. The retry must not land behind newer records.
+params: {entity: skewproxy}
+proxies:
+  kafka:
+    protocol: kafka
+setup: {entity: "${entity}"}
+faults:
+  - type: drop
+    side: reply
+    match: {op: publish, nth: 2}
+assertions:
+  - type: no-loss
+  - type: in-order
+  - type: no-duplicates
+    level: warn
+duration: 60s
+driver:
+  workload: {role: produce, count: 25, interval: 100ms, options: {idempotent: "false"}}
+  assertions: [{type: finishes}]

@@ -1,0 +1,17 @@
+summary: A group's coordinator moves to another broker just as a member sends a heartbeat.
+params: {entity: skewproxy}
+proxies:
+  kafka:
+    protocol: kafka
+    broker: {nodes: 3}
+setup: {entity: "${entity}", messages: 3}
+declare: [consumes-until-stopped]
+faults:
+  - type: move
+    match: {op: heartbeat, nth: 2}
+assertions:
+  - type: idle-hang
+until: {op: heartbeat, count: 4}
+duration: 30s
+driver:
+  workload: {role: consume}

@@ -1,0 +1,17 @@
+summary: The cluster has no coordinator for the group yet when a consumer first asks.
+params: {entity: skewproxy}
+proxies:
+  kafka:
+    protocol: kafka
+setup: {entity: "${entity}", messages: 5}
+declare: [consumes-until-stopped]
+faults:
+  - type: error
+    code: COORDINATOR_NOT_AVAILABLE
+    match: {native: FindCoordinator, times: 2}
+assertions:
+  - type: idle-hang
+duration: 30s
+driver:
+  workload: {role: consume, count: 5, handler: 0s}
+  assertions: [{type: finishes}]

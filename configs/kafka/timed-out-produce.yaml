@@ -1,0 +1,19 @@
+summary: The broker stores a batch but answers that replication timed out. The retry must not be stored again.
+params: {entity: skewproxy, code: REQUEST_TIMED_OUT}
+proxies:
+  kafka:
+    protocol: kafka
+setup: {entity: "${entity}"}
+faults:
+  - type: error
+    code: ${code}
+    side: reply
+    match: {op: publish, nth: 2}
+assertions:
+  - type: no-loss
+  - type: no-duplicates
+  - type: in-order
+duration: 30s
+driver:
+  workload: {role: produce, count: 25, interval: 100ms, options: {idempotent: "true"}}
+  assertions: [{type: finishes}]
