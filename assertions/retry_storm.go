@@ -80,7 +80,7 @@ type repeat struct {
 func (j *stormJudge) Observe(e *wire.Event) {
 	switch {
 	case e.Kind != wire.Traffic:
-	case e.Op == wire.Close && e.Scope == wire.ScopeConnection:
+	case e.Op == wire.Close && (e.Scope == wire.ScopeConnection || e.Scope == 0 && e.Side == wire.Reply && e.Refused()):
 		j.hungUp(e)
 	case len(j.Op) > 0 && !slices.Contains(j.Op, e.Op), e.Op == wire.Close:
 	case e.Side == wire.Request:

@@ -96,6 +96,9 @@ type Event struct {
 	// that Action is preset to the fate of that message. Faults may add to it. If
 	// the message is kept, the protocol observes this event's release itself.
 	Along bool `json:"-"`
+	// Behind is the Seq of an earlier event that this one can't overtake. While
+	// that is kept, so is this: its Action gets Held and a Gate.
+	Behind uint64 `json:"-"`
 	// Action is what the faults did, and Faults names those that fired.
 	Action Action   `json:"action,omitzero"`
 	Faults []string `json:"faults,omitzero"`

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -90,12 +91,18 @@ func (a *app) newLog() zerolog.Logger {
 	return zerolog.New(console).Level(level).With().Timestamp().Logger()
 }
 
-// conclude writes the report to out, if there is one, and ends with its verdict's code.
-func (a *app) conclude(r report.Report, out string) error {
-	if out != "" {
-		if err := artifacts.Write(out, r); err != nil {
-			return fmt.Errorf("--out: %w", err)
-		}
+// save writes the report to the folder out, if there is one.
+func (a *app) save(r report.Report, out string) error {
+	if out == "" {
+		return nil
 	}
-	return exitWith(r.Verdict)
+	if err := artifacts.Write(out, r); err != nil {
+		return fmt.Errorf("--out: %w", err)
+	}
+	return nil
+}
+
+// conclude saves the report, and ends with its verdict's code.
+func (a *app) conclude(r report.Report, out string) error {
+	return cmp.Or(a.save(r, out), exitWith(r.Verdict))
 }

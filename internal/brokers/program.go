@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -39,10 +40,14 @@ func (p Program) Find() (string, error) {
 type Server struct{ process *child.Process }
 
 // Launch starts cmd and calls ready until it returns nil. If cmd exits first,
-// the error holds the end of its output.
+// the error holds the end of its output. A Stdout that is set gets both streams.
 func Launch(ctx context.Context, cmd *exec.Cmd, ready func(context.Context) error) (*Server, error) {
 	var output child.Tail
-	cmd.Stdout, cmd.Stderr = &output, &output
+	var both io.Writer = &output
+	if cmd.Stdout != nil {
+		both = io.MultiWriter(&output, cmd.Stdout)
+	}
+	cmd.Stdout, cmd.Stderr = both, both
 	process, err := child.Start(cmd)
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", cmd.Path, err)

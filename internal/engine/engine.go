@@ -31,16 +31,16 @@ type Engine struct {
 	seq       uint64
 	faults    []*armed
 	listeners []*listener
-	kept      map[*keeper]bool
-	stopping  bool // no fault fires any more
-	finished  bool // nothing is recorded any more
+	kept      map[uint64]*keeper // by the Seq of the event
+	stopping  bool               // no fault fires any more
+	finished  bool               // nothing is recorded any more
 }
 
 type listener struct{ hear func(*wire.Event) }
 
 // New starts a run's clock.
 func New(about report.About, store trace.Store) *Engine {
-	g := &Engine{about: about, start: time.Now(), store: store, kept: map[*keeper]bool{}}
+	g := &Engine{about: about, start: time.Now(), store: store, kept: map[uint64]*keeper{}}
 	_, _ = rand.Read(g.salt[:]) // it never fails
 	return g
 }

@@ -131,7 +131,9 @@ func (g *Engine) strike(e *wire.Event) {
 		}
 	}
 	if kept {
-		g.keep(e, holder)
+		g.keep(e).start(holder)
+	} else if e.Behind != 0 && g.kept[e.Behind] != nil {
+		g.keep(e).due = true
 	}
 }
 

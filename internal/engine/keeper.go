@@ -28,17 +28,29 @@ type keeper struct {
 	delay    time.Duration
 	timer    *time.Timer
 	wait     *wait
+
+	due       bool    // only the keeper ahead still keeps it
+	ahead     *keeper // it can't overtake this one
+	followers []*keeper
 }
 
-func (g *Engine) keep(e *wire.Event, holder *armed) {
+func (g *Engine) keep(e *wire.Event) *keeper {
 	k := &keeper{
 		engine: g, faults: e.Faults, gate: make(chan struct{}), delay: e.Action.Delay,
 		released: wire.Event{Kind: wire.Released, Proxy: e.Proxy, Client: e.Client, Conn: e.Conn, Op: e.Op, Side: e.Side, Ref: e.Seq},
 	}
 	e.Action.Gate = k.gate
-	g.kept[k] = true
+	if k.ahead = g.kept[e.Behind]; k.ahead != nil {
+		e.Action.Held, k.ahead.followers = true, append(k.ahead.followers, k)
+	}
+	g.kept[e.Seq] = k
+	return k
+}
+
+// start begins the hold of the fault that holds the event, if one does, or else the delay.
+func (k *keeper) start(holder *armed) {
 	if holder == nil {
-		k.after(k.delay-(g.Now()-e.At), k.release)
+		k.after(k.delay, k.ripen)
 		return
 	}
 	k.hold(holder)
@@ -48,13 +60,13 @@ func (k *keeper) hold(f *armed) {
 	until, atMost := f.Settings.(awaiter).Awaits()
 	if until == nil {
 		f.tally.Fired++
-		k.after(atMost+k.delay, k.release)
+		k.after(atMost+k.delay, k.ripen)
 		return
 	}
 	end := func(count *int) {
 		*count++
 		k.wait.cancel()
-		k.after(overtaking+k.delay, k.release)
+		k.after(overtaking+k.delay, k.ripen)
 	}
 	k.wait = k.engine.await(*until, k.released.Ref, func() { end(&f.tally.Fired) })
 	k.after(atMost, func() {
@@ -68,13 +80,27 @@ func (k *keeper) after(d time.Duration, step func()) {
 	k.engine.schedule(&k.timer, d, step)
 }
 
-func (k *keeper) release() {
-	g := k.engine
+// ripen ends the keeper's own wait, and releases all that this frees, in order.
+func (k *keeper) ripen() {
 	unschedule(&k.timer)
 	if k.wait != nil {
 		k.wait.cancel()
 	}
-	delete(g.kept, k)
+	k.due = true
+	for queue := []*keeper{k}; len(queue) > 0; queue = queue[1:] {
+		if next := queue[0]; next.due && next.ahead == nil && next.engine.kept[next.released.Ref] == next {
+			next.release()
+			queue = append(queue, next.followers...)
+		}
+	}
+}
+
+func (k *keeper) release() {
+	g := k.engine
+	delete(g.kept, k.released.Ref)
+	for _, follower := range k.followers {
+		follower.ahead = nil
+	}
 	g.stamp(&k.released)
 	g.record(&k.released)
 	close(k.gate)
@@ -84,13 +110,13 @@ func (g *Engine) releaseAll() { g.releaseWhere(func(*keeper) bool { return true 
 
 func (g *Engine) releaseWhere(picked func(*keeper) bool) {
 	var keepers []*keeper
-	for k := range g.kept {
+	for _, k := range g.kept {
 		if picked(k) {
 			keepers = append(keepers, k)
 		}
 	}
 	slices.SortFunc(keepers, func(a, b *keeper) int { return cmp.Compare(a.released.Ref, b.released.Ref) })
 	for _, k := range keepers {
-		k.release()
+		k.ripen()
 	}
 }

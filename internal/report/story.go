@@ -129,7 +129,7 @@ func truth(e *wire.Event) []string {
 	}
 	refusal, code := e.RefusalOf(&item)
 	answer := e.Side == wire.Reply && e.Op != wire.Deliver && e.Op != wire.Close
-	add(e.Outcome != 0, e.Outcome.String())
+	add(e.Outcome != 0 && !answer, e.Outcome.String())
 	add(e.Op == wire.Close && e.Side == wire.Request, fmt.Sprintf("the client ends the %s", e.Scope))
 	add(e.Op == wire.Close && e.Side == wire.Reply, fmt.Sprintf("the broker ends the %s", e.Scope))
 	add(e.Side == wire.Request && e.Op != wire.Close && e.Outcome == 0, "sent")

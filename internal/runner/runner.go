@@ -29,6 +29,8 @@ const TraceFile = "trace.jsonl"
 // Options says how to run a scenario.
 type Options struct {
 	Command []string
+	// ShownAs, if set, stands for Command in reports.
+	ShownAs []string
 	// Driver says that the command speaks the driver contract.
 	Driver bool
 	Seed   uint64
@@ -100,7 +102,11 @@ func (o Options) repeat(sc *scenario.Scenario) string {
 	if o.Driver {
 		args = append(args, "--driver")
 	}
-	return report.Command(slices.Concat(args, []string{"--seed", strconv.FormatUint(o.Seed, 10), "--"}, o.Command)...)
+	command := o.Command
+	if o.ShownAs != nil {
+		command = o.ShownAs
+	}
+	return report.Command(slices.Concat(args, []string{"--seed", strconv.FormatUint(o.Seed, 10), "--"}, command)...)
 }
 
 // assertionsFor lists what a run of a command has beyond the scenario's own assertions.

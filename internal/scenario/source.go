@@ -45,7 +45,7 @@ func BuiltIn(name string) (Source, error) {
 }
 
 // Find returns the scenarios that an argument names: a catalogue name, a file,
-// or a folder with all those below it.
+// or a folder with all those below it, leaving out hidden ones and suites/.
 func Find(arg string) ([]Source, error) {
 	info, err := os.Stat(arg)
 	if source, missing := BuiltIn(arg); missing == nil && (err != nil || info.IsDir()) {
@@ -71,7 +71,7 @@ func readFolder(dir string) ([]Source, error) {
 	var sources []Source
 	err := fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
 		switch hidden := err == nil && path != "." && strings.HasPrefix(entry.Name(), "."); {
-		case hidden && entry.IsDir():
+		case hidden && entry.IsDir(), err == nil && entry.IsDir() && entry.Name() == "suites":
 			return fs.SkipDir
 		case err != nil || hidden || entry.IsDir() || !isScenarioFile(path):
 			return err

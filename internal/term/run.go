@@ -58,7 +58,7 @@ func (p *Printer) Run(run report.Run) {
 // writeGrounds says what a pass rests on, or which assertions could not tell.
 func writeGrounds(out *strings.Builder, run report.Run) {
 	for _, a := range run.Assertions {
-		if a.Verdict == run.Verdict && a.Reason != "" && (len(run.Reasons) == 0 || a.Type != panel.ClientExit || len(a.Findings) > 0) {
+		if a.Verdict == run.Verdict && a.Reason != "" && (a.Type != panel.ClientExit || len(a.Findings) > 0) {
 			out.WriteString(Lines("  ", a.Name+": "+a.Reason))
 		}
 	}

@@ -1,0 +1,34 @@
+SKEWPROXY_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/skewproxy-dev
+export SKEWPROXY_TOOLS
+LINT := $(SKEWPROXY_TOOLS)/lint/bin
+# Every build shares one cache with the release build.
+export GOFLAGS += -trimpath
+export CGO_ENABLED := 0
+
+.PHONY: build test tools lint unit cross e2e docs
+
+build:
+	go build -o bin/skewproxy ./cmd/skewproxy
+
+test: tools lint unit cross e2e
+
+tools:
+	scripts/install-tools.sh
+
+lint: tools
+	for module in . drivers/go e2e; do (cd $$module && $(LINT)/golangci-lint run ./...) || exit; done
+	cd drivers/js && npm run --silent lint && npm run --silent typecheck
+	cd drivers/python && $(LINT)/ruff check . && $(LINT)/mypy
+
+unit:
+	CGO_ENABLED=1 go test -race -vet=off ./...
+	cd drivers/go && go test -vet=off ./...
+
+cross:
+	for os in darwin windows; do GOOS=$$os go build -o /dev/null ./cmd/skewproxy || exit; done
+
+e2e: tools
+	cd e2e && go test -count=1 -vet=off -p 3 -parallel 12 -timeout 15m ./...
+
+docs:
+	go test ./internal/reference -update
