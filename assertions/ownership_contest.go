@@ -19,7 +19,7 @@ func (k contestKey) String() string { return k.hub + " (" + k.group + ")" }
 type contest struct {
 	contestKey
 	rules   OwnershipConverges
-	running map[int]bool
+	clients *roster
 
 	partitions map[string]*ownedPartition
 	claimants  []*claimant // those that compete now
@@ -29,9 +29,9 @@ type contest struct {
 
 	// excess is how many partitions must change hands for the shares to be even,
 	// and best its least since the contest was last disturbed.
-	excess, best, unowned int
-	changed, improved     time.Duration
-	settled               bool
+	excess, best, unowned        int
+	disturbed, changed, improved time.Duration
+	settled                      bool
 	// proven holds the shares that were last steady, unless a consumer has joined since.
 	proven string
 
@@ -68,9 +68,9 @@ type claimant struct {
 	listing  uint64
 }
 
-func newContest(key contestKey, rules OwnershipConverges, running map[int]bool) *contest {
+func newContest(key contestKey, rules OwnershipConverges, clients *roster) *contest {
 	return &contest{
-		contestKey: key, rules: rules, running: running, hindered: -wire.Forever,
+		contestKey: key, rules: rules, clients: clients, hindered: -wire.Forever,
 		partitions: map[string]*ownedPartition{}, owners: map[string]*claimant{},
 		views: map[int]map[string]string{}, kept: map[uint64]bool{},
 	}
@@ -160,7 +160,7 @@ func (c *contest) hear(e *wire.Event, m *claimant) {
 
 // vanished reports whether m seems to have died unseen, or to go by a new name.
 func (c *contest) vanished(m *claimant, now time.Duration) bool {
-	return m.share == 0 && now-m.heard > c.rules.Within/2 && (!c.running[m.client] || c.latest(m.client) != m)
+	return m.share == 0 && now-m.heard > c.rules.Within/2 && (!c.clients.running[m.client] || c.latest(m.client) != m)
 }
 
 func (c *contest) dismiss(now time.Duration, gone func(*claimant) bool) {
@@ -260,13 +260,13 @@ func (c *contest) move(e *wire.Event, p *ownedPartition, m *claimant) {
 	}
 	if from != nil {
 		from.share--
-		c.dismiss(e.At, func(x *claimant) bool { return x == from && m == nil && from.share == 0 })
+		c.dismiss(e.At, func(x *claimant) bool { return x == from && m == nil && from.share == 0 && !c.clients.stay })
 	}
 }
 
 // disturb starts the clock again: the next measure counts as an improvement.
 func (c *contest) disturb(now time.Duration) {
-	c.settled, c.best, c.changed = false, math.MaxInt, now
+	c.settled, c.best, c.disturbed, c.changed = false, math.MaxInt, now, now
 }
 
 func (c *contest) measure(now time.Duration) {
@@ -274,6 +274,7 @@ func (c *contest) measure(now time.Duration) {
 		return
 	}
 	each, extra := len(c.partitions)/len(c.claimants), len(c.partitions)%len(c.claimants)
+	before := c.excess
 	c.excess, c.unowned = len(c.partitions), len(c.partitions)
 	for _, m := range c.claimants {
 		c.unowned -= m.share
@@ -282,6 +283,9 @@ func (c *contest) measure(now time.Duration) {
 			c.excess--
 			extra--
 		}
+	}
+	if c.excess < before {
+		c.missed = 0
 	}
 	if c.excess < c.best {
 		c.best, c.improved, c.moves, c.missed = c.excess, now, 0, 0

@@ -40,18 +40,25 @@ func (o *OwnershipConverges) Validate() error {
 
 // Start returns a judge that has seen nothing yet.
 func (o *OwnershipConverges) Start() Judge {
-	return &ownershipJudge{rules: *o, running: map[int]bool{}}
+	return &ownershipJudge{rules: *o, clients: roster{running: map[int]bool{}}}
 }
 
 // maxContests bounds the consumer groups that are followed, since every event visits each.
 const maxContests = 1000
+
+// roster is what is known of the clients apart from their traffic.
+type roster struct {
+	running map[int]bool // those that are known to be alive
+	// stay says that they consume until they are stopped, so a release is no farewell.
+	stay bool
+}
 
 type ownershipJudge struct {
 	ledger
 	rules    OwnershipConverges
 	contests []*contest
 	hubs     []wire.Event // the set-ups that name partitions
-	running  map[int]bool // the clients that are known to be alive
+	clients  roster
 	tracked  int
 }
 
@@ -66,10 +73,12 @@ func (j *ownershipJudge) Observe(e *wire.Event) {
 	switch e.Kind {
 	case wire.Setup:
 		j.hubs = append(j.hubs, wire.Event{Entity: e.Entity, Items: slices.Clone(e.Items)})
+	case wire.Declared:
+		j.clients.stay = j.clients.stay || declares(e, wire.ConsumesUntilStopped)
 	case wire.Started:
-		j.running[e.Client] = true
+		j.clients.running[e.Client] = true
 	case wire.Exited:
-		delete(j.running, e.Client)
+		delete(j.clients.running, e.Client)
 		for _, c := range j.contests {
 			c.exit(e)
 		}
@@ -105,7 +114,7 @@ func (j *ownershipJudge) contest(e *wire.Event) *contest {
 		j.unsure("It reached the limit of %d tracked consumer groups.", maxContests)
 		return nil
 	}
-	c := newContest(key, j.rules, j.running)
+	c := newContest(key, j.rules, &j.clients)
 	for _, hub := range j.hubs {
 		if strings.EqualFold(hub.Entity, key.hub) {
 			for _, item := range hub.Items {
@@ -136,10 +145,10 @@ func (j *ownershipJudge) Result(now time.Duration) Result {
 func (j *ownershipJudge) Pending(since time.Duration) time.Duration {
 	var last time.Duration
 	for _, c := range j.contests {
-		if !c.unsettled() || c.improved > since {
+		if !c.unsettled() || c.disturbed > since {
 			continue
 		}
-		deadline := c.improved + j.rules.Within
+		deadline := c.deadline(since)
 		if c.excess == 0 {
 			deadline = min(deadline, c.changed) + j.rules.Steady
 		}
@@ -148,14 +157,24 @@ func (j *ownershipJudge) Pending(since time.Duration) time.Duration {
 	return last
 }
 
-// overdue returns the contest's failure, if time has run out by now. Faults may
-// have made every claim hopeless, so while they act only missed chances count.
-func (c *contest) overdue(now time.Duration) (Finding, bool) {
-	deadline := c.improved + c.rules.Within
-	if !c.unsettled() || now < deadline || c.excess == 0 && c.changed < deadline {
-		return Finding{}, false
+// deadline is when the shares must have improved. Faults may have made every claim
+// hopeless, so those that acted until a time put it off, unless chances were missed.
+func (c *contest) deadline(until time.Duration) time.Duration {
+	from := c.improved
+	switch {
+	case c.missed >= c.rules.Chances:
+	case len(c.kept) > 0:
+		from = max(from, until)
+	default:
+		from = max(from, min(c.hindered, until))
 	}
-	if c.missed < c.rules.Chances && (len(c.kept) > 0 || now < c.hindered+c.rules.Within) {
+	return from + c.rules.Within
+}
+
+// overdue returns the contest's failure, if time has run out by now.
+func (c *contest) overdue(now time.Duration) (Finding, bool) {
+	deadline := c.deadline(wire.Forever)
+	if !c.unsettled() || now < deadline || c.excess == 0 && c.changed < deadline {
 		return Finding{}, false
 	}
 	f := c.diagnose()

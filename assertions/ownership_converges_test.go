@@ -86,6 +86,7 @@ func TestOwnershipConverges(t *testing.T) {
 	type store = checkpointStore
 	late := acted(wire.Action{Delay: 700 * ms})
 	alone := func(c *store) { c.renew(0) }
+	idle := func(c *store) { c.add(request(wire.Heartbeat)) }
 	calm := func(c *store) { c.renew(0).renew(1) }
 	stealsLast := func(c *store) { c.list(1).claim(1, 3, late).renew(0).claim(1, 0, late) }
 	stealsTooLate := func(c *store) { c.list(1).renew(0).claim(1, 0, late).claim(1, 3, late) }
@@ -97,6 +98,17 @@ func TestOwnershipConverges(t *testing.T) {
 		c.records[1].Owner, c.records[1].ETag = "z", fmt.Sprint(c.now)
 		c.renew(0)
 	}
+	outage := storeOwned("aaaa-").add(started).add(declared(wire.ConsumesUntilStopped)).list(0)
+	for p := range 4 {
+		outage.write(0, p, "", wire.Release)
+	}
+	outage.rounds(9, func(c *store) {
+		c.add(request(wire.List, wire.Item{}), acted(wire.Action{Verb: wire.Refuse}))
+	})
+	for p := range 5 {
+		outage.rounds(1, alone).claim(0, p)
+	}
+	outage.rounds(4, alone)
 
 	tell(t, &OwnershipConverges{Within: 10 * s, Steady: 3 * s, Chances: 3}, []story{
 		{"no claims prove nothing", history{at(s, request(wire.Poll))}, Inconclusive, "No client claimed"},
@@ -109,6 +121,7 @@ func TestOwnershipConverges(t *testing.T) {
 		{"a claimant that never won has a share of none", storeOwned("aaaa").rounds(12, loses).history, Fail, "4:0"},
 		{"a fault that leaves no chance is unfair", storeOwned("aaab").rounds(30, stealsTooLate).history, Inconclusive, "too few fair chances"},
 		{"a past fault excuses nothing", storeOwned("aaab").rounds(2, stealsTooLate).rounds(11, alone).history, Fail, "3:1"},
+		{"ground that an outage cost may be regained", outage.history, Pass, "shares of 5."},
 		{"listing without claiming is uneven", storeOwned("aaaa").rounds(12, calm).history, Fail, "uneven"},
 		{"a partition that nobody claims fails", storeOwned("aaa-").rounds(11, alone).history, Fail, "unowned"},
 		{"each step buys more time", storeOwned("aaaa").rounds(8, calm).claim(1, 0).rounds(8, calm).claim(1, 1).rounds(4, calm).history, Pass, "2:2"},
@@ -117,7 +130,8 @@ func TestOwnershipConverges(t *testing.T) {
 		{"a dead consumer's partitions must be taken over", storeOwned("aabb").add(exited, byClient(1)).rounds(11, alone).history, Fail, "2 partitions had no live owner"},
 		{"taking them over passes", storeOwned("aabb").add(exited, byClient(1)).list(0).claim(0, 2).claim(0, 3).rounds(4, alone).history, Pass, "shares of 4."},
 		{"a consumer may leave", storeOwned("ab").list(1).write(1, 1, "", wire.Release).list(0).claim(0, 1).rounds(4, alone).history, Pass, "shares of 2."},
-		{"or vanish unseen", storeOwned("aa").list(1).rounds(12, alone).history, Pass, "shares of 2."},
+		{"unless it is declared to stay", storeOwned("a").add(started).add(declared(wire.ConsumesUntilStopped)).list(0).write(0, 0, "", wire.Release).rounds(11, idle).history, Fail, "unowned"},
+		{"it may vanish unseen", storeOwned("aa").list(1).rounds(12, alone).history, Pass, "shares of 2."},
 		{"but not hang", storeOwned("aa").add(started, byClient(1)).list(1).rounds(12, alone).history, Fail, "2:0"},
 		{"leaving after steady shares passes", storeOwned("aa").rounds(4, alone).add(exited).history, Pass, ""},
 		{"leaving before them does not", storeOwned("aaab").add(exited).add(exited, byClient(1)).history, Inconclusive, "left before"},
@@ -136,6 +150,14 @@ func TestOwnershipConvergesWaitsForOpenDeadlines(t *testing.T) {
 		if got := judge.(Waiter).Pending(s); got != want {
 			t.Errorf("%s is pending until %s, want %s", owners, got, want)
 		}
+	}
+}
+
+func TestOwnershipConvergesIsAwaitedThroughProgress(t *testing.T) {
+	c := storeOwned("aa--").rounds(2, func(c *checkpointStore) { c.renew(0) }).claim(0, 2)
+	judge, _ := play(t, &OwnershipConverges{Within: 10 * s, Steady: 3 * s}, c.history)
+	if got := judge.(Waiter).Pending(s); got != 12*s {
+		t.Errorf("it is pending until %s", got)
 	}
 }
 

@@ -1,4 +1,4 @@
-summary: The service ends a receiving link in the middle of a backlog.
+summary: The service ends a receiving link in the middle of a backlog, and then the one that replaces it.
 params: {entity: skewproxy, container: "${entity}", after: 25s}
 proxies:
   hub: {protocol: servicebus}
@@ -8,7 +8,7 @@ setup:
   - {proxy: store, entity: "${container}"}
 declare: [consumes-until-stopped]
 faults:
-  - {type: detach, code: "amqp:link:detach-forced", match: {proxy: hub, op: deliver, nth: 2}}
+  - {type: detach, code: "amqp:link:detach-forced", match: {proxy: hub, op: deliver, nth: 2, times: 2}}
 assertions:
   - {type: idle-hang, after: "${after}"}
 driver:

@@ -6,12 +6,13 @@ proxies:
 setup:
   - {proxy: hub, entity: "${entity}", partitions: 4}
   - {proxy: store, entity: "${container}"}
+declare: [consumes-until-stopped]
 faults:
   - {type: error, code: InternalError, match: {proxy: store, op: list, group: "*", nth: 3, times: 8}}
 assertions:
   - {type: ownership-converges, within: "${15 * interval}", steady: "${3 * interval}"}
 driver:
   workload: {role: consume, options: {balance_interval: "${interval}"}}
-until: {proxy: store, op: claim, partitions: 4}
+until: {proxy: store, op: claim, outcome: acquire, partitions: 4}
 duration: ${45 * interval}
 fail_fast: true
