@@ -64,4 +64,5 @@ const (
 	StatusInconclusive Status = "inconclusive"
 	StatusBroken       Status = "broken" // the driver broke the contract, or failed a control
 	StatusNotRun       Status = "not-run"
+	StatusElsewhere    Status = "other-shard" // in one shard's own report
 )

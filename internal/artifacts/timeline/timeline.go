@@ -1,0 +1,117 @@
+// Package timeline boils a trace down to what report.html draws. Its times are in seconds.
+package timeline
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/term"
+	"github.com/skewproxy/skewproxy/internal/trace"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// maxText is how many characters of a label or a description are drawn.
+const maxText = 300
+
+// Timeline is the drawing of one run.
+type Timeline struct {
+	End float64 `json:"end"`
+	// Total is how many events the trace has, and Density how many in each Step.
+	Total   int     `json:"total"`
+	Step    float64 `json:"step"`
+	Density []int   `json:"density"`
+	Lanes   []Lane  `json:"lanes"`
+	Events  []Point `json:"events"`
+	Spans   []Span  `json:"spans"`
+	Marks   []Mark  `json:"marks"`
+}
+
+// Point is an event.
+type Point struct {
+	Seq    uint64  `json:"seq"`
+	At     float64 `json:"at"`
+	Client int     `json:"client"`
+	Lanes  []int   `json:"lanes"`
+	Shape  string  `json:"shape"`
+	Text   string  `json:"text"`
+	Fault  string  `json:"fault,omitzero"`
+	// Proof says that a finding names it.
+	Proof bool `json:"proof,omitzero"`
+}
+
+// Mark is a moment of a finding that has no event.
+type Mark struct {
+	At   float64 `json:"at"`
+	Text string  `json:"text"`
+}
+
+// Read streams a run's trace, and keeps about limit of its events, beside those
+// around its findings.
+func Read(path string, run report.Run, limit int) (*Timeline, error) {
+	t, proof := &Timeline{Marks: []Mark{}, Events: []Point{}, Lanes: []Lane{}}, map[uint64]bool{}
+	for _, a := range run.Assertions {
+		for _, f := range a.Findings {
+			for _, seq := range f.Events {
+				proof[seq] = true
+			}
+			for _, mark := range f.Marks {
+				t.Marks = append(t.Marks, Mark{seconds(mark.At), text(mark.Text)})
+			}
+		}
+	}
+	s := newSample(limit, proof)
+	if _, err := trace.Each(path, s.observe); err != nil {
+		return nil, err
+	}
+	t.End, t.Total, t.Step, t.Density = 1.02*seconds(max(s.end, time.Millisecond)), s.total, s.step.Seconds(), append(s.bins, 0)
+	t.draw(s.events(), proof, s.end)
+	return t, nil
+}
+
+func (t *Timeline) draw(events []wire.Event, proof map[uint64]bool, end time.Duration) {
+	l := newLayout(events, proof)
+	for _, lane := range l.lanes {
+		t.Lanes = append(t.Lanes, Lane{lane.Client, text(lane.Label)})
+	}
+	for i := range events {
+		e := &events[i]
+		p := Point{
+			Seq: e.Seq, At: seconds(e.At), Client: e.Client, Shape: shape(e), Proof: proof[e.Seq],
+			Text: text(report.Describe(e)), Fault: text(strings.Join(e.Faults, ", ")),
+		}
+		for _, item := range items(e) {
+			p.Lanes = append(p.Lanes, l.laneOf(e, &item))
+		}
+		p.Lanes = slices.Compact(p.Lanes)
+		t.Events = append(t.Events, p)
+	}
+	t.Spans = spansOf(events, l, end)
+}
+
+func shape(e *wire.Event) string {
+	switch {
+	case len(e.Faults) > 0:
+		return "fault"
+	case e.Refused() || e.Kind == wire.Broken || e.Code != "" && (e.Kind == wire.Call || e.Kind == wire.Exited):
+		return "error"
+	case e.Kind != wire.Traffic:
+		return "report"
+	case e.Op == wire.Deliver:
+		return "deliver"
+	default:
+		return cmp.Or(e.Side, wire.Request).String()
+	}
+}
+
+func seconds(d time.Duration) float64 { return math.Round(max(d, 0).Seconds()*1e6) / 1e6 }
+
+func text(raw string) string {
+	if runes := []rune(raw); len(runes) > maxText {
+		raw = string(runes[:maxText]) + "…"
+	}
+	return term.Text(strings.TrimSpace(raw))
+}
