@@ -1,0 +1,201 @@
+package explore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/scenario"
+	"github.com/skewproxy/skewproxy/internal/trace"
+	"github.com/skewproxy/skewproxy/internal/units"
+)
+
+// usualAssertions judge a scenario that has none of its own, where its protocol can.
+var usualAssertions = []string{"idle-hang", "lock-renewal"}
+
+// Hunt says what a search for faults does with what it finds.
+type Hunt struct {
+	// Dir is the folder for the scenario files that repeat the failures.
+	Dir string
+	// KeepGoing spends the whole budget, and does not stop at the first failure.
+	KeepGoing bool
+}
+
+// Faults tries fair faults on the operations that a control run shows, and shrinks
+// a failure to the fewest of them. When ctx ends, the result has what was found so far.
+func Faults(ctx context.Context, hunt Hunt, o Options) (Result, error) {
+	s := &faultSearch{lab: newLab(o), Hunt: hunt}
+	err := s.search(ctx)
+	if ctx.Err() != nil {
+		err = nil
+		s.conclude(assertions.Inconclusive, "The search was interrupted.")
+	}
+	s.tidy()
+	verdict := cmp.Or(s.result.Verdict, assertions.Inconclusive)
+	s.result.Report = report.New(s.result.Runs...)
+	s.result.Verdict = verdict
+	return s.result, errors.Join(err, s.Runner.Pool.Close())
+}
+
+type faultSearch struct {
+	*lab
+	Hunt
+	added []string // assertions
+	deck  *deck
+
+	// shrinking is held while a failure is looked into, and guards the rest.
+	shrinking sync.Mutex
+	result    Result
+	// repeatable says that a failure has been seen more than once.
+	repeatable bool
+}
+
+func (s *faultSearch) conclude(v assertions.Verdict, format string, args ...any) {
+	if s.result.Verdict != assertions.Fail {
+		s.result.Verdict = v
+	}
+	s.result.Conclusions = append(s.result.Conclusions, fmt.Sprintf(format, args...))
+}
+
+func (s *faultSearch) search(ctx context.Context) error {
+	menu, err := s.control(ctx)
+	if err != nil || len(menu) == 0 {
+		return err
+	}
+	size := len(menu)
+	s.Say(fmt.Sprintf("Trying %s, up to %d in a run, for %s", units.Count(size, "fair fault"), handSize, time.Until(s.deadline).Round(time.Second)))
+	s.deck = newDeck(menu, s.Runner.Seed)
+	if err := s.hunt(ctx); err != nil {
+		return err
+	}
+	switch fired := s.deck.coverage(); {
+	case s.result.Verdict == assertions.Fail:
+	case fired == 0:
+		s.conclude(assertions.Inconclusive, "No run with a fault in it ended within the budget; raise --budget, or shorten the scenario.")
+	default:
+		s.conclude(assertions.Pass, "No failure was found. Of %s, %d fired in a run that was judged.", units.Count(size, "fair fault"), fired)
+	}
+	return nil
+}
+
+// control runs the scenario as it is, and returns the faults to try. With none, it has concluded.
+func (s *faultSearch) control(ctx context.Context) ([]fault, error) {
+	sc, err := scenario.Parse(s.Source, s.Overrides)
+	if err != nil {
+		return nil, err
+	}
+	if len(sc.Assertions) == 0 {
+		s.added = slices.DeleteFunc(slices.Clone(usualAssertions), func(name string) bool { return !s.valid(variant{assertions: []string{name}}) })
+	}
+	s.Say("A control run, to see what the client does")
+	runs, err := s.play(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	run, seen := runs[0], newSurvey()
+	s.result.Runs = runs
+	if _, err := trace.Each(filepath.Join(s.Runner.Out, run.Trace), seen.observe); err != nil {
+		return nil, err
+	}
+	menu := seen.menu(sc, func(f fault) bool { return s.valid(variant{faults: []fault{f}}) })
+	switch _, detail := run.Status(); {
+	case len(run.Reasons) > 0 && run.Verdict != assertions.Fail || len(menu) == 0:
+		s.conclude(assertions.Inconclusive, "The control run gave nothing to explore. %s", detail)
+	case run.Verdict == assertions.Fail:
+		s.result.Proofs = runs
+		s.conclude(assertions.Fail, "The client fails with no fault added.")
+	default:
+		return menu, nil
+	}
+	return nil, nil
+}
+
+func (s *faultSearch) valid(v variant) bool {
+	_, err := s.build(v)
+	return err == nil
+}
+
+// play makes a run for each combination of faults.
+func (s *faultSearch) play(ctx context.Context, hands ...[]fault) ([]report.Run, error) {
+	trials := make([]trial, len(hands))
+	for i, hand := range hands {
+		sc, err := s.build(variant{name: s.Source.Name, faults: hand, assertions: s.added})
+		if err != nil {
+			return nil, err
+		}
+		if trials[i] = (trial{describe(hand), sc}); len(hand) == 0 {
+			trials[i].name = "control"
+		}
+	}
+	return s.runAll(ctx, trials)
+}
+
+// hunt plays combinations until the budget is spent or the search has its answer.
+// A failure that is being looked into then is still seen through.
+func (s *faultSearch) hunt(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	hunting, stop := context.WithDeadline(ctx, s.deadline)
+	defer stop()
+	for range s.Parallel {
+		group.Go(func() error {
+			for hand := s.deck.deal(); len(hand) > 0; hand = s.deck.deal() {
+				runs, err := s.play(hunting, hand)
+				if hunting.Err() != nil {
+					return ctx.Err()
+				}
+				if err == nil {
+					err = s.follow(ctx, hand, runs[0], stop)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// follow looks into a run that failed, and calls stop when the search has its answer.
+func (s *faultSearch) follow(ctx context.Context, hand []fault, run report.Run, stop func()) error {
+	status, _ := run.Status()
+	var fired []fault
+	for i, tally := range run.Faults[len(run.Faults)-len(hand):] {
+		if s.deck.played(hand[i], tally.Fired > 0 && status != report.StatusBroken); tally.Fired > 0 {
+			fired = append(fired, hand[i])
+		}
+	}
+	if run.Failure() == nil || len(fired) == 0 {
+		return nil
+	}
+	s.shrinking.Lock()
+	defer s.shrinking.Unlock()
+	if s.answered() || s.result.Verdict == assertions.Fail && time.Now().After(s.deadline) {
+		return nil
+	}
+	err := s.investigate(ctx, fired, run)
+	if s.answered() {
+		stop()
+	}
+	return err
+}
+
+// tidy removes the files of the runs that the report leaves out.
+func (s *faultSearch) tidy() {
+	for _, folder := range s.folders {
+		if !slices.ContainsFunc(s.result.Runs, func(run report.Run) bool { return path.Dir(run.Trace) == folder }) {
+			_ = os.RemoveAll(filepath.Join(s.Runner.Out, folder)) // at worst they take up room
+		}
+	}
+}
