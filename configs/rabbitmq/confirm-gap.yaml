@@ -1,5 +1,5 @@
 summary: A publish is lost, the next is confirmed, and then the connection is reset. Confirms must be matched by their tags.
-params: {entity: skewproxy}
+params: {entity: skewproxy, after: 10s}
 proxies:
   rabbit: {protocol: amqp091}
 setup: {entity: "${entity}"}
@@ -14,3 +14,4 @@ assertions:
 duration: 20s
 driver:
   workload: {role: produce, count: 3, interval: 1s}
+  assertions: [{type: call-returns, after: "${after}"}]

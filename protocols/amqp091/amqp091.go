@@ -12,12 +12,12 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// What can be done to any frame, and to an operation on a channel.
+// What can be done to any frame, and to each kind of operation on an open channel.
 const (
-	inTransit = wire.CanDrop | wire.CanDelay | wire.CanDisconnect
-	onChannel = inTransit | wire.CanDetach | wire.CanBlock
-	onCall    = onChannel | wire.CanRefuse
-	onRequest = onCall | wire.CanFake
+	inTransit  = wire.CanDrop | wire.CanDelay | wire.CanDisconnect
+	onAnswer   = inTransit | wire.CanDetach | wire.CanRefuse
+	onRequest  = onAnswer | wire.CanBlock | wire.CanFake
+	onDelivery = inTransit | wire.CanDetach | wire.CanBlock
 )
 
 // Protocol is AMQP 0-9-1.
@@ -37,14 +37,14 @@ var Protocol = protocols.Protocol{
 			wire.Close:     onRequest,
 		},
 		Replies: map[wire.Op]wire.Ability{
-			wire.Other:     onCall,
+			wire.Other:     onAnswer,
 			wire.Auth:      inTransit | wire.CanRefuse,
-			wire.Subscribe: onCall,
-			wire.Publish:   onCall,
-			wire.Poll:      onCall,
-			wire.Deliver:   onChannel | wire.CanDuplicate | wire.CanShift,
+			wire.Subscribe: onAnswer,
+			wire.Publish:   onAnswer,
+			wire.Poll:      onAnswer,
+			wire.Deliver:   onDelivery | wire.CanDuplicate | wire.CanShift,
 			wire.Heartbeat: inTransit,
-			wire.Close:     onCall,
+			wire.Close:     onAnswer,
 		},
 		Scopes: []wire.Scope{wire.ScopeLink, wire.ScopeConsumer},
 	},

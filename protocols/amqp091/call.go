@@ -36,11 +36,11 @@ func newCall(ch *channel, c *command) call {
 		if known := ch.consumers[k.tag]; known != nil {
 			k.entity = known.entity
 		}
-	case frame.QueueDeclare:
-		k.entity = string(c.Names[0])
+	case frame.ConnectionClose:
+		k.op = wire.Close
 	case frame.QueueBind, frame.QueueUnbind, frame.QueuePurge, frame.QueueDelete:
 		k.entity = ch.queueNamed(c)
-	case frame.ExchangeDeclare, frame.ExchangeDelete, frame.ExchangeBind, frame.ExchangeUnbind:
+	case frame.QueueDeclare, frame.ExchangeDeclare, frame.ExchangeDelete, frame.ExchangeBind, frame.ExchangeUnbind:
 		k.entity = string(c.Names[0])
 	}
 	return k
@@ -57,7 +57,7 @@ func (k *call) event(side wire.Side) wire.Event {
 func (k *call) abilities(ch *channel) wire.Ability {
 	switch {
 	case ch.opened:
-		return onCall
+		return onAnswer
 	case k.oneWay || k.method == frame.ConnectionClose:
 		return inTransit
 	default:
@@ -72,8 +72,11 @@ func (s *session) call(ch *channel, c *command) {
 	if k.op == wire.Poll {
 		e.Count = 1
 	}
-	if ch.opened && len(ch.calls) == 0 && !ch.stuck && k.success() != nil {
-		e.Can |= wire.CanFake
+	if ch.opened {
+		e.Can = onRequest
+	}
+	if len(ch.calls) > 0 || ch.stuck || k.success() == nil {
+		e.Can &^= wire.CanFake
 	}
 	a := s.observe(e)
 	k.seq = s.event.Seq

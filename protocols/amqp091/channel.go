@@ -2,7 +2,9 @@ package amqp091
 
 import (
 	"hash/maphash"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -95,6 +97,16 @@ func (s *session) channelClosed(d *direction, ch *channel, c *command) {
 		e = wire.Event{Op: wire.Close, Scope: wire.ScopeLink, Native: frame.ChannelClose.String(), Ref: ch.closer}
 	}
 	s.notice(d, ch, c, e)
+}
+
+// closeChannels observes the end of each channel when the broker's side closes
+// the connection, because the socket may stay open for a while yet.
+func (s *session) closeChannels(e wire.Event) {
+	e.Side, e.Scope, e.Native = wire.Reply, wire.ScopeLink, frame.ConnectionClose.String()
+	for _, id := range slices.Sorted(maps.Keys(s.channels))[1:] {
+		e.Link = s.channels[id].link
+		s.observe(e)
+	}
 }
 
 var consumerTimeout = regexp.MustCompile(`delivery acknowledgement on channel \d+ timed out\. Timeout value used: (\d{1,12}) ms`)

@@ -31,7 +31,7 @@ func (s *session) push(ch *channel, c *command) {
 		s.giveBack(ch, c, from, nil)
 		return
 	}
-	m, a := s.observeDelivery(ch, c, from, onChannel|wire.CanDuplicate)
+	m, a := s.observeDelivery(ch, c, from, onDelivery|wire.CanDuplicate)
 	switch {
 	case a.Verb == wire.Drop || s.detachConsumer(ch, from, a):
 		s.giveBack(ch, c, from, a.Gate)
@@ -57,7 +57,7 @@ func (s *session) got(ch *channel, c *command, k *call, g gate) {
 		s.down.send(ch.id, g, nil)
 	}
 	from := &consumer{entity: k.entity, link: ch.link, noAck: k.noAck}
-	m, a := s.observeDelivery(ch, c, from, onChannel)
+	m, a := s.observeDelivery(ch, c, from, onDelivery)
 	if a.Verb == wire.Drop {
 		s.giveBack(ch, c, from, a.Gate)
 		s.down.send(ch.id, a.Gate, frame.Build(ch.id, frame.BasicGetEmpty, ""))

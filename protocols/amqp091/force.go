@@ -44,13 +44,14 @@ func closeFrame(channel uint16, m frame.Method, code frame.Code, why string) []b
 func (s *session) force(ch *channel, code frame.Code, why string, g gate) {
 	e := wire.Event{Refusal: wire.Failed, Code: code.String(), Forged: true}
 	s.refuseCalls(ch, e)
-	if code.Hard() || !ch.opened {
+	if e.Op = wire.Close; code.Hard() || !ch.opened {
 		e.Native = frame.ConnectionClose.String()
 		s.forged(e)
+		s.closeChannels(e)
 		s.forceConnection(code, why, g)
 		return
 	}
-	e.Op, e.Scope, e.Native, e.Link = wire.Close, wire.ScopeLink, frame.ChannelClose.String(), ch.link
+	e.Scope, e.Native, e.Link = wire.ScopeLink, frame.ChannelClose.String(), ch.link
 	s.forged(e)
 	ch.forced = &forcedClose{word: closeFrame(ch.id, frame.ChannelClose, code, why)}
 	s.up.send(ch.id, g, closeFrame(ch.id, frame.ChannelClose, frame.Success, why))

@@ -64,7 +64,8 @@ func TestHardErrorClosesTheConnection(t *testing.T) {
 	script(t, func(r *rig) {
 		r.next(wire.Subscribe, wire.Request, "", wire.Action{Verb: wire.Refuse, Code: "320"})
 		r.clientSays(consume(1, "c"), publish(2, "m1"))
-		r.saw("subscribe reply 1 failed CONNECTION_FORCED forged", "other reply failed CONNECTION_FORCED forged")
+		r.saw("subscribe reply 1 failed CONNECTION_FORCED forged", "close reply failed CONNECTION_FORCED forged",
+			"close reply 1 failed CONNECTION_FORCED forged", "close reply 2 failed CONNECTION_FORCED forged")
 		r.brokerGets(closeFrame(0, frame.ConnectionClose, frame.Success, injected))
 		r.brokerSays(frame.Build(0, frame.ConnectionCloseOk))
 		_ = r.broker.feed.Close()

@@ -119,7 +119,7 @@ func (s *session) returnEvent(ch *channel, p *publication) wire.Event {
 func (s *session) confirm(ch *channel, c *command) {
 	observe := func(p *publication) wire.Action {
 		e := s.confirmEvent(ch, p, c.Method)
-		if e.Can = onCall; ch.closes > 0 {
+		if e.Can = onAnswer; ch.closes > 0 {
 			e.Can = inTransit
 		}
 		return s.observe(e)

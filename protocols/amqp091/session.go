@@ -134,9 +134,11 @@ func (s *session) fromBroker(ch *channel, c *command) {
 		s.cancelled(ch, c)
 	case c.Method == frame.BasicCancelOk && s.finishCancel(ch, c):
 	case c.Method == frame.ConnectionClose:
-		e := wire.Event{}
+		e := wire.Event{Op: wire.Close}
 		e.Refusal, e.Code = refusalOf(frame.Code(c.Number))
-		s.notice(s.down, ch, c, e)
+		if s.notice(s.down, ch, c, e) {
+			s.closeChannels(e)
+		}
 	case (c.Role == frame.Answer || c.Method == frame.BasicGetOk) && len(ch.calls) > 0:
 		s.answer(ch, c)
 	default:
