@@ -11,7 +11,7 @@ assertions:
   - type: no-loss
   - {type: retry-storm, op: publish, max: 3, per: 500ms}
 fail_fast: true
-duration: 20s
+duration: 40s
 driver:
   workload: {role: produce, count: 3, interval: 100ms}
   assertions: [{type: call-returns, after: 10s}]

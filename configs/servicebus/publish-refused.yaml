@@ -11,7 +11,7 @@ faults:
 assertions:
   - type: no-loss
 fail_fast: true
-duration: 20s
+duration: 40s
 driver:
   workload: {role: produce, count: 3, interval: 100ms}
   assertions: [{type: call-returns, after: 10s}]

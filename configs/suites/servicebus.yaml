@@ -54,7 +54,7 @@ cases:
     grade: should
     reason: A settlement can take effect and its answer be lost.
     expect: The call returns, and consuming goes on.
-  - scenario: servicebus/dropped-complete
+  - scenario: servicebus/dropped-delete
     grade: must
     reason: Peek-lock delivers at least once, so a finished message can come back.
     expect: It completes the message again.

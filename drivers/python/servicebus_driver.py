@@ -19,10 +19,10 @@ def connect() -> ServiceBusClient:
     """The SDK dials port 5671 whatever the endpoint says. A custom endpoint, which means WebSockets, takes any port."""
     if "SKEWPROXY_CA_FILE" not in os.environ:
         raise contract.Unsupported("azure-servicebus speaks only TLS; add --tls")
-    address = os.environ["SKEWPROXY_ADDR"]
-    port = int(address.rpartition(":")[2])
+    port = int(os.environ["SKEWPROXY_ADDR"].rpartition(":")[2])
     return ServiceBusClient.from_connection_string(
-        os.environ["SERVICEBUS_CONNECTION_STRING"],
+        # With a port in the endpoint, the SDK never learns when a session's lock ends.
+        os.environ["SERVICEBUS_CONNECTION_STRING"].replace(f":{port}", "", 1),
         connection_verify=os.environ["SKEWPROXY_CA_FILE"],
         custom_endpoint_address=None if port == AMQPS_PORT else f"localhost:{port}",
     )

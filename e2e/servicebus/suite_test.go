@@ -23,7 +23,7 @@ var catches = map[string]struct{ flaw, assertion string }{
 	"token-busy":          {"gives-up", "idle-hang"},
 	"complete-refused":    {"hides-errors", "no-hidden-failure"},
 	"complete-reply-lost": {"no-timeout", "call-returns"},
-	"dropped-complete":    {"skips-repeated", "redelivery-loop"},
+	"dropped-delete":      {"skips-repeated", "redelivery-loop"},
 	"publish-busy":        {"no-backoff", "retry-storm"},
 	"publish-reply-lost":  {"no-timeout", "call-returns"},
 	"publish-refused":     {"hides-errors", "no-hidden-failure"},

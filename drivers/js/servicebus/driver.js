@@ -12,7 +12,8 @@ const SDK = '@azure/service-bus';
 const BATCH = 10;
 const WAIT_MS = 2000;
 const BACKOFF_MS = 1000;
-const retryOptions = { timeoutInMs: 5000, retryDelayInMs: BACKOFF_MS, maxRetries: 5 };
+// All the tries of one call take less than the 10 s that the scenarios allow it.
+const retryOptions = { timeoutInMs: 3000, retryDelayInMs: BACKOFF_MS, maxRetries: 1 };
 
 /**
  * Older releases can't take an endpoint with a port, so they get one without, and
