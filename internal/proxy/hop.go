@@ -42,7 +42,12 @@ func (h *hop) Now() time.Duration            { return h.proxy.run.Now() }
 func (h *hop) Clock() protocols.Clock        { return h.proxy.clock }
 func (h *hop) Log() *zerolog.Logger          { return &h.proxy.Log }
 
+// Listen takes an address with no host to be on the host of the first listener.
 func (h *hop) Listen(addr, target string) (string, error) {
+	if host, port, _ := net.SplitHostPort(addr); host == "" {
+		first, _, _ := net.SplitHostPort(h.addr)
+		addr = net.JoinHostPort(first, port)
+	}
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return "", err
