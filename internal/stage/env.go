@@ -74,6 +74,9 @@ func (s *Stage) given(client int) map[string]string {
 	defer s.mu.Unlock()
 	env := map[string]string{"SKEWPROXY_ENTITY": s.Scenario.Entity, "SKEWPROXY_CLIENT": strconv.Itoa(client)}
 	for _, p := range s.proxies {
+		if p.Running == nil {
+			continue
+		}
 		env[p.Spec.Variable()] = p.Running.Addr(client)
 		env["SKEWPROXY_ADDR"] = cmp.Or(env["SKEWPROXY_ADDR"], p.Running.Addr(client))
 		for name, value := range p.Running.Env(client) {

@@ -17,7 +17,7 @@ import (
 type Proxy struct {
 	Spec   scenario.Proxy
 	Toxics *toxics.Set
-	// Running is nil until the proxy listens.
+	// Running is nil while the proxy is not listening.
 	Running *proxy.Proxy
 	broker  brokers.Broker // nil for a remote upstream
 }
@@ -86,8 +86,12 @@ func (s *Stage) Reach(ctx context.Context) error {
 
 // Conns counts a client's open connections.
 func (s *Stage) Conns(client int) (n int) {
-	for _, p := range s.Proxies() {
-		n += p.Running.Conns(client)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range s.proxies {
+		if p.Running != nil {
+			n += p.Running.Conns(client)
+		}
 	}
 	return n
 }
