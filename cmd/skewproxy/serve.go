@@ -1,0 +1,226 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/rs/zerolog/log"
+	"github.com/spf13/cobra"
+
+	"github.com/skewproxy/skewproxy/internal/control"
+	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/runner"
+	"github.com/skewproxy/skewproxy/internal/scenario"
+	"github.com/skewproxy/skewproxy/internal/stage"
+	"github.com/skewproxy/skewproxy/internal/term"
+)
+
+const (
+	defaultControl = "127.0.0.1:8474"
+	tokenVariable  = "SKEWPROXY_TOKEN"
+)
+
+func init() {
+	register(newServeCommand)
+	log.Logger = zerolog.Nop() // only Toxiproxy's toxics use it, to trace
+}
+
+type serveCommand struct {
+	*app
+	runFlags
+	control, config, readyFile string
+	noToken                    bool
+}
+
+func newServeCommand(a *app) *cobra.Command {
+	c := &serveCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "serve [SCENARIO] [flags]",
+		Short: "Stay up for clients started elsewhere",
+		Long: `Starts a scenario's brokers and proxies, or none, and a control port that also speaks
+Toxiproxy's API. On SIGTERM it writes its reports and exits with the verdict's code.
+Callers must present ` + tokenVariable + ` when it is set.`,
+		Example:           "  skewproxy serve\n  skewproxy serve kafka/marginal-throttle --listen 9092 --out reports",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeScenario,
+		RunE:              func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
+	}
+	c.add(cmd)
+	cmd.Flags().StringVar(&c.control, "control", defaultControl, "serve the control API at `ADDR`")
+	cmd.Flags().StringVar(&c.config, "config", "", "make the proxies in Toxiproxy's JSON config `FILE`")
+	cmd.Flags().StringVar(&c.readyFile, "ready-file", "", "write the addresses to `FILE` as JSON once everything listens")
+	cmd.Flags().BoolVar(&c.noToken, "no-token", false, "allow a control port off loopback without "+tokenVariable)
+	return cmd
+}
+
+func (c *serveCommand) run(ctx context.Context, args []string) error {
+	sc, err := c.load(args)
+	if err != nil {
+		return err
+	}
+	listener, err := control.Listen(c.control, c.noToken || os.Getenv(tokenVariable) != "")
+	if err != nil {
+		return fmt.Errorf("--control: %w", err)
+	}
+	defer listener.Close()
+	if err := c.withdraw(); err != nil {
+		return err
+	}
+	options, tracePath, err := c.stageOptions(sc, args)
+	if err != nil {
+		return err
+	}
+	live, err := stage.OpenLive(ctx, sc, options)
+	if err != nil {
+		return err
+	}
+	cutShort, failure := c.serve(ctx, live, listener)
+	run, err := live.Finish(cutShort)
+	if failure != nil {
+		return failure
+	}
+	run.Trace = tracePath
+	c.app.out.Run(run)
+	return cmp.Or(err, c.withdraw(), c.conclude(report.New(run), c.runFlags.out))
+}
+
+func (c *serveCommand) load(args []string) (*scenario.Scenario, error) {
+	if len(args) > 0 {
+		return scenario.Load(args[0], c.Overrides)
+	}
+	if len(c.Set)+len(c.Upstream)+len(c.Listen) > 0 || c.TLS {
+		return nil, errors.New("--set, --upstream, --listen and --tls change a scenario; name one, or make proxies through the API")
+	}
+	return scenario.Empty("serve"), nil
+}
+
+// stageOptions also returns the trace's path within --out.
+func (c *serveCommand) stageOptions(sc *scenario.Scenario, args []string) (o stage.Options, trace string, err error) {
+	repeat := slices.Concat([]string{"skewproxy", "serve"}, args, c.Flags(), []string{"--seed", strconv.FormatUint(c.seed, 10)})
+	if c.config != "" {
+		repeat = append(repeat, "--config", c.config)
+	}
+	o = stage.Options{Seed: c.seed, Log: c.log, Repeat: report.Command(repeat...)}
+	if c.runFlags.out == "" {
+		return o, "", nil
+	}
+	trace = path.Join(runner.Folder(0, sc.Name), runner.TraceFile)
+	o.Trace = filepath.Join(c.runFlags.out, filepath.FromSlash(trace))
+	if err := os.MkdirAll(filepath.Dir(o.Trace), 0o755); err != nil {
+		return o, "", fmt.Errorf("--out: %w", err)
+	}
+	return o, trace, nil
+}
+
+// serve returns when the judging has ended and the control port is closed.
+func (c *serveCommand) serve(ctx context.Context, live *stage.Live, listener net.Listener) (cutShort string, err error) {
+	bound := listener.Addr().(*net.TCPAddr)
+	api := control.New(live, control.Options{Token: os.Getenv(tokenVariable), Host: bound.IP.String(), Version: fullVersion()})
+	if err := c.configure(api); err != nil {
+		return "", err
+	}
+	calls, endCalls := context.WithCancel(context.Background())
+	server := &http.Server{Handler: api, ReadHeaderTimeout: 15 * time.Second, BaseContext: func(net.Listener) context.Context { return calls }}
+	go func() { _ = server.Serve(listener) }() // it ends only when it is shut down
+	defer func() {
+		endCalls()
+		grace, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		if server.Shutdown(grace) != nil {
+			_ = server.Close()
+		}
+	}()
+	if err := c.announce(live, api, bound); err != nil {
+		return "", err
+	}
+	live.Await(ctx, stage.Limits{Duration: c.Duration, FailFast: c.FailFast})
+	return c.endJudging(live), nil
+}
+
+func (c *serveCommand) configure(api *control.Server) error {
+	if c.config == "" {
+		return nil
+	}
+	data, err := os.ReadFile(c.config)
+	if err == nil {
+		err = api.Proxies.Configure(data)
+	}
+	if err != nil {
+		return fmt.Errorf("--config %s: %w", c.config, err)
+	}
+	return nil
+}
+
+// endJudging lets a second signal skip the wait for deadlines, and still get reports.
+func (c *serveCommand) endJudging(live *stage.Live) (cutShort string) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	notice := time.AfterFunc(2*time.Second, func() { c.log.Info().Msg("waiting for open deadlines; signal again to skip that") })
+	defer notice.Stop()
+	if live.Conclude(ctx) != nil {
+		return "The wait for open deadlines was interrupted."
+	}
+	return ""
+}
+
+// readiness is the ready file.
+type readiness struct {
+	PID     int               `json:"pid"`
+	Control string            `json:"control"`
+	Proxies map[string]string `json:"proxies"`
+	Env     map[string]string `json:"env"`
+}
+
+func (c *serveCommand) announce(live *stage.Live, api *control.Server, bound net.Addr) error {
+	env, err := live.Env(0)
+	if err != nil {
+		return err
+	}
+	ready := readiness{os.Getpid(), bound.String(), map[string]string{}, env}
+	c.app.out.Printf("control  %s\n", bound)
+	for _, p := range api.Proxies.Statuses() {
+		ready.Proxies[p.Name] = p.Listen
+		c.app.out.Printf("proxy    %s\n", describeProxy(p))
+	}
+	if len(ready.Proxies) > 0 {
+		for _, name := range slices.Sorted(maps.Keys(env)) {
+			c.app.out.Printf("env      %s\n", term.Text(report.Redact(name+"="+env[name])))
+		}
+	}
+	if c.readyFile == "" {
+		return nil
+	}
+	data, _ := json.MarshalIndent(ready, "", "  ") // it holds only text and a number
+	partial := c.readyFile + ".part"
+	if err := cmp.Or(os.WriteFile(partial, append(data, '\n'), 0o600), os.Rename(partial, c.readyFile)); err != nil {
+		return fmt.Errorf("--ready-file: %w", err)
+	}
+	return nil
+}
+
+// withdraw removes the ready file, so that it is there only while its addresses are.
+func (c *serveCommand) withdraw() error {
+	info, err := os.Lstat(c.readyFile)
+	if err != nil {
+		return nil
+	}
+	if !info.Mode().IsRegular() {
+		return fmt.Errorf("--ready-file: %s is not a regular file", c.readyFile)
+	}
+	return os.Remove(c.readyFile)
+}
