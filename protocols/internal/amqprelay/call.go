@@ -104,9 +104,7 @@ func (c *conn) forgeReply(k *call, failure *Code) []byte {
 // answerCall sends a made-up reply to a request that the broker never saw.
 func (c *conn) answerCall(k *call, failure *Code) {
 	l := k.replies
-	l.session.bent = true
-	l.credit.waiting++
-	d := &delivery{link: l, settled: !l.unsettled, own: true, quiet: true}
+	d := l.ownDelivery(!l.unsettled)
 	var send func() bool
 	c.later(broker, everywhere, loose, 0, nil, func() bool {
 		if l.severed || l.session.severed || c.gone(l, client) || c.gone(l, broker) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
 	"github.com/skewproxy/skewproxy/protocols"
@@ -44,9 +45,14 @@ type peer struct {
 	sessions map[uint16]*session
 	begun    map[uint16]*session // those that the other peer has yet to answer
 	maxFrame int
-	greeted  bool // it has sent a protocol header
-	left     bool // it has sent close, or its stream has ended
-	closed   bool // its close has gone on
+	greeted  bool  // it has sent a protocol header
+	left     bool  // it has sent close, or its stream has ended
+	stage    stage // of its open and its close
+
+	idleTimeout time.Duration // after which it gives up on a silent connection, or 0
+	// written says that it has been sent something since silentSince.
+	written     bool
+	silentSince time.Duration
 }
 
 // conn is one relayed connection.
@@ -61,7 +67,6 @@ type conn struct {
 	peers     [2]peer
 	handshake map[amqp.Kind]*operation // the client's requests that belong to no session
 	links     int                      // how many there have been
-	live      int                      // how many there are
 	collected int                      // bytes of deliveries that are still arriving
 	cut       wire.How
 	blind     bool
@@ -265,7 +270,8 @@ func (c *conn) later(from end, at place, r rank, size int, gate <-chan struct{},
 }
 
 func (c *conn) write(to end, b []byte) {
-	if c.cut == 0 {
+	if c.cut == 0 && len(b) > 0 {
 		c.peers[to].out.add(b)
+		c.peers[to].written = true
 	}
 }

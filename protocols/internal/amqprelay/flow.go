@@ -58,9 +58,10 @@ func (c *conn) observeFlow(l *link, from end) wire.Action {
 	case !l.consumer():
 	case from == client:
 		credit := l.credit
-		credit.granted = l.grantIn(x)
+		credit.granted, credit.waiting = l.grantIn(x), credit.waiting-l.copies
 		e := c.newEvent(wire.Drain, client, "flow", l, canDrain)
 		e.Count = int(credit.spare())
+		e.OneWay = e.Count == 0 || l.drain != nil // a broker need not answer these
 		if !x[amqp.FlowDrain].Bool() {
 			e.Op, e.Can, e.Wait, e.OneWay = wire.Poll, canOnLink, wire.Forever, true
 		}
@@ -68,7 +69,7 @@ func (c *conn) observeFlow(l *link, from end) wire.Action {
 			e.Items = append(e.Items, wire.Item{Partition: l.Partition})
 		}
 		a := c.observe(e)
-		if e.Op == wire.Drain {
+		if e.Op == wire.Drain && e.Reaches() && l.drain == nil {
 			l.drain = new(remember(e))
 		}
 		return a

@@ -62,9 +62,13 @@ func (c *conn) handle(from end, raw []byte) error {
 
 func (c *conn) handleInSession(f *frame, kind amqp.Kind) (err error) {
 	s := c.peers[f.from].sessions[f.Channel]
-	switch {
-	case s == nil:
+	if s == nil {
 		c.stray(f)
+		return nil
+	}
+	out := &c.peers[f.from.other()].out
+	queued := out.queued
+	switch {
 	case kind == amqp.End:
 		c.end(s, f)
 	case s.severed:
@@ -80,6 +84,9 @@ func (c *conn) handleInSession(f *frame, kind amqp.Kind) (err error) {
 		c.detach(s, f)
 	default:
 		c.stray(f)
+	}
+	if c.advance(); err == nil && out.queued == queued {
+		c.keepAlive(s, f.from)
 	}
 	return err
 }
@@ -140,7 +147,7 @@ func (c *conn) disconnect(how wire.How) { c.cut = max(how, wire.ByReset) }
 
 // forge sends a performative in one peer's name, if its session is still there.
 func (c *conn) forge(s *session, as end, kind amqp.Kind, fields amqp.Fields) {
-	if s.stage[as] == opened && !c.peers[as].closed {
+	if s.stage[as] == opened && c.peers[as].stage != ended {
 		c.write(as.other(), amqp.Frame{Channel: s.channel[as], Body: amqp.Compose(kind, fields)}.Append(nil))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
 	"github.com/skewproxy/skewproxy/wire"
@@ -14,17 +15,6 @@ const (
 	saslBadCredentials = 1
 	saslTransient      = 4
 )
-
-// heartbeat passes an empty frame ahead of whatever is kept.
-func (c *conn) heartbeat(f *frame) {
-	e := c.newEvent(wire.Heartbeat, f.from, "heartbeat", nil, canHeartbeat)
-	e.OneWay = true
-	if a := c.observe(e); a.Gate != nil || a.Verb != wire.Pass {
-		c.carry(f, a, everywhere, loose, c.pass)
-	} else {
-		c.pass(f)
-	}
-}
 
 // sasl treats the client's init and the broker's outcome as one operation.
 func (c *conn) sasl(f *frame, kind amqp.Kind) {
@@ -73,7 +63,7 @@ func (c *conn) refuseSASL(failure *Code) {
 
 func (c *conn) open(f *frame) {
 	p := &c.peers[f.from]
-	p.maxFrame = maxFrameSize
+	p.maxFrame, p.idleTimeout = maxFrameSize, time.Duration(c.fields[amqp.OpenIdleTimeout].Uint())*time.Millisecond
 	if size := c.fields[amqp.OpenMaxFrameSize]; !size.IsNull() {
 		p.maxFrame = int(min(max(size.Int(), amqp.MinMaxFrameSize), maxFrameSize))
 	}
@@ -85,7 +75,10 @@ func (c *conn) open(f *frame) {
 	} else if request := c.handshake[amqp.Open]; request != nil {
 		a = c.observe(c.newReply(request, nil, canAlways))
 	}
-	c.carry(f, a, everywhere, fence, c.pass)
+	c.carry(f, a, everywhere, fence, func(f *frame) {
+		c.pass(f)
+		p.stage = opened
+	})
 }
 
 // close is observed with no scope: the proxy observes the connection's own Close
@@ -100,7 +93,7 @@ func (c *conn) close(f *frame) {
 	}
 	c.carry(f, a, everywhere, fence, func(f *frame) {
 		c.pass(f)
-		p.closed = true
+		p.stage = ended
 	})
 }
 

@@ -37,7 +37,7 @@ type lane struct {
 
 // arrive notes the id that a sender gave a delivery. Any gap is passed on.
 func (n *lane) arrive(id uint32) {
-	if n.numbered || n.byOut == nil {
+	if madeUpFirst := !n.numbered && n.byOut != nil; !madeUpFirst {
 		n.nextOut += id - n.nextIn
 	}
 	n.numbered, n.nextIn = true, id+1

@@ -30,6 +30,7 @@ type link struct {
 	unsettled   bool   // the client asked for unsettled deliveries only
 
 	credit       meter
+	copies       int // how many of the deliveries that wait for credit are the relay's own
 	firstCount   uint32
 	draining     bool      // the receiver's last flow asked for a drain
 	arriving     *parcel   // the delivery whose last frame is still to come
@@ -55,8 +56,8 @@ func (l *link) consumer() bool { return l.sender == broker && !l.Calls }
 func (c *conn) gone(l *link, e end) bool { return l.left[e] || c.peers[e].left }
 
 func (c *conn) attach(s *session, f *frame) error {
-	if c.live >= 2*maxLinks {
-		return fmt.Errorf("attached more links than the limit of %d", maxLinks)
+	if s.live >= maxLinks {
+		return fmt.Errorf("attached more links to a session than the limit of %d", maxLinks)
 	}
 	x := &c.fields
 	name := linkName{x[amqp.AttachName].Text(), f.from}
@@ -70,7 +71,6 @@ func (c *conn) attach(s *session, f *frame) error {
 	}
 	l.handle[f.from] = x[amqp.AttachHandle].Uint()
 	s.links[f.from][l.handle[f.from]] = l
-	c.live++
 	if f.from == l.sender {
 		l.firstCount = x[amqp.AttachInitialDeliveryCount].Uint()
 		l.credit.start(l.firstCount)
@@ -121,6 +121,7 @@ func (c *conn) termini(sender end) (remote, local amqp.Value) {
 
 func (c *conn) newLink(s *session, name linkName) *link {
 	c.links++
+	s.live++
 	remote, local := c.termini(name.sender)
 	l := &link{
 		linkName: name, id: strconv.Itoa(c.links), session: s,
@@ -212,8 +213,9 @@ func (c *conn) detach(s *session, f *frame) {
 // leave notes that a peer has given up its handle for l.
 func (c *conn) leave(l *link, from end) {
 	delete(l.session.links[from], l.handle[from])
-	l.left[from] = true
-	c.live--
+	if l.left[from] = true; l.left[from.other()] {
+		l.session.live--
+	}
 	if from == l.sender {
 		c.abandonArriving(l)
 	}

@@ -21,11 +21,8 @@ type outlet struct {
 	err     error // the first failed write; guarded by writing
 }
 
-// add queues b, which must stay as it is until a later flush returns.
+// add queues b, which must not be empty, and must stay as it is until a later flush returns.
 func (o *outlet) add(b []byte) {
-	if len(b) == 0 {
-		return
-	}
 	o.queued += len(b)
 	if n := len(o.queue); n > 0 {
 		last := o.queue[n-1]

@@ -22,7 +22,7 @@ const (
 	maxFrameSize = 128 << 20 // bytes in a frame
 	maxHeld      = 256 << 20 // bytes kept back or being collected
 	maxUnsettled = 1 << 20   // deliveries on one side of a session, or unanswered calls on a link
-	maxLinks     = 1 << 16   // links ever open at once
+	maxLinks     = 1 << 16   // links of a session
 )
 
 // What can be done to each kind of event.

@@ -36,8 +36,7 @@ func (c *conn) act(p *parcel) func() bool {
 // duplicate makes a copy of p that the relay settles itself.
 func (c *conn) duplicate(p *parcel) func() bool {
 	l, frames := p.link, slices.Clone(p.frames)
-	d := &delivery{link: l, settled: p.settled, own: true, quiet: true}
-	l.credit.waiting++
+	d := l.ownDelivery(p.settled)
 	if !p.locked { // a tag that is a lock token must stay, for the lock to be renewed by it
 		tag := newTag()
 		for i, f := range frames {
@@ -47,6 +46,14 @@ func (c *conn) duplicate(p *parcel) func() bool {
 		}
 	}
 	return c.sender(d, frames, true)
+}
+
+// ownDelivery begins a delivery of which l's sender knows nothing.
+func (l *link) ownDelivery(settled bool) *delivery {
+	l.session.bent = true
+	l.credit.waiting++
+	l.copies++
+	return &delivery{link: l, settled: settled, own: true, quiet: true}
 }
 
 func newTag() amqp.Value { return amqp.Binary([]byte(rand.Text()[:16])) }
@@ -89,7 +96,9 @@ func (c *conn) start(d *delivery) {
 	l.session.bent = l.session.bent || d.in != d.out
 	l.credit.sent++
 	l.credit.waiting--
-	l.sending = d
+	if l.sending = d; d.own {
+		l.copies--
+	}
 }
 
 // sender returns a function that sends frames of d as far as credit and the window

@@ -18,6 +18,7 @@ type session struct {
 	links   [2]map[uint32]*link
 	// halves holds the links that only one peer has attached so far.
 	halves    map[half][]*link
+	live      int    // links that a peer has yet to detach
 	handleMax uint32 // the client's
 	spares    uint32 // how many handles the relay has made up
 	// began and ending are the client's requests.

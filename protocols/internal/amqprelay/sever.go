@@ -20,6 +20,9 @@ func (c *conn) severFromBroker(l *link) {
 	switch l.stage[client] {
 	case unseen:
 		s.forgetHalf(half{l.linkName, client}, l)
+		if l.left[broker] = true; l.left[client] {
+			s.live--
+		}
 	case opened:
 		c.forge(s, client, amqp.Detach, detachFields(l.handle[client], nil))
 	}

@@ -43,7 +43,7 @@ func (c *conn) transfer(s *session, f *frame) error {
 		n.sent++
 		c.stray(f)
 	case l.severed:
-		if id := x[amqp.TransferDeliveryID]; !id.IsNull() && (!n.numbered || id.Uint() != n.nextIn-1) {
+		if id := x[amqp.TransferDeliveryID]; !id.IsNull() && (!n.numbered || id.Uint() == n.nextIn) {
 			n.arrive(id.Uint())
 		}
 	case l.arriving == nil:

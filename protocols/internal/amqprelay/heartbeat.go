@@ -1,0 +1,33 @@
+package amqprelay
+
+import (
+	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// heartbeat passes an empty frame ahead of whatever is kept, once the connection is open.
+func (c *conn) heartbeat(f *frame) {
+	e := c.newEvent(wire.Heartbeat, f.from, "heartbeat", nil, canHeartbeat)
+	e.OneWay = true
+	if a := c.observe(e); a.Gate != nil || a.Verb != wire.Pass || c.peers[f.from].stage == unseen {
+		c.carry(f, a, everywhere, loose, c.pass)
+	} else {
+		c.pass(f)
+	}
+}
+
+// keepAlive stands in for a frame of s that did not go on. A peer that is sending
+// sends no heartbeats, so the other would take the connection for dead.
+func (c *conn) keepAlive(s *session, from end) {
+	to := &c.peers[from.other()]
+	if to.idleTimeout == 0 || c.peers[from].stage != opened {
+		return
+	}
+	now := c.Hop.Now()
+	if to.written && s.bent || !to.written && now-to.silentSince > to.idleTimeout/4 {
+		c.write(from.other(), amqp.Frame{}.Append(nil))
+	}
+	if to.written {
+		to.written, to.silentSince = false, now
+	}
+}
