@@ -1,19 +1,22 @@
 summary: A receiver gives back its unused credit, and the broker never confirms it.
-params: {entity: skewproxy, lock: 5s, after: 10s}
+params:
+  entity: skewproxy
+  after: 10s # longer than the client rests between two receives
 proxies:
   bus:
     protocol: servicebus
-    broker: {lock: "${lock}"}
-setup: {entity: "${entity}", messages: 3}
+# The queue is empty, so a silent client can't be busy with a message.
+setup: {entity: "${entity}"}
+declare: [never-pauses]
 faults:
   - type: drop
     side: reply
     match: {op: drain, nth: 1}
 assertions:
   - {type: idle-hang, after: "${after}"}
-until: {op: settle, outcome: complete, messages: 3}
+until: {op: drain, count: 2}
 fail_fast: true
-duration: 40s
+duration: 70s
 driver:
-  workload: {role: consume, count: 3, options: {drains: "yes"}}
-  assertions: [{type: call-returns, after: 10s}]
+  workload: {role: consume, options: {drains: "yes"}}
+  assertions: [{type: call-returns, after: "${after}"}]

@@ -73,10 +73,11 @@ func TestCaseS3(t *testing.T) {
 
 func TestCaseS4(t *testing.T) {
 	t.Parallel()
-	parallel(t, "fragile 7.8.1", func(t *testing.T) {
-		harness.Run(t, "servicebus/drain-unanswered", js(t, "--option", "sdk=service-bus-7.8.1"), "--driver").Fails(t, "call-returns", "receiveMessages")
-	})
-	parallel(t, "sound 7.9.0", func(t *testing.T) {
-		harness.Run(t, "servicebus/drain-unanswered", js(t, "--option", "sdk=service-bus-7.9.0"), "--driver").Passes(t)
-	})
+	run := func(t *testing.T, version string, flags ...string) harness.Result {
+		return harness.Run(t, "servicebus/drain-unanswered", js(t, "--option", "sdk=service-bus-"+version), flags...)
+	}
+	parallel(t, "fragile 7.8.1", func(t *testing.T) { run(t, "7.8.1").Fails(t, "idle-hang", "stopped-consuming") })
+	parallel(t, "fragile 7.8.1 as a driver", func(t *testing.T) { run(t, "7.8.1", "--driver").Exits(t, 1) })
+	parallel(t, "sound 7.9.0", func(t *testing.T) { run(t, "7.9.0").Passes(t) })
+	parallel(t, "sound 7.9.0 as a driver", func(t *testing.T) { run(t, "7.9.0", "--driver").Passes(t) })
 }
