@@ -6,12 +6,15 @@ setup: {entity: "${entity}"}
 faults:
   - type: drop
     match: {op: publish, nth: 1}
+  # The reset takes the second confirm. A client that sends nothing until the
+  # first publish is confirmed meets it at a heartbeat.
   - type: disconnect
     how: reset
-    match: {op: publish, nth: 3}
+    side: reply
+    match: {op: [publish, heartbeat], nth: 2}
 assertions:
   - type: no-loss
 duration: 20s
 driver:
-  workload: {role: produce, count: 3, interval: 1s}
+  workload: {role: produce, count: 3, interval: 300ms}
   assertions: [{type: call-returns, after: "${after}"}]

@@ -10,7 +10,7 @@ faults:
     code: INTERNAL_ERROR
     match: {native: connection.open, nth: 2, times: 20}
 assertions:
-  - {type: retry-storm, max: "${max}", per: 1s}
+  - {type: retry-storm, op: connect, max: "${max}", per: 1s}
 until: {op: connect, count: 3, then: 3s}
 duration: 20s
 driver:

@@ -78,7 +78,7 @@ func (s *session) call(ch *channel, c *command) {
 	if len(ch.calls) > 0 || ch.stuck || k.success() == nil {
 		e.Can &^= wire.CanFake
 	}
-	a := s.observe(e)
+	a := s.observeOn(ch, e)
 	k.seq = s.event.Seq
 	switch {
 	case a.Verb == wire.Fake:
@@ -127,7 +127,7 @@ func (s *session) answer(ch *channel, c *command) {
 	case frame.QueueDeclareOk:
 		k.entity = string(c.Names[0])
 	}
-	a := s.observe(e)
+	a := s.observeOn(ch, e)
 	switch {
 	case s.interceptCall(s.down, ch, &k, a):
 	case c.Method == frame.BasicGetOk:

@@ -23,6 +23,8 @@ type channel struct {
 	life   uint64
 	opened bool // the broker has said so
 	calls  []call
+	// lastKept is the Seq of the last event that was kept back, for each side.
+	lastKept [wire.Reply + 1]uint64
 	// stuck says that a call or its answer was lost. Answers come in order, so the
 	// client hears nothing more but a close.
 	stuck bool
@@ -76,7 +78,7 @@ func (s *session) closeChannel(d *direction, ch *channel, c *command) {
 			e.Refusal, e.Entity = wire.LockLost, e.Items[0].Entity
 		}
 	}
-	a := s.observe(e)
+	a := s.observeOn(ch, e)
 	if d == s.up {
 		ch.closer = s.event.Seq
 	}

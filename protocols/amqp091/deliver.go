@@ -75,7 +75,7 @@ func (s *session) observeDelivery(ch *channel, c *command, from *consumer, can w
 		m.at, m.lock = s.hop.Now(), lockName(ch.life, m.brokerTag)
 		item.Lock, item.Until, item.Slack, item.Fixed = m.lock, m.at+s.timeout, s.slack, true
 	}
-	a := s.observe(wire.Event{
+	a := s.observeOn(ch, wire.Event{
 		Op: wire.Deliver, Side: wire.Reply, Native: c.Name, Entity: from.entity, Link: from.link,
 		OneWay: from.noAck, Items: s.items(item), Can: c.abilities(can),
 	})

@@ -37,7 +37,7 @@ func (s *session) publish(ch *channel, c *command) {
 	if ch.transactions {
 		item.Owner = "tx" // it may yet be rolled back
 	}
-	a := s.observe(wire.Event{
+	a := s.observeOn(ch, wire.Event{
 		Op: wire.Publish, Side: wire.Request, Native: c.Name, Entity: p.entity, Link: ch.link,
 		Count: 1, OneWay: !ch.confirming, Items: s.items(item), Can: c.abilities(onRequest),
 	})
@@ -122,6 +122,7 @@ func (s *session) confirm(ch *channel, c *command) {
 		if e.Can = onAnswer; ch.closes > 0 {
 			e.Can = inTransit
 		}
+		e.Behind = ch.lastKept[wire.Reply]
 		return s.observe(e)
 	}
 	alone := func(p *publication, a wire.Action) bool {

@@ -114,6 +114,9 @@ func TestKeptPublishHoldsUpOnlyItsChannel(t *testing.T) {
 		goodbye := closeFrame(0, frame.ConnectionClose, frame.Success, "")
 		r.clientSays(publish(1, "m1"), publish(1, "m2"), publish(2, "m3"), frame.Heartbeat, goodbye)
 		r.brokerGets(publish(2, "m3"), frame.Heartbeat)
+		if m := r.events[len(r.events)-4:]; m[1].Behind != m[0].Seq || m[2].Behind != 0 {
+			t.Errorf("m2 is behind %d and m3 behind %d; m1 is %d", m[1].Behind, m[2].Behind, m[0].Seq)
+		}
 		release()
 		r.brokerGets(publish(1, "m1"), publish(1, "m2"), goodbye)
 	})

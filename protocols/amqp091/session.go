@@ -156,7 +156,7 @@ func (s *session) notice(d *direction, ch *channel, c *command, e wire.Event) bo
 		e.Link = ch.link
 	}
 	e.Side, e.OneWay, e.Can = d.side, d == s.up, inTransit
-	a := s.observe(e)
+	a := s.observeOn(ch, e)
 	if s.intercept(d, ch, a) {
 		return false
 	}
@@ -175,6 +175,16 @@ func (s *session) observe(e wire.Event) wire.Action {
 	if a.Verb == wire.Block {
 		s.alarm.raise(a.Time)
 		a.Verb = wire.Pass
+	}
+	return a
+}
+
+// observeOn is observe for an event that keeps its place in its channel's order.
+func (s *session) observeOn(ch *channel, e wire.Event) wire.Action {
+	e.Behind = ch.lastKept[e.Side]
+	a := s.observe(e)
+	if a.Gate != nil {
+		ch.lastKept[e.Side] = s.event.Seq
 	}
 	return a
 }

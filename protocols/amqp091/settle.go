@@ -31,7 +31,7 @@ func (s *session) settle(ch *channel, c *command) {
 		s.settleUnknown(ch, c)
 		return
 	}
-	observe := func(m *delivery) wire.Action { return s.observeSettlement(m, c.Name, outcome, onRequest) }
+	observe := func(m *delivery) wire.Action { return s.observeSettlement(ch, m, c.Name, outcome, onRequest) }
 	alone := func(m *delivery, a wire.Action) bool {
 		switch {
 		case s.detachConsumer(ch, m.consumer, a):
@@ -50,8 +50,8 @@ func (s *session) settle(ch *channel, c *command) {
 	}
 }
 
-func (s *session) observeSettlement(m *delivery, native string, outcome wire.Outcome, can wire.Ability) wire.Action {
-	return s.observe(wire.Event{
+func (s *session) observeSettlement(ch *channel, m *delivery, native string, outcome wire.Outcome, can wire.Ability) wire.Action {
+	return s.observeOn(ch, wire.Event{
 		Op: wire.Settle, Side: wire.Request, Native: native, Entity: m.entity, Link: m.link, Outcome: outcome,
 		OneWay: true, Items: s.items(wire.Item{Message: m.id, Digest: m.digest, Lock: m.lock}), Can: can,
 	})
@@ -93,6 +93,6 @@ func (s *session) observeStale(ch *channel, c *command, note string) {
 // recovered observes a basic.recover, which gives back all that is unsettled.
 func (s *session) recovered(ch *channel, k *call) {
 	for _, e := range ch.unsettled.take(0, true) {
-		s.observeSettlement(&e.value, k.method.String(), wire.Release, 0)
+		s.observeSettlement(ch, &e.value, k.method.String(), wire.Release, 0)
 	}
 }

@@ -1,0 +1,57 @@
+package rabbitmq_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/skewproxy/skewproxy/e2e/harness"
+)
+
+// https://github.com/onebeyond/rascal/issues/52
+func TestCaseR1(t *testing.T) {
+	t.Parallel()
+	run := func(t *testing.T, sdk string) harness.Result {
+		t.Parallel()
+		driver := harness.Node(t, "rascal", "driver.js", "--option", "sdk="+sdk)
+		return drive(t, withQueue(t, 3, time.Hour), "rabbitmq/consumer-cancelled", driver, "--fail-fast")
+	}
+	t.Run("fragile rascal 4.7.0", func(t *testing.T) { run(t, "rascal-4.7.0").Fails(t, "idle-hang", "") })
+	t.Run("sound rascal 7.0.0", func(t *testing.T) { run(t, "rascal").Passes(t) })
+}
+
+// https://github.com/jwalton/node-amqp-connection-manager/issues/142
+func TestCaseR2(t *testing.T) {
+	t.Parallel()
+	run := func(t *testing.T, sdk string) (harness.Result, harness.Rabbit) {
+		t.Parallel()
+		broker := withQueue(t, 0, time.Hour)
+		driver := harness.Node(t, "rabbitmq", "connection-manager.js", "--option", "sdk="+sdk)
+		return drive(t, broker, "rabbitmq/confirm-gap", driver), broker
+	}
+	t.Run("fragile 3.2.1", func(t *testing.T) {
+		r, broker := run(t, "amqp-connection-manager-3.2.1")
+		r.Fails(t, "call-returns", "(m1)")
+		holds(t, broker, "m2", "m3")
+	})
+	t.Run("sound 3.2.2", func(t *testing.T) {
+		r, broker := run(t, "amqp-connection-manager-3.2.2")
+		r.Passes(t)
+		holds(t, broker, "m1", "m2", "m3")
+	})
+	t.Run("sound 5.0.1", func(t *testing.T) {
+		r, _ := run(t, "amqp-connection-manager")
+		r.Passes(t)
+	})
+}
+
+// https://github.com/rabbitmq/amqp091-go/issues/46
+func TestCaseR3(t *testing.T) {
+	t.Parallel()
+	run := func(t *testing.T, version string) harness.Result {
+		t.Parallel()
+		driver := []string{harness.GoDriver(t, "amqp091", "amqp091-go-"+version)}
+		return drive(t, withQueue(t, 0, time.Hour), "rabbitmq/closed-before-confirm", driver, "--fail-fast")
+	}
+	t.Run("fragile 1.3.0", func(t *testing.T) { run(t, "1.3.0").Fails(t, "call-returns", "(m2)") })
+	t.Run("sound 1.3.1", func(t *testing.T) { run(t, "1.3.1").Passes(t) })
+}
