@@ -1,0 +1,95 @@
+package azurequeue
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue"
+
+	"github.com/skewproxy/skewproxy/e2e/harness"
+)
+
+func TestMain(m *testing.M) {
+	if len(os.Args) == 3 && os.Args[1] == "workload" {
+		os.Exit(workloadMain(os.Args[2]))
+	}
+	defer harness.StopDaemons()
+	m.Run()
+}
+
+// filled returns the URL of an account whose queue holds that many messages.
+func filled(t *testing.T, messages int) string {
+	storage := harness.Azurite(t)
+	queue, err := azqueue.NewQueueClientFromConnectionString(storage.ConnectionString(), "skewproxy", nil)
+	if err == nil {
+		_, err = queue.Create(t.Context(), nil)
+	}
+	for i := 0; i < messages && err == nil; i++ {
+		_, err = queue.EnqueueMessage(t.Context(), fmt.Sprint("m", i+1), nil)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return storage.Queue
+}
+
+// pattern is a model of a mistake, played by an ordinary application on the JS SDK.
+type pattern struct {
+	scenario, visibility string
+	messages             int
+	flags                []string
+	fragile, says        string
+}
+
+func (p pattern) test(t *testing.T) {
+	t.Parallel()
+	run := func(t *testing.T, strategy string) harness.Result {
+		t.Parallel()
+		flags := slices.Concat(p.flags, []string{"--option", "strategy=" + strategy, "--option", "visibility=" + p.visibility})
+		client := harness.Node(t, "azure-queue", "driver.js", flags...)
+		return harness.Run(t, p.scenario, client, "--set", "visibility="+p.visibility, "--upstream", filled(t, p.messages))
+	}
+	t.Run("fragile", func(t *testing.T) { run(t, p.fragile).Fails(t, "redelivery-loop", p.says) })
+	t.Run("sound", func(t *testing.T) { run(t, "sound").Passes(t) })
+}
+
+func TestCaseP1(t *testing.T) {
+	pattern{"azure-queue/slow-delete", "3s", 40, nil, "defers-deletes", "backlog-feeds-itself"}.test(t)
+}
+
+func TestCaseP2(t *testing.T) {
+	pattern{"azure-queue/poison-message", "2s", 3, []string{"--option", "fail=m2"}, "keeps-poison", "never deleted or moved aside"}.test(t)
+}
+
+func TestCaseP3(t *testing.T) {
+	pattern{"azure-queue/overlong-handler", "6s", 1, []string{"--handler", "9s"}, "never-extends", "stale-receipt"}.test(t)
+}
+
+func TestCaseP5(t *testing.T) {
+	pattern{"azure-queue/dropped-delete", "2s", 3, nil, "skips-seen", "A delete was lost, and it was never deleted again"}.test(t)
+}
+
+func TestSuiteOnTheLocalBroker(t *testing.T) {
+	t.Parallel()
+	flaw := func(options, assertion, says string) harness.Flaw {
+		return harness.Flaw{Options: "strategy=" + options, Assertion: assertion, Says: says}
+	}
+	harness.SoundAndFragile(t, "azure-queue", harness.GoDriver(t, "azqueue"), map[string]harness.Flaw{
+		"dropped-delete":    flaw("skips-seen", "redelivery-loop", "A delete was lost"),
+		"slow-delete":       flaw("defers-deletes", "redelivery-loop", "backlog-feeds-itself"),
+		"poison-message":    flaw("keeps-poison", "redelivery-loop", "never deleted or moved aside"),
+		"overlong-handler":  flaw("keeps-receipt", "lock-renewal", "stale-receipt"),
+		"visibility-skew":   flaw("trusts-clock", "lock-renewal", "skewed-clock"),
+		"failed-extension":  flaw("stops-extending retry=false", "lock-renewal", "renewal-given-up"),
+		"refused-extension": flaw("exits-on-error", "client-exit", ""),
+		"idle-backlog":      flaw("naps", "idle-hang", "backlog-unpolled"),
+		"failed-receive":    flaw("stops-polling", "idle-hang", "backlog-unpolled"),
+		"lost-receive":      flaw("never-times-out", "idle-hang", ""),
+		"throttled-receive": flaw("retries-at-once retry=false", "retry-storm", ""),
+		"lost-delete-reply": flaw("exits-on-error", "client-exit", ""),
+		"lost-send":         flaw("swallows-failure retry=false", "no-loss", "claimed"),
+		"refused-send":      flaw("swallows-failure", "no-hidden-failure", "AuthenticationFailed"),
+	})
+}
