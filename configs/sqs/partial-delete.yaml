@@ -18,4 +18,4 @@ until: {op: settle, outcome: complete, messages: 3}
 fail_fast: true
 duration: ${14 * visibility}
 driver:
-  workload: {role: consume, options: {visibility: "${visibility}", batch: "true"}}
+  workload: {role: consume, count: 3, options: {visibility: "${visibility}", batch: "true"}}

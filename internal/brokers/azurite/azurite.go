@@ -6,14 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
+	"github.com/skewproxy/skewproxy/internal/child"
 )
 
 // accountKey is the emulator's published key, which applications have built in.
@@ -24,9 +25,12 @@ const accountsPerProcess = 256
 
 var program = brokers.Program{Name: "azurite", Setting: "SKEWPROXY_AZURITE", Install: "npm install -g azurite"}
 
+var listening = regexp.MustCompile(`(?s)Blob service is successfully listening at http://(\S+).*Queue service is successfully listening at http://(\S+)`)
+
 // process is a running Azurite.
 type process struct {
 	server      *brokers.Server
+	output      child.Tail
 	dir         string
 	blob, queue string // host:port
 }
@@ -43,28 +47,23 @@ func launch(ctx context.Context) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	ports, err := brokers.FreePorts(3)
-	if err != nil {
-		return nil, err
-	}
 	dir, err := os.MkdirTemp("", "skewproxy-azurite-")
 	if err != nil {
 		return nil, err
 	}
-	p := &process{dir: dir, blob: loopback(ports[0]), queue: loopback(ports[1])}
-	if p.server, err = brokers.Launch(ctx, command(path, dir, ports), p.ready); err != nil {
+	p, cmd := &process{dir: dir}, command(path, dir)
+	cmd.Stdout = &p.output
+	if p.server, err = brokers.Launch(ctx, cmd, p.ready); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	return p, nil
 }
 
-func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
-
-func command(path, dir string, ports []int) *exec.Cmd {
+func command(path, dir string) *exec.Cmd {
 	cmd := exec.Command(path, "--silent", "--disableTelemetry", "--skipApiVersionCheck", "--inMemoryPersistence", "--disableProductStyleUrl")
-	for i, service := range []string{"--blob", "--queue", "--table"} {
+	for _, service := range []string{"--blob", "--queue", "--table"} {
 		// Azurite would close idle connections after 5s, and now and then under a request.
-		cmd.Args = append(cmd.Args, service+"Host", "127.0.0.1", service+"Port", strconv.Itoa(ports[i]), service+"KeepAliveTimeout", "3600")
+		cmd.Args = append(cmd.Args, service+"Host", "127.0.0.1", service+"Port", "0", service+"KeepAliveTimeout", "3600")
 	}
 	var accounts strings.Builder
 	for run := range accountsPerProcess {
@@ -74,8 +73,14 @@ func command(path, dir string, ports []int) *exec.Cmd {
 	return cmd
 }
 
-// ready lists what the first account holds, which also warms both services up.
+// ready reads the ports that Azurite chose. It then lists what the first account
+// holds, which warms both services up.
 func (p *process) ready(ctx context.Context) error {
+	addrs := listening.FindStringSubmatch(p.output.String())
+	if addrs == nil {
+		return errors.New("it has not said where it listens")
+	}
+	p.blob, p.queue = addrs[1], addrs[2]
 	for _, addr := range []string{p.queue, p.blob} {
 		if err := (account{addr, accountName(0)}).do(ctx, http.MethodGet, "", "comp=list", ""); err != nil {
 			return err

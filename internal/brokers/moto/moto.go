@@ -6,15 +6,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
+	"github.com/skewproxy/skewproxy/internal/child"
 )
 
 const (
@@ -23,6 +24,8 @@ const (
 )
 
 var program = brokers.Program{Name: "moto_server", Setting: "SKEWPROXY_MOTO", Install: "pip install 'moto[server]'"}
+
+var listening = regexp.MustCompile(`Running on http://(127\.0\.0\.1:\d+)`)
 
 // Options are those of the queues that a scenario's setup makes.
 type Options struct {
@@ -53,6 +56,7 @@ func (o *Options) Start(ctx context.Context, pool *brokers.Pool, run int) (broke
 // process is a running moto_server.
 type process struct {
 	server    *brokers.Server
+	output    child.Tail
 	dir, addr string
 }
 
@@ -61,25 +65,26 @@ func launch(ctx context.Context) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	ports, err := brokers.FreePorts(1)
-	if err != nil {
-		return nil, err
-	}
 	dir, err := os.MkdirTemp("", "skewproxy-moto-")
 	if err != nil {
 		return nil, err
 	}
-	port := strconv.Itoa(ports[0])
-	p := &process{dir: dir, addr: net.JoinHostPort("127.0.0.1", port)}
-	cmd := exec.Command(path, "--host", "127.0.0.1", "--port", port)
-	cmd.Dir, cmd.Env = dir, environment(dir)
-	ready := func(ctx context.Context) error {
-		return account{addr: p.addr, id: strconv.FormatInt(firstAccount, 10)}.call(ctx, "ListQueues", object{})
-	}
-	if p.server, err = brokers.Launch(ctx, cmd, ready); err != nil {
+	p, cmd := &process{dir: dir}, exec.Command(path, "--host", "127.0.0.1", "--port", "0")
+	cmd.Dir, cmd.Env, cmd.Stdout = dir, environment(dir), &p.output
+	if p.server, err = brokers.Launch(ctx, cmd, p.ready); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	return p, nil
+}
+
+// ready reads the port that moto chose. It then makes a request, since the first loads the service.
+func (p *process) ready(ctx context.Context) error {
+	addr := listening.FindStringSubmatch(p.output.String())
+	if addr == nil {
+		return errors.New("it has not said where it listens")
+	}
+	p.addr = addr[1]
+	return account{addr: p.addr, id: strconv.FormatInt(firstAccount, 10)}.call(ctx, "ListQueues", object{})
 }
 
 // environment keeps the user's AWS and moto settings from the server.
