@@ -96,3 +96,11 @@ func TestFragileClientFails(t *testing.T) {
 		})
 	}
 }
+
+func TestClientThatDoesNotFinishFailsTheControls(t *testing.T) {
+	t.Parallel()
+	for scenario, pause := range map[string]string{"rabbitmq/control-consume": "--handler", "rabbitmq/control-produce": "--interval"} {
+		driver := append(goDriver(t), pause, "1h")
+		drive(t, withQueue(t, 3, time.Hour), scenario, driver, "--duration", "4s").Fails(t, "finishes", "")
+	}
+}

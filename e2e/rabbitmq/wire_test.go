@@ -121,3 +121,21 @@ func TestClientThatSpeaksSomethingElseIsNamedInTheLog(t *testing.T) {
 		}
 	}
 }
+
+func TestDroppedAckHoldsUnderACumulativeOne(t *testing.T) {
+	t.Parallel()
+	const getAndAck = `
+import os, pika
+with pika.BlockingConnection(pika.URLParameters(os.environ["AMQP_URL"])) as connection:
+    channel = connection.channel()
+    tags = [channel.basic_get("skewproxy")[0].delivery_tag for _ in range(4)]
+    channel.basic_ack(tags[0])
+    channel.basic_ack(tags[3], multiple=True)
+`
+	broker, scenario := withQueue(t, 4, time.Hour), harness.File(t, "acks.yaml", `
+proxies: {rabbit: {protocol: amqp091}}
+faults: [{type: drop-delete, match: {nth: 1, every: 2}}]
+`)
+	harness.Run(t, scenario, []string{harness.Python, "-c", getAndAck}, "--upstream", broker.URL).Passes(t)
+	holds(t, broker, "m1", "m3")
+}

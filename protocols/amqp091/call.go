@@ -162,7 +162,9 @@ func (s *session) succeeded(ch *channel, k *call) {
 	case frame.BasicConsume:
 		s.startConsumer(ch, k)
 	case frame.BasicCancel:
-		delete(ch.consumers, k.tag)
+		if !k.oneWay { // or there is no telling when its last delivery has come
+			delete(ch.consumers, k.tag)
+		}
 	case frame.BasicRecover, frame.BasicRecoverAsync:
 		s.recovered(ch, k)
 	}

@@ -28,6 +28,15 @@ func (s *session) startConsumer(ch *channel, k *call) {
 	})
 }
 
+// unnamedConsumer stands for a tag that the broker chose and was not asked to tell.
+func (ch *channel) unnamedConsumer() *consumer {
+	from := consumer{link: ch.link}
+	if started := ch.consumers[""]; started != nil {
+		from = *started // a copy, since it can't be cancelled by name
+	}
+	return &from
+}
+
 func (from *consumer) closed() wire.Event {
 	return wire.Event{Op: wire.Close, Scope: wire.ScopeConsumer, Native: frame.BasicCancel.String(), Entity: from.entity, Link: from.link}
 }

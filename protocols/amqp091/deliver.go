@@ -23,9 +23,8 @@ type delivery struct {
 // push handles a basic.deliver.
 func (s *session) push(ch *channel, c *command) {
 	from := ch.consumers[string(c.Names[0])]
-	if from == nil { // such as one whose tag the broker chose and was not asked for
-		s.startConsumer(ch, &call{method: frame.BasicConsume, tag: string(c.Names[0])})
-		from = ch.consumers[string(c.Names[0])]
+	if from == nil {
+		from = ch.unnamedConsumer()
 	}
 	if from.cancelled {
 		s.giveBack(ch, c, from, nil)

@@ -183,3 +183,27 @@ func TestDetachOfAConsumer(t *testing.T) {
 		r.brokerGets(ack(1), ack(4))
 	})
 }
+
+func TestAnswerToOurCancelIsKeptFromAClosingClient(t *testing.T) {
+	script(t, func(r *rig) {
+		r.consuming()
+		r.next(wire.Deliver, wire.Reply, "m1", wire.Action{Verb: wire.Detach, Scope: wire.ScopeConsumer})
+		r.brokerSays(deliver(1, "m1"))
+		r.clientSays(closeWith(frame.Success, ""))
+		r.brokerSays(frame.Build(1, frame.BasicCancelOk, "c"), closeOk())
+		r.clientGets(frame.Build(1, frame.BasicCancel, "c", uint8(1)), closeOk())
+	})
+}
+
+func TestConsumersThatAskForNoAnswers(t *testing.T) {
+	const noAckNoWait = uint8(0b1010)
+	for _, tag := range []string{"c", ""} {
+		script(t, func(r *rig) {
+			r.up(frame.Build(1, frame.BasicConsume, uint16(0), "q", tag, noAckNoWait, []byte{}), frame.Build(1, frame.BasicCancel, "c", uint8(1)))
+			r.down(deliver(1, "m1"))
+			if e := r.last(); !e.OneWay || e.Entity != "q" || e.Items[0].Lock != "" {
+				t.Errorf("with the tag %q, the last delivery is %+v", tag, e)
+			}
+		})
+	}
+}

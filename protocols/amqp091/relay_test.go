@@ -209,3 +209,23 @@ func TestLedgerTakesWhatAnAcknowledgementCovers(t *testing.T) {
 		}
 	})
 }
+
+// quietConn keeps neither events nor bytes.
+type quietConn struct{ *fakeConn }
+
+func (quietConn) Observe(*wire.Event)         {}
+func (quietConn) Write(b []byte) (int, error) { return len(b), nil }
+func (quietConn) Dial(context.Context) (protocols.Stream, error) {
+	return quietConn{&fakeConn{peer: &peer{src: strings.NewReader("")}}}, nil
+}
+
+func BenchmarkPublish(b *testing.B) {
+	message := slices.Concat(publishMethod(1, 0), header(1, 200, 1<<7, "id"), frame.New(frame.TypeBody, 1, make([]byte, 200)))
+	stream := slices.Concat([]byte(frame.Greeting), frame.Build(1, frame.ChannelOpen, ""), bytes.Repeat(message, b.N))
+	relay, _ := (&settings{}).Open(&fakeHop{})
+	b.ReportAllocs()
+	b.ResetTimer()
+	if err := relay.Serve(b.Context(), quietConn{&fakeConn{peer: &peer{src: bytes.NewReader(stream)}}}); err != nil {
+		b.Fatal(err)
+	}
+}

@@ -25,12 +25,13 @@ type fakeHop struct {
 	upstream protocols.Upstream
 	tls      bool
 	start    time.Time
+	needs    wire.Feature
 }
 
 func (h *fakeHop) Addr() string                 { return "127.0.0.1:9" }
 func (h *fakeHop) TLS() bool                    { return h.tls }
 func (h *fakeHop) Upstream() protocols.Upstream { return h.upstream }
-func (h *fakeHop) Needs() wire.Feature          { return wire.Digests }
+func (h *fakeHop) Needs() wire.Feature          { return h.needs }
 func (h *fakeHop) Now() time.Duration           { return time.Since(h.start) }
 func (h *fakeHop) Digest(parts ...[]byte) string {
 	return fmt.Sprint(crc32.ChecksumIEEE(slices.Concat(parts...)))
@@ -108,7 +109,7 @@ func (c *fakeConn) Observe(e *wire.Event) {
 }
 
 func newRelay(s settings) protocols.Relay {
-	r, _ := s.Open(&fakeHop{start: time.Now(), upstream: protocols.Upstream{URL: &url.URL{}}})
+	r, _ := s.Open(&fakeHop{start: time.Now(), needs: wire.Digests, upstream: protocols.Upstream{URL: &url.URL{}}})
 	return r
 }
 

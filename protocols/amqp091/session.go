@@ -93,6 +93,7 @@ func (s *session) handle(d *direction, c *command) {
 		s.closeChannel(d, ch, c)
 	case c.Method == frame.ChannelCloseOk && ch.id != 0:
 		s.channelClosed(d, ch, c)
+	case d == s.down && c.Method == frame.BasicCancelOk && s.finishCancel(ch, c):
 	case ch.closes > 0 && (d == s.up || !isConfirm(c)):
 		d.forward(c, nil) // its receiver ignores it
 	case d == s.up:
@@ -132,7 +133,6 @@ func (s *session) fromBroker(ch *channel, c *command) {
 		s.returned(ch, c)
 	case c.Method == frame.BasicCancel:
 		s.cancelled(ch, c)
-	case c.Method == frame.BasicCancelOk && s.finishCancel(ch, c):
 	case c.Method == frame.ConnectionClose:
 		e := wire.Event{Op: wire.Close}
 		e.Refusal, e.Code = refusalOf(frame.Code(c.Number))
