@@ -69,7 +69,7 @@ func (b *broker) Upstream() protocols.Upstream {
 func (b *broker) Fill(ctx context.Context, setup brokers.Setup) error {
 	b.ns.mu.Lock()
 	defer b.ns.mu.Unlock()
-	store, err := b.ns.make(setup)
+	store, err := b.ns.prepare(setup)
 	for i := 0; i < setup.Messages && err == nil; i++ {
 		m := amqp10.Message{Rest: amqp10.DataBody(brokers.Body(i))}
 		if setup.Session != "" {

@@ -104,8 +104,8 @@ func (ns *namespace) addQueue(name queueName) error {
 	return nil
 }
 
-// make makes a setup's entity, and returns the function that stores a message in it.
-func (ns *namespace) make(setup brokers.Setup) (func(amqp10.Message), error) {
+// prepare makes a setup's entity, and returns the function that stores a message in it.
+func (ns *namespace) prepare(setup brokers.Setup) (func(amqp10.Message), error) {
 	a, err := parseAddress(setup.Entity)
 	if err != nil {
 		return nil, err
