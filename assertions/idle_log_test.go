@@ -24,7 +24,18 @@ func TestIdleHangOnAChangingCluster(t *testing.T) {
 	}
 	beat := func(h history, t time.Duration) history { return exchange(h, t, wire.Heartbeat, "0") }
 	member := func() history { return exchange(history{declared(wire.NeverPauses)}, 0, wire.Poll, "0") }
+	lostFetch := func(h history, t time.Duration) history {
+		h = exchange(h, t, wire.Poll, "0")
+		acted(wire.Action{Verb: wire.Drop})(&h[len(h)-1])
+		return h
+	}
+	tell(t, &idleHang{After: 10 * s}, []story{
+		{"retries on a dead connection", every(member(), lostFetch), Fail, "never to pause"},
+	})
 	tell(t, &idleHang{}, []story{
+		{"may wait long for records that were lost", append(member(),
+			at(s, deliver(wire.Item{Partition: "0"}), on("0"), acted(wire.Action{Verb: wire.Drop})), at(40*s, happens(wire.Stopping)),
+		), Pass, ""},
 		{"keeps asking the old leader", every(nil, func(h history, t time.Duration) history {
 			return exchange(h, t, wire.Poll, "0", moved)
 		}), Fail, "wrong-broker"},

@@ -78,6 +78,9 @@ func (w *worker) traffic(e *wire.Event) {
 		w.arm(e.At)
 		w.lastRequest = Mark{e.At, e.Native}
 	}
+	if inOrder(e) && w.conns[e.Conn] && (e.Side == wire.Request || !e.Reaches()) {
+		return // trying again where nothing more comes is no progress
+	}
 	if e.Op == wire.Connect && e.OneWay {
 		w.conns[e.Conn] = false
 	}
@@ -95,6 +98,10 @@ func (w *worker) traffic(e *wire.Event) {
 	w.suffer(e)
 	w.detours.observe(e, w.judge)
 }
+
+// inOrder reports whether e's connection answers in order, as a node of a log's
+// cluster does. After one lost reply, no other comes.
+func inOrder(e *wire.Event) bool { return e.Log && e.Node != "" }
 
 func (w *worker) request(e *wire.Event) {
 	if e.Op != wire.Close {
@@ -181,7 +188,8 @@ func (w *worker) suffer(e *wire.Event) {
 		w.waits++
 	}
 	switch lost := e.Action.Verb == wire.Drop || e.Action.How == wire.BySilence; {
-	case lost && e.Op != wire.Deliver || e.Action.How == wire.BySilence:
+	case e.Action.Verb == wire.Drop && inOrder(e) && e.OneWay:
+	case lost && (e.Op != wire.Deliver || inOrder(e)) || e.Action.How == wire.BySilence:
 		w.lose(e)
 	case !e.Reaches() && e.Action.Verb != wire.Fake && e.Op != wire.Deliver, e.Refused() && e.Op != wire.Close:
 		w.grant(0, e)

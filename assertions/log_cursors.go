@@ -7,35 +7,36 @@ import (
 )
 
 // logCursors finds the messages of a log that consumers skip and then commit past.
-// It follows only partitions that the set-up made: elsewhere, members of the group
+// It follows only the logs that the set-up made: elsewhere, members of the group
 // that don't go through the proxy may have read them.
-type logCursors map[logPartition]*logCursor
-
-type logPartition struct{ proxy, entity, partition string }
+type logCursors map[queueID]map[string]*logCursor // by partition
 
 type logCursor struct {
-	polled bool
-	next   int64  // every offset from the first poll's up to this one was delivered
-	jump   uint64 // the latest poll, if it starts past next
+	next int64  // every offset from the first poll's up to this one was delivered
+	jump uint64 // the latest poll, if it starts past next
 }
 
 // observe follows e, and returns how many commits it judged.
 func (c logCursors) observe(e *wire.Event, l *ledger) (commits int) {
-	if e.Kind != wire.Setup && (!e.Log || len(c) == 0) {
+	if e.Kind == wire.Setup {
+		c[queueID{e.Proxy, e.Entity}] = map[string]*logCursor{}
+	}
+	if !e.Log || e.Op == wire.Publish {
 		return 0
 	}
 	for i := range e.Items {
 		item := &e.Items[i]
-		key := logPartition{e.Proxy, e.EntityOf(item), item.Partition}
-		switch cursor := c[key]; {
-		case e.Kind == wire.Setup:
-			c[key] = &logCursor{}
+		log := c[queueID{e.Proxy, e.EntityOf(item)}]
+		switch cursor := log[item.Partition]; {
 		case cursor == nil:
+			if log != nil && e.Is(wire.Poll, wire.Request) && l.room(len(log), "partitions") {
+				log[item.Partition] = &logCursor{next: item.Offset}
+			}
 		case e.Is(wire.Poll, wire.Request):
 			cursor.poll(e.Seq, item.Offset)
 		case e.Is(wire.Deliver, wire.Reply) && e.Reaches() && item.Offset <= cursor.next:
 			cursor.next = max(cursor.next, item.Offset+int64(max(item.Count, 1)))
-		case e.Is(wire.Settle, wire.Request) && cursor.polled:
+		case e.Is(wire.Settle, wire.Request):
 			commits = 1
 			cursor.commit(e, item, l)
 		}
@@ -45,8 +46,6 @@ func (c logCursors) observe(e *wire.Event, l *ledger) (commits int) {
 
 func (c *logCursor) poll(seq uint64, offset int64) {
 	switch {
-	case !c.polled:
-		c.polled, c.next = true, offset
 	case offset <= c.next:
 		c.jump = 0
 	case c.jump == 0:

@@ -67,7 +67,7 @@ func (j *lossJudge) judge(l *letter) {
 		j.unsure("The broker never answered for %s, so the wire alone can't tell whether it is stored.", name)
 	case last.acknowledged:
 		j.lost(last, "acknowledged", "The client was told that %s was stored, but the broker never got it.",
-			"No SDK can see this. Only a check from end to end would have found the gap.")
+			"Ask the broker to return what it can't route, and take a return for a failure. If it can't, only a check from end to end finds the gap.")
 	case last.oneWay:
 		j.lost(last, "unconfirmed", "The broker never got %s, which the client sent without asking for an acknowledgement.",
 			"Ask the broker to acknowledge each publish, and send again what it has not.")
@@ -131,6 +131,9 @@ func (j *lossJudge) Pending(since time.Duration) (deadline time.Duration) {
 func (j *lossJudge) Result(time.Duration) Result {
 	if j.sent == 0 && j.commits > 0 {
 		return j.result(fmt.Sprintf("In %s, no message was skipped.", units.Count(j.commits, "commit")), "")
+	}
+	if j.sent == 0 {
+		return j.result("", "No message was published or committed. Run a client that does either.")
 	}
 	r := j.conclude("none was lost without its caller being told")
 	if r.Verdict != Pass || j.stopped || !j.disturbed {

@@ -86,6 +86,7 @@ type account struct {
 	start, end  uint64
 	open        int
 	failed      bool // its caller was told of a failure, or of an unknown outcome
+	warned      bool // since its latest call began, outside of that call
 	succeeded   bool
 	sentOnAWire bool
 }
@@ -266,13 +267,15 @@ func (o *outbox) report(e *wire.Event) {
 			o.accounts[key] = a
 		}
 		if e.Side == wire.Request {
-			a.open++
+			a.open, a.warned = a.open+1, false
 			continue
 		}
 		if e.Ref != 0 {
 			a.open--
+		} else {
+			a.warned = e.Code != ""
 		}
-		a.end, a.failed, a.succeeded = e.Seq, a.failed || e.Code != "", e.Code == ""
+		a.end, a.failed, a.succeeded = e.Seq, a.failed || e.Code != "", e.Code == "" && !a.warned
 	}
 }
 

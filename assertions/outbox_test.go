@@ -75,6 +75,7 @@ func TestNoLoss(t *testing.T) {
 		{"the wrong message is sent again", r2(publishEnds(1, "m1", ""), posts("m2"), confirms(8), publishEnds(2, "m2", "")), Fail, "claimed: The SDK told its caller that m1"},
 		{"the right message is sent again", r2(publishEnds(2, "m2", ""), posts("m1"), confirms(8), publishEnds(1, "m1", "")), Pass, "2 messages"},
 		{"the caller is told", r2(publishEnds(2, "m2", ""), publishEnds(1, "m1", "failed")), Pass, ""},
+		{"the caller is told apart from the call", r2(publishEnds(2, "m2", ""), publishEnds(0, "m1", "failed"), publishEnds(1, "m1", "")), Pass, ""},
 		{"the call never ends", r2(publishEnds(2, "m2", "")), Inconclusive, "ended before"},
 		{"success for what was never sent", history{callsToPublish("m1"), publishEnds(1, "m1", ""), runStops}, Fail, "never-sent"},
 		{"a report that comes after the publish", history{posts("m1"), confirms(1), callsToPublish("m1"), publishEnds(3, "m1", ""), runStops}, Pass, ""},

@@ -7,6 +7,7 @@ setup: {entity: "${entity}"}
 faults:
   - type: error
     code: LEADER_NOT_AVAILABLE
+    side: reply
     match: {native: Metadata, entity: "${entity}", nth: 1}
 assertions:
   - type: no-loss

@@ -1,5 +1,5 @@
 summary: The broker stores a batch, and its response never comes. The retry must not land behind newer records.
-params: {entity: skewproxy}
+params: {entity: skewproxy, limit: 90s}
 proxies:
   kafka:
     protocol: kafka
@@ -13,7 +13,7 @@ assertions:
   - type: in-order
   - type: no-duplicates
     level: warn
-duration: 60s
+duration: ${limit}
 driver:
   workload: {role: produce, count: 25, interval: 100ms, options: {idempotent: "false"}}
   assertions: [{type: finishes}]

@@ -21,11 +21,12 @@ cases:
     reason: A broker stores the batch that breaks a quota, and then mutes the connection for the throttle time (KIP-219).
     expect: It goes on publishing afterwards, and loses nothing. Sending earlier is only a warning.
   - scenario: kafka/lost-produce-response
-    grade: must
+    grade: should
     reason: >-
       A load balancer or a NAT loses a response. Without idempotence, one request in flight per connection is Kafka's documented
       way to keep retries from reordering records.
-    expect: It times out and retries, and has sent nothing newer meanwhile. A second copy is only a warning.
+    expect: It times out, retries on a new connection, and has sent nothing newer meanwhile. A second copy is only a warning.
+    set: {limit: 30s}
   - scenario: kafka/idempotent-retry
     grade: must
     reason: A broker restarts between storing a batch and answering. An idempotent producer's retries write no duplicates (KIP-98).

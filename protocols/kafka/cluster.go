@@ -33,9 +33,9 @@ type mover interface {
 // cluster is the relay of one client: what its connections have learned between them.
 type cluster struct {
 	settings
-	hop      protocols.Hop
-	bindHost string
-	mover    mover // nil when nothing can move
+	hop   protocols.Hop
+	host  string // that the brokers are advertised at
+	mover mover  // nil when nothing can move
 
 	mu       sync.Mutex
 	brokers  map[string]broker   // by the address that they advertise
@@ -55,7 +55,7 @@ func newCluster(hop protocols.Hop, s settings) (*cluster, error) {
 		return nil, fmt.Errorf("read the proxy's address: %w", err)
 	}
 	c := &cluster{
-		settings: s, hop: hop, bindHost: host,
+		settings: s, hop: hop, host: cmp.Or(strings.Trim(s.Advertise, "[]"), host),
 		brokers: map[string]broker{}, topics: map[[16]byte]string{}, groups: map[string]string{}, sessions: map[sessionKey][]wanted{},
 	}
 	if m, ok := hop.Upstream().Local.(mover); ok && m.Nodes() > 1 {
@@ -79,7 +79,7 @@ func (c *cluster) Serve(ctx context.Context, client protocols.Conn) error {
 }
 
 // advertise puts a listener of the proxy in place of each broker that a response names.
-func (c *cluster) advertise(resp kmsg.Response, client net.Conn) (changed bool, err error) {
+func (c *cluster) advertise(resp kmsg.Response) (changed bool, err error) {
 	for n := range shape.Nodes(resp) {
 		host, port := shape.Field[string](n, "Host"), shape.Field[int32](n, "Port")
 		if host == nil || port == nil || *host == "" || *port <= 0 {
@@ -89,17 +89,9 @@ func (c *cluster) advertise(resp kmsg.Response, client net.Conn) (changed bool, 
 		if *port, err = c.listenFor(node, net.JoinHostPort(*host, strconv.Itoa(int(*port)))); err != nil {
 			return false, fmt.Errorf("no listener for broker %d: %w", node, err)
 		}
-		*host, changed = c.hostFor(client), true
+		*host, changed = c.host, true
 	}
 	return changed, nil
-}
-
-func (c *cluster) hostFor(client net.Conn) string {
-	host := cmp.Or(strings.Trim(c.Advertise, "[]"), c.bindHost)
-	if local, ok := client.LocalAddr().(*net.TCPAddr); ok && (host == "" || net.ParseIP(host).IsUnspecified()) {
-		return local.IP.String()
-	}
-	return host
 }
 
 // listenFor returns the port that leads to a broker, and opens it the first time.
@@ -124,7 +116,7 @@ func (c *cluster) listenFor(node int32, target string) (int32, error) {
 func (c *cluster) listen(target string) (int32, error) {
 	var failure error
 	for port := c.Ports.first; port <= c.Ports.last; port++ {
-		addr, err := c.hop.Listen(net.JoinHostPort(c.bindHost, strconv.FormatUint(port, 10)), target)
+		addr, err := c.hop.Listen(":"+strconv.FormatUint(port, 10), target)
 		if failure = err; err == nil {
 			bound, err := strconv.ParseUint(addr[strings.LastIndexByte(addr, ':')+1:], 10, 16)
 			return int32(bound), err

@@ -138,9 +138,7 @@ func (l *link) describeMetadata(x *exchange, req *kmsg.MetadataRequest) {
 		if t.Topic != nil {
 			p = shape.Partition{Topic: *t.Topic}
 		}
-		item := x.item(l.topicOf(p), 0)
-		item.Partition = ""
-		x.add(p, item)
+		x.addTopic(p, l.topicOf(p))
 	}
 }
 

@@ -64,8 +64,15 @@ func describeFetched(e *wire.Event, x *exchange, resp *kmsg.FetchResponse) {
 
 func describeTopics(e *wire.Event, x *exchange, resp *kmsg.MetadataResponse) {
 	e.Refusal, e.Code = refusalOf(resp.ErrorCode)
+	all := len(x.parts) == 0 // the request named no topic
 	for _, t := range resp.Topics {
-		if t.Topic != nil {
+		switch {
+		case t.Topic == nil:
+		case all:
+			x.addTopic(shape.Partition{Topic: *t.Topic}, *t.Topic)
+			setError(x.items[len(x.items)-1:], t.ErrorCode)
+			x.refusable = true
+		default:
 			setError(x.itemsOf(shape.Partition{Topic: *t.Topic}), t.ErrorCode)
 		}
 	}

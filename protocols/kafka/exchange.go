@@ -65,6 +65,13 @@ func (x *exchange) add(p shape.Partition, item wire.Item) {
 	x.parts = append(x.parts, part{p, len(x.items) - 1, len(x.items)})
 }
 
+// addTopic lists a whole topic.
+func (x *exchange) addTopic(p shape.Partition, name string) {
+	item := x.item(name, 0)
+	item.Partition = ""
+	x.add(p, item)
+}
+
 // itemsOf returns the items that the request has for a partition.
 func (x *exchange) itemsOf(p shape.Partition) []wire.Item {
 	const fewParts = 16

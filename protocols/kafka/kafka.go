@@ -62,7 +62,7 @@ const (
 )
 
 type settings struct {
-	Advertise   string        `yaml:"advertise" doc:"The host that clients are told to reach the brokers at. Left out, the one that the proxy listens on."`
+	Advertise   string        `yaml:"advertise" doc:"The host that clients are told to reach the brokers at. Left out, the one that the proxy listens on, or 127.0.0.1 for every interface."`
 	Ports       portRange     `yaml:"ports" doc:"The ports for the brokers' listeners, as 19093..19099. Left out, any free ones."`
 	IdleTimeout time.Duration `yaml:"idle_timeout" doc:"Closes a connection that has been idle this long, as a broker does after connections.max.idle.ms. Left out, never."`
 }

@@ -146,7 +146,7 @@ func (l *link) keepClientHere(a *api, resp *response) error {
 	if !a.addresses {
 		return nil
 	}
-	changed, err := l.advertise(resp.body, l.client)
+	changed, err := l.advertise(resp.body)
 	resp.changed = resp.changed || changed
 	return err
 }
