@@ -32,3 +32,4 @@ e2e: tools
 
 docs:
 	go test ./internal/reference -update
+	go generate ./internal/schema
