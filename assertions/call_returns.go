@@ -115,7 +115,7 @@ func (j *callJudge) hang(c *caller, call *openCall) Finding {
 	deadline := j.deadline(c, call)
 	return Finding{
 		Cause: "call-hangs",
-		Summary: fmt.Sprintf("The call %s, made at %s, never returned. The client did nothing about it for %s.",
+		Summary: fmt.Sprintf("The call %s, made at %s, did not return, and the client made no new attempt for %s.",
 			call.name, units.Seconds(call.started), units.Seconds(j.after)),
 		Events: evidence(call.seq, cmp.Or(call.last.seq, c.attempts[call.op].seq), c.fault),
 		Marks:  []Mark{{At: deadline, Text: call.name + " still open"}},

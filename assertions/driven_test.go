@@ -30,11 +30,11 @@ func TestCallReturns(t *testing.T) {
 		{"an unanswered drain hangs a poll", history{
 			at(0, calls(wire.Poll), callWaits(2*s)), at(2*s, request(wire.Drain), lost),
 			at(9*s, request(wire.Heartbeat)), end(13 * s),
-		}, Fail, "never returned"},
+		}, Fail, "did not return"},
 		{"a poll has its own wait", history{at(0, calls(wire.Poll), callWaits(30*s)), end(39 * s)}, Pass, ""},
 		{"a poll with no time given may wait", history{at(0, calls(wire.Poll)), end(99 * s)}, Pass, ""},
 		{"a confirm pending on a closed channel hangs", send(
-			at(0, request(wire.Publish, m1)), at(1*s, reply(wire.Close, 0), forged), end(12*s)), Fail, "never returned"},
+			at(0, request(wire.Publish, m1)), at(1*s, reply(wire.Close, 0), forged), end(12*s)), Fail, "did not return"},
 		{"a retry is work", send(
 			at(0, request(wire.Publish, m1), lost), at(8*s, request(wire.Publish, m1), lost), end(17*s)), Pass, ""},
 		{"a reconnection is work", send(at(8*s, request(wire.Connect)), end(17*s)), Pass, ""},

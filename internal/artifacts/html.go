@@ -58,6 +58,7 @@ func writePage(w io.Writer, dir string, r report.Report) error {
 		"status":  func(run report.Run) report.Status { status, _ := run.Status(); return status },
 		"upper":   func(v assertions.Verdict) string { return strings.ToUpper(string(v)) },
 		"seconds": units.Seconds,
+		"count":   units.Count[int],
 	}).Parse(pageSource)
 	if err != nil {
 		return err

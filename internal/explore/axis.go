@@ -80,6 +80,9 @@ func (a *Axis) divide(low, high, gap float64, whole bool) error {
 		return errors.New("--param: the range has too many steps; narrow it, or raise --precision")
 	}
 	a.low, a.high, a.precision = int64(math.Round(low/step)), int64(math.Round(high/step)), max(int64(gap/step+rounding), 1)
+	if a.low == a.high {
+		return errors.New("--param: the range is too narrow to search")
+	}
 	return nil
 }
 

@@ -4,6 +4,7 @@ package explore
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"sync"
 	"time"
@@ -86,7 +87,7 @@ func (l *lab) run(ctx context.Context, t trial) (report.Run, error) {
 	o.Folder = l.newFolder(t.name)
 	run, err := runner.Run(ctx, t.scenario, o)
 	if ctx.Err() != nil {
-		return run, ctx.Err()
+		return report.Run{}, ctx.Err()
 	}
 	if run.Case = (&report.Case{Name: t.name}); err == nil {
 		l.Tried(run)
@@ -94,8 +95,12 @@ func (l *lab) run(ctx context.Context, t trial) (report.Run, error) {
 	return run, err
 }
 
-// runAll returns the runs in the order of their trials.
-func (l *lab) runAll(ctx context.Context, trials []trial) ([]report.Run, error) {
+// errFound ends the other runs of a batch.
+var errFound = errors.New("a run has failed")
+
+// runAll returns the runs in the order of their trials; one that did not take its
+// course has no verdict. With untilFailure, the first failure cuts the others short.
+func (l *lab) runAll(ctx context.Context, trials []trial, untilFailure bool) ([]report.Run, error) {
 	runs := make([]report.Run, len(trials))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(l.Parallel)
@@ -104,8 +109,14 @@ func (l *lab) runAll(ctx context.Context, trials []trial) ([]report.Run, error) 
 			if err = ctx.Err(); err == nil {
 				runs[i], err = l.run(ctx, t)
 			}
+			if err == nil && untilFailure && runs[i].Failure() != nil {
+				return errFound
+			}
 			return err
 		})
 	}
-	return runs, group.Wait()
+	if err := group.Wait(); !errors.Is(err, errFound) {
+		return runs, err
+	}
+	return runs, nil
 }

@@ -126,7 +126,7 @@ func (s *faultSearch) valid(v variant) bool {
 	return err == nil
 }
 
-// play makes a run for each combination of faults.
+// play makes a run for each combination of faults, until one fails.
 func (s *faultSearch) play(ctx context.Context, hands ...[]fault) ([]report.Run, error) {
 	trials := make([]trial, len(hands))
 	for i, hand := range hands {
@@ -138,11 +138,11 @@ func (s *faultSearch) play(ctx context.Context, hands ...[]fault) ([]report.Run,
 			trials[i].name = "control"
 		}
 	}
-	return s.runAll(ctx, trials)
+	return s.runAll(ctx, trials, true)
 }
 
 // hunt plays combinations until the budget is spent or the search has its answer.
-// A failure that is being looked into then is still seen through.
+// The failures that are in hand then are still seen through.
 func (s *faultSearch) hunt(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	hunting, stop := context.WithDeadline(ctx, s.deadline)
@@ -181,11 +181,11 @@ func (s *faultSearch) follow(ctx context.Context, hand []fault, run report.Run, 
 	}
 	s.shrinking.Lock()
 	defer s.shrinking.Unlock()
-	if s.answered() || s.result.Verdict == assertions.Fail && time.Now().After(s.deadline) {
+	if s.repeatable && time.Now().After(s.deadline) {
 		return nil
 	}
 	err := s.investigate(ctx, fired, run)
-	if s.answered() {
+	if s.repeatable && !s.KeepGoing {
 		stop()
 	}
 	return err

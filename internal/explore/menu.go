@@ -3,6 +3,7 @@ package explore
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,9 +21,13 @@ type site struct {
 	native string
 }
 
-// survey counts the operations of a control run, in the order first seen.
+// compare orders sites, so that a seed deals the same faults whatever the timing of the control run.
+func (s site) compare(other site) int {
+	return cmp.Or(cmp.Compare(s.proxy, other.proxy), cmp.Compare(s.op, other.op), cmp.Compare(s.native, other.native))
+}
+
+// survey counts the operations of a control run.
 type survey struct {
-	sites           []site
 	began, answered map[site]int
 }
 
@@ -36,10 +41,8 @@ func (s *survey) observe(e *wire.Event) {
 		if e.Ref != 0 && s.began[at] > 0 {
 			s.answered[at]++
 		}
-	case s.began[at] > 0:
+	case s.began[at] > 0 || len(s.began) < maxSites:
 		s.began[at]++
-	case len(s.sites) < maxSites:
-		s.sites, s.began[at] = append(s.sites, at), 1
 	}
 }
 
@@ -88,7 +91,7 @@ func describe(faults []fault) string {
 // faked, and nothing is lost unless an answer is awaited. valid weeds out what a
 // protocol can't do.
 func (s *survey) menu(sc *scenario.Scenario, valid func(fault) bool) (faults []fault) {
-	for _, at := range s.sites {
+	for _, at := range slices.SortedFunc(maps.Keys(s.began), site.compare) {
 		i := slices.IndexFunc(sc.Proxies, func(p scenario.Proxy) bool { return p.Name == at.proxy })
 		for _, f := range fairFaults(at, sc.Proxies[i], s.answered[at] > 0) {
 			f.site, f.chance, f.Match = at, s.began[at], target{Native: at.native, Nth: 1}

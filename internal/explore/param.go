@@ -54,9 +54,9 @@ func (s *paramSearch) probe(ctx context.Context, round int, values []int64) erro
 		trials, texts = append(trials, trial{s.Name + "=" + text, sc}), append(texts, text)
 	}
 	s.Say(fmt.Sprintf("Round %d: %s at %s", round, s.Name, strings.Join(texts, ", ")))
-	runs, err := s.runAll(ctx, trials)
+	runs, err := s.runAll(ctx, trials, false)
 	for i, run := range runs {
-		if run.Case != nil && run.Verdict != "" {
+		if run.Verdict != "" {
 			s.add(values[i], run.Verdict)
 			s.probes[values[i]] = append(s.probes[values[i]], run)
 		}

@@ -13,9 +13,6 @@ import (
 	"github.com/skewproxy/skewproxy/internal/units"
 )
 
-// answered reports whether there is no call to look any further.
-func (s *faultSearch) answered() bool { return s.repeatable && !s.KeepGoing }
-
 // investigate shrinks the faults that fired in a failed run, and records the result.
 func (s *faultSearch) investigate(ctx context.Context, fired []fault, failed report.Run) error {
 	if slices.ContainsFunc(fired, s.deck.retired) {
@@ -70,7 +67,7 @@ func (s *faultSearch) confirm(ctx context.Context, culprits []fault, failed repo
 		return err
 	}
 	s.Say("Confirming " + name)
-	runs, err := s.runAll(ctx, slices.Repeat([]trial{{name, sc}}, confirmations-1))
+	runs, err := s.runAll(ctx, slices.Repeat([]trial{{name, sc}}, confirmations-1), false)
 	if err != nil {
 		runs = nil
 	}

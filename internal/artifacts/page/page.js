@@ -13,7 +13,7 @@ const WIDTH = 1100;
 const LEFT = 190;
 const RIGHT = WIDTH - 14;
 const TOP = 46;
-const ROW = 30;
+const ROW = 34;
 
 /** @type {Record<string, [string, string]>} Each shape's outline, and its name in the legend. */
 const SHAPES = {
@@ -159,7 +159,7 @@ class Timeline {
 
   /** @param {number} lane */
   y(lane) {
-    return TOP + ROW * lane + ROW / 2 + 3;
+    return TOP + ROW * lane + ROW / 2 + 5;
   }
 
   /** @param {number} time */
@@ -261,7 +261,7 @@ class Timeline {
     const bar = add(this.chart, 'rect', { class: span.kind, x, y: this.y(span.lane) - height / 2, width: Math.max(end - x, 1), height });
     add(bar, 'title', {}, `${name}: ${span.from.toFixed(1)}s to ${span.to.toFixed(1)}s`);
     const width = 6 * (span.label?.length ?? 0);
-    if (span.label && end - x > width + 30) this.caption(end - width - 14, this.y(span.lane) + 4, span.label, '');
+    if (span.label && end - x > width + 30) this.caption(end - width, this.y(span.lane) - 12, span.label, '');
   }
 
   drawEvents() {
@@ -289,7 +289,7 @@ class Timeline {
     add(point, 'title', {}, `#${e.seq}  ${e.at.toFixed(3)}s  ${e.text}`);
     add(point, 'path', { class: e.shape, d: SHAPES[e.shape][0] });
     if (e.proof || e.seq === this.picked) add(point, 'path', { class: e.seq === this.picked ? 'picked' : 'proof', d: SHAPES.proof[0] });
-    if (e.fault) this.caption(x + 10, y - 9, e.fault, '');
+    if (e.fault) this.caption(x + 10, y - 12, e.fault, '');
   }
 
   /**
@@ -300,7 +300,7 @@ class Timeline {
    * @param {string} style
    */
   caption(x, y, text, style) {
-    const width = 6.2 * text.length;
+    const width = 6.6 * text.length;
     const left = Math.max(LEFT, Math.min(x, WIDTH - width));
     const taken = this.taken.get(y) ?? [];
     if (taken.some(([from, to]) => left < to + 6 && left + width + 6 > from)) return;

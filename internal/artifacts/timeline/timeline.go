@@ -17,6 +17,9 @@ import (
 // maxText is how many characters of a label or a description are drawn.
 const maxText = 300
 
+// margin leaves room after the last event, for the spans that outlast it.
+const margin = 1.15
+
 // Timeline is the drawing of one run.
 type Timeline struct {
 	End float64 `json:"end"`
@@ -67,7 +70,7 @@ func Read(path string, run report.Run, limit int) (*Timeline, error) {
 	if _, err := trace.Each(path, s.observe); err != nil {
 		return nil, err
 	}
-	t.End, t.Total, t.Step, t.Density = 1.02*seconds(max(s.end, time.Millisecond)), s.total, s.step.Seconds(), append(s.bins, 0)
+	t.End, t.Total, t.Step, t.Density = margin*seconds(max(s.end, time.Millisecond)), s.total, s.step.Seconds(), append(s.bins, 0)
 	t.draw(s.events(), proof, s.end)
 	return t, nil
 }
