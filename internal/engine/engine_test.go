@@ -157,6 +157,17 @@ func TestHold(t *testing.T) {
 	}
 }
 
+func TestALostReplyMeetsNoCondition(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := start(t, 1, "[{type: hold, at_most: 10s, match: {op: publish}, until: {op: renew}}, {type: drop, side: reply}]")
+		held := send(g, wire.Publish, wire.Request, "")
+		send(g, wire.Renew, wire.Reply, "")
+		if at := opensAt(g, held); at != 10*time.Second {
+			t.Errorf("released at %s", at)
+		}
+	})
+}
+
 func TestAnEventStaysBehindTheOneItCannotOvertake(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := start(t, 1, "[{type: delay, by: 5s, match: {nth: 1}}, {type: delay, by: 1s, match: {nth: 2}}]")

@@ -64,7 +64,7 @@ func (w *Watch) counts(e *wire.Event) bool {
 		// Opening and closing a connection get no reply.
 		return (e.OneWay || e.Op == wire.Connect || e.Op == wire.Close) && e.Reaches()
 	default:
-		return !e.Forged && !e.Refused()
+		return !e.Forged && !e.Refused() && e.Reaches()
 	}
 }
 

@@ -58,7 +58,7 @@ func Run(ctx context.Context, sc *scenario.Scenario, o Options) (report.Run, err
 		return report.Run{}, err
 	}
 	defer discard()
-	st, err := stage.Open(ctx, sc, stage.Options{Seed: o.Seed, Repeat: o.repeat(sc), Trace: filepath.Join(dir, TraceFile), Pool: o.Pool, Log: o.Log})
+	st, err := stage.Open(ctx, forCommand(*sc, o.Driver), stage.Options{Seed: o.Seed, Repeat: o.repeat(sc), Trace: filepath.Join(dir, TraceFile), Pool: o.Pool, Log: o.Log})
 	if err != nil {
 		return report.Run{}, err
 	}
@@ -109,18 +109,16 @@ func (o Options) repeat(sc *scenario.Scenario) string {
 	return report.Command(slices.Concat(args, []string{"--seed", strconv.FormatUint(o.Seed, 10), "--"}, command)...)
 }
 
-// assertionsFor lists what a run of a command has beyond the scenario's own assertions.
-func assertionsFor(sc *scenario.Scenario, driven bool) []panel.Spec {
-	var specs []panel.Spec
+// forCommand returns the scenario with all that a run of a command adds to it.
+func forCommand(sc scenario.Scenario, driven bool) *scenario.Scenario {
 	if driven {
-		specs = slices.Clone(sc.DriverAssertions)
+		sc.Assertions, sc.Declare = slices.Concat(sc.Assertions, sc.DriverAssertions), slices.Concat(sc.Declare, sc.Driver.Declare)
 	}
-	asked := slices.Concat(sc.Assertions, specs)
 	for _, kind := range assertions.Types() {
 		implied := kind.Name == panel.ClientExit || driven && kind.Driven
-		if implied && !slices.ContainsFunc(asked, func(s panel.Spec) bool { return s.Type == kind.Name }) {
-			specs = append(specs, panel.Implied(kind))
+		if implied && !slices.ContainsFunc(sc.Assertions, func(s panel.Spec) bool { return s.Type == kind.Name }) {
+			sc.Assertions = append(slices.Clip(sc.Assertions), panel.Implied(kind))
 		}
 	}
-	return specs
+	return &sc
 }

@@ -65,14 +65,6 @@ func (s *session) prepare(ctx context.Context) error {
 	if err := s.stage.Reach(ctx); err != nil {
 		return err
 	}
-	for _, spec := range assertionsFor(sc, s.Driver) {
-		if _, err := s.stage.Engine.AddAssertion(spec); err != nil {
-			return err
-		}
-	}
-	if s.Driver {
-		s.stage.Declare(sc.Driver.Declare)
-	}
 	for i := range sc.Clients {
 		env, err := s.stage.Env(i)
 		if err != nil {
