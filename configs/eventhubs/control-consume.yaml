@@ -1,5 +1,5 @@
 summary: No fault. A consumer reads a few events and checkpoints each.
-params: {entity: skewproxy, container: "${entity}", after: 25s}
+params: {entity: skewproxy, container: "${entity}", after: 70s}
 proxies:
   hub: {protocol: servicebus}
   store: {protocol: azure-blob}
@@ -13,5 +13,5 @@ driver:
   workload: {role: consume, count: 4}
   assertions:
     - type: finishes
-duration: 45s
+duration: ${after + 15s}
 fail_fast: true

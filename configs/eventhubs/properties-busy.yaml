@@ -1,5 +1,5 @@
 summary: The first request for the hub's partitions is refused as busy.
-params: {entity: skewproxy, container: "${entity}", after: 25s}
+params: {entity: skewproxy, container: "${entity}", after: 70s}
 proxies:
   hub: {protocol: servicebus}
   store: {protocol: azure-blob}
@@ -15,5 +15,5 @@ driver:
   workload: {role: consume, count: 4}
   assertions:
     - type: finishes
-duration: 45s
+duration: ${after + 15s}
 fail_fast: true

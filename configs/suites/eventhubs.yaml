@@ -21,22 +21,27 @@ cases:
     grade: must
     reason: The service detaches receivers when a partition moves to another node, and expects them to attach again.
     expect: It opens the partition again, from where it had got to.
+    set: {after: 40s}
   - scenario: eventhubs/receive-reset
     grade: must
     reason: A reset ends every link and token of the connection at once.
     expect: It connects, authorises and opens the partition again, and reads the rest.
+    set: {after: 40s}
   - scenario: eventhubs/attach-busy
     grade: must
     reason: A busy service may refuse a new link, and documents the error as transient.
     expect: It tries again, and does not go on owning a partition that it never reads.
+    set: {after: 40s}
   - scenario: eventhubs/properties-busy
     grade: should
     reason: Management requests are throttled too, and a consumer can't start without the list of partitions.
     expect: It asks again.
+    set: {after: 40s}
   - scenario: eventhubs/checkpoint-busy
     grade: must
     reason: A checkpoint for each event soon passes the limits of a storage account, which documents 503 ServerBusy as a reason to back off and retry.
     expect: It retries or reports the checkpoint, and goes on reading.
+    set: {after: 40s}
   - scenario: eventhubs/store-outage
     grade: must
     reason: Storage can fail for longer than an SDK's retries last, and documents its 500s as transient.

@@ -15,18 +15,16 @@ import (
 
 // careless says how the fragile Go client fails each scenario of the suite.
 var careless = map[string]struct {
-	assertion, says string
-	// sooner are flags that make the failure come sooner, and options the client's own.
-	sooner, options string
+	assertion, says, options string
 }{
 	"send-busy":         {assertion: "no-hidden-failure", says: "server-busy"},
 	"send-unanswered":   {assertion: "call-returns", says: "call-hangs"},
 	"sender-detached":   {assertion: "no-loss", says: "claimed"},
 	"send-reset":        {assertion: "no-loss", says: "claimed"},
-	"receiver-detached": {assertion: "idle-hang", says: "no progress", sooner: "--set after=5s"},
-	"receive-reset":     {assertion: "idle-hang", says: "no progress", sooner: "--set after=5s"},
-	"properties-busy":   {assertion: "idle-hang", says: "no progress", sooner: "--set after=5s"},
-	"checkpoint-busy":   {assertion: "finishes", says: "still running", sooner: "--duration 15s"},
+	"receiver-detached": {assertion: "idle-hang", says: "no progress"},
+	"receive-reset":     {assertion: "idle-hang", says: "no progress"},
+	"properties-busy":   {assertion: "idle-hang", says: "no progress"},
+	"checkpoint-busy":   {assertion: "finishes", says: "still running"},
 	"store-outage":      {assertion: "ownership-converges", says: "unowned"},
 	"claim-unanswered":  {assertion: "ownership-converges", says: "unowned"},
 	"clock-ahead":       {assertion: "ownership-converges", says: "unsteady", options: "--option ownership_expiry=10s"},
@@ -90,8 +88,11 @@ func TestEachScenarioTellsClientsApart(t *testing.T) {
 				return
 			}
 			want := careless[path.Base(c.Scenario)]
-			client := append(withStrategy(t, "eventhubs", "fragile"), strings.Fields(want.options)...)
-			drive(t, c.Scenario, client, slices.Concat(flags, strings.Fields(want.sooner))...).Fails(t, want.assertion, want.says)
+			command, flags := append(withStrategy(t, "eventhubs", "fragile"), strings.Fields(want.options)...), flags
+			if c.Set["after"] != "" {
+				flags = []string{"--set", "after=5s"}
+			}
+			drive(t, c.Scenario, command, flags...).Fails(t, want.assertion, want.says)
 		})
 	}
 }
