@@ -10,7 +10,7 @@ faults:
     client_behind: ${skew}
 assertions:
   - type: lock-renewal
-until: {op: settle, outcome: complete}
+until: {op: settle, outcome: complete, then: 1s}
 fail_fast: true
 duration: 70s
 driver:
