@@ -3,6 +3,7 @@ package azurequeue
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -124,6 +125,21 @@ func TestDeliveriesShareTheFateOfTheirReply(t *testing.T) {
 				t.Errorf("under %+v a delivery has %+v, and released is %t", fate, e.Action, released)
 			}
 		}
+	}
+}
+
+func TestAClientThatHasHalfClosedGetsItsMessages(t *testing.T) {
+	p, _ := start(t, service, func(e *wire.Event) {
+		if e.Is(wire.Poll, wire.Request) {
+			e.Action.Delay = 50 * time.Millisecond
+		}
+	})
+	conn := must(net.Dial("tcp", p.Addr)).(*net.TCPConn)
+	defer conn.Close()
+	must(io.WriteString(conn, "GET /a/orders/messages HTTP/1.1\r\nHost: h\r\n\r\n"))
+	_ = conn.CloseWrite()
+	if got := must(io.ReadAll(conn)); !strings.Contains(string(got), member("a")+member("b")) {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -28,9 +28,14 @@ var (
 	streamBuffers = sync.Pool{New: func() any { return new([streamSize]byte) }}
 )
 
-// readLines reads up to and including an empty line. It returns what it has read
-// along with any error.
-func readLines(in *bufio.Reader) ([]byte, error) {
+// readHead reads a start line and headers. It does not wait for more after a line
+// that can't start a message. It returns what it has read along with any error.
+func readHead(in *bufio.Reader) ([]byte, error) {
+	return readLines(in, func(first []byte) bool { return bytes.Contains(first, []byte("HTTP/1.")) })
+}
+
+// readLines reads up to and including an empty line.
+func readLines(in *bufio.Reader, opens func(first []byte) bool) ([]byte, error) {
 	lines := make([]byte, 0, min(in.Buffered(), 1<<10))
 	for start := 0; ; {
 		part, err := in.ReadSlice('\n')
@@ -42,6 +47,8 @@ func readLines(in *bufio.Reader) ([]byte, error) {
 			continue
 		case err != nil:
 			return lines, err
+		case start == 0 && opens != nil && !opens(lines):
+			return lines, errNotHTTP
 		case len(bytes.TrimRight(lines[start:], "\r\n")) == 0:
 			return lines, nil
 		}
@@ -182,7 +189,7 @@ func (c *chunks) Read(p []byte) (int, error) {
 	n, err := c.data.Read(p)
 	if errors.Is(err, io.EOF) && c.trailers == nil {
 		var cut error
-		if c.trailers, cut = readLines(c.in); errors.Is(cut, io.EOF) {
+		if c.trailers, cut = readLines(c.in, nil); errors.Is(cut, io.EOF) {
 			err = io.ErrUnexpectedEOF
 		} else if cut != nil {
 			err = cut

@@ -1,10 +1,10 @@
 package httprelay
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
+	"github.com/skewproxy/skewproxy/protocols/internal/pipe"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
@@ -120,7 +120,10 @@ func (x *exchange) observeResponse(ctx context.Context, resp *Response, entries 
 	if len(messages.Items) > 0 {
 		followers = x.deliver(resp, messages, &fate)
 	}
-	if err := x.awaitGate(ctx, fate.Gate); err != nil {
+	if len(messages.Items) > 0 && x.abandoned(fate.Gate) {
+		return fate, errOver // closing before their release shows that they never arrived
+	}
+	if err := pipe.Await(ctx, fate.Gate); err != nil {
 		return fate, err
 	}
 	x.release(followers, fate)
@@ -138,8 +141,11 @@ func (x *exchange) deliver(resp *Response, messages Deliveries, fate *wire.Actio
 			Items: messages.Items[i : i+1], Can: eachDelivery,
 		}
 	}
-	if x.client.gone() {
-		fate.Verb = cmp.Or(fate.Verb, wire.Drop)
+	if x.client.gone() && fate.Verb == wire.Pass {
+		// They are not held against a client that has hung up. It may only have
+		// half-closed, so the response still goes out.
+		x.follow(events, wire.Action{Verb: wire.Drop})
+		return nil
 	}
 	followers := events
 	if fate.Verb == wire.Pass && !fate.Kept() {

@@ -160,16 +160,15 @@ func (x *exchange) pass(resp *Response, shift time.Duration) error {
 	return x.respond(x.req, resp)
 }
 
-// awaitGate waits for a kept response to go on, unless its client hangs up first.
-func (x *exchange) awaitGate(ctx context.Context, gate <-chan struct{}) error {
-	if gate != nil && x.upload == nil {
-		select {
-		case <-gate:
-		case <-x.client.watch():
-			if x.client.gone() {
-				return errOver
-			}
-		}
+// abandoned waits to see whether the client hangs up before a gate opens.
+func (x *exchange) abandoned(gate <-chan struct{}) bool {
+	if gate == nil || x.upload != nil {
+		return false
 	}
-	return pipe.Await(ctx, gate)
+	select {
+	case <-gate:
+		return false
+	case <-x.client.watch():
+		return x.client.gone()
+	}
 }

@@ -55,7 +55,7 @@ func Do(conn io.ReadWriter, req *Request) (*Response, error) {
 		return nil, err
 	}
 	in := bufio.NewReader(conn)
-	head, err := readLines(in)
+	head, err := readHead(in)
 	if err != nil {
 		return nil, err
 	}

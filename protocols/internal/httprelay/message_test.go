@@ -15,7 +15,7 @@ import (
 
 func readRequest(text []byte) (*Request, error) {
 	in := bufio.NewReader(bytes.NewReader(text))
-	head, err := readLines(in)
+	head, err := readHead(in)
 	if err != nil {
 		return nil, err
 	}

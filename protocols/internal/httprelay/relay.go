@@ -61,7 +61,7 @@ func (s *session) nextRequest(ctx context.Context) (*Request, error) {
 	if first[0] <= ' ' || first[0] > '~' {
 		return nil, s.relayRaw(ctx, nil, nil, "a request can't be read: "+errNotHTTP.Error())
 	}
-	head, err := readLines(s.client.in)
+	head, err := readHead(s.client.in)
 	var req *Request
 	if err == nil {
 		req, err = parseRequest(head, s.client.in)
@@ -151,7 +151,7 @@ func (s *session) nextResponse(ctx context.Context, req *Request) (*Response, er
 			}
 			return nil, fmt.Errorf("the upstream hung up without a response: %w", err)
 		}
-		head, err := readLines(s.upstream.in)
+		head, err := readHead(s.upstream.in)
 		var resp *Response
 		if err == nil {
 			resp, err = parseResponse(head, s.upstream.in, req.Method)

@@ -125,8 +125,8 @@ func TestBytesPassAsTheyCame(t *testing.T) {
 		"a body until the end":  {"GET / HTTP/1.0\r\n\r\n", "HTTP/1.0 200 OK\r\n\r\nall of it"},
 		"an interim response":   {post, "HTTP/1.1 103 Early Hints\r\n\r\n" + empty},
 		"an upgrade":            {"GET / HTTP/1.1\r\nHost: h\r\nUpgrade: x\r\n\r\n", "HTTP/1.1 101 Switching Protocols\r\n\r\n", "\x00\x01", "\x02"},
-		"a request of nonsense": {"what is this\r\n\r\n", "no idea", "\x00", "\x01"},
-		"a reply of nonsense":   {post, "no idea\r\n\r\n", "\x00", "\x01"},
+		"a request of nonsense": {"what is this\r\n", "no idea", "\x00", "\x01"},
+		"a reply of nonsense":   {post, "no idea\n", "\x00", "\x01"},
 		"a head over the limit": {"GET / HTTP/1.1\r\nA: " + strings.Repeat("a", 2*MaxHead) + "\r\n\r\n", empty},
 	} {
 		t.Run(name, func(t *testing.T) {
