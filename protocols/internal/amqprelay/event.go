@@ -53,6 +53,16 @@ func (c *conn) observe(e *wire.Event) wire.Action {
 	return e.Action
 }
 
+// observeInLine is observe for what can't overtake the earlier frames of its link.
+func (c *conn) observeInLine(e *wire.Event, l *link, from end) wire.Action {
+	e.Behind = l.lastKept[from]
+	a := c.observe(e)
+	if a.Gate != nil {
+		l.lastKept[from] = e.Seq
+	}
+	return a
+}
+
 // observeForged records an answer that the relay made up: failure, or success if it is nil.
 func (c *conn) observeForged(e *wire.Event, failure *Code) wire.Action {
 	e.Forged = true

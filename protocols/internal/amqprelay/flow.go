@@ -68,7 +68,7 @@ func (c *conn) observeFlow(l *link, from end) wire.Action {
 		if l.Partition != "" {
 			e.Items = append(e.Items, wire.Item{Partition: l.Partition})
 		}
-		a := c.observe(e)
+		a := c.observeInLine(e, l, client)
 		if e.Op == wire.Drain && e.Reaches() && l.drain == nil {
 			l.drain = new(remember(e))
 		}
@@ -82,7 +82,7 @@ func (c *conn) observeFlow(l *link, from end) wire.Action {
 func (c *conn) observeDrained(l *link, can wire.Ability) wire.Action {
 	e := c.newReply(l.drain, l, can)
 	e.Count, l.drain = 0, nil
-	return c.observe(e)
+	return c.observeInLine(e, l, broker)
 }
 
 func (l *link) grantIn(flow *amqp.Fields) grant {

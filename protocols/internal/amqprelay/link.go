@@ -19,11 +19,12 @@ type linkName struct {
 type link struct {
 	Node
 	linkName
-	id      string // in events
-	session *session
-	handle  [2]uint32
-	stage   [2]stage
-	left    [2]bool // that peer has sent detach
+	id       string // in events
+	session  *session
+	handle   [2]uint32
+	stage    [2]stage
+	left     [2]bool   // that peer has sent detach
+	lastKept [2]uint64 // the Seq of its latest event that holds up those behind it
 
 	replyTo     string // the client's own address on it
 	coordinator bool   // its messages declare and discharge transactions
@@ -156,7 +157,7 @@ func (c *conn) observeAttach(l *link, f *frame) wire.Action {
 		e.Op = wire.Subscribe
 		c.Dialect.Subscribe(&l.Node, e, f.Body)
 	}
-	a := c.observe(e)
+	a := c.observeInLine(e, l, f.from)
 	if f.from == client {
 		l.attaching = new(remember(e))
 	}

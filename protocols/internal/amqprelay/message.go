@@ -27,7 +27,7 @@ func (c *conn) observeTransfer(p *parcel, payload []byte) {
 		} else {
 			e = c.newDeliver(p, m)
 		}
-		if p.action = c.observe(e); !p.settled {
+		if p.action = c.observeInLine(e, l, l.sender); !p.settled {
 			p.request = remember(e)
 		}
 	}
