@@ -45,7 +45,7 @@ services:
     command: >-
       serve /scenarios/kafka.yaml --control 0.0.0.0:8474 --no-token --out /out
       --listen 0.0.0.0:9092 --upstream kafka:9092
-    ports: ["127.0.0.1:8474:8474", "127.0.0.1:9092:9092"]
+    ports: ["127.0.0.1:8474:8474", "127.0.0.1:9092:9092", "127.0.0.1:19093-19095:19093-19095"]
     depends_on:
       kafka: {condition: service_healthy}
   kafka:
