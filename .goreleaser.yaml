@@ -20,7 +20,7 @@ archives:
     files:
       - README*
       - LICENSE*
-      - docs/**/*
+      - docs
       - configs/scenario.schema.json
 
 checksum:
