@@ -63,9 +63,13 @@ func TestToxiproxysGoClient(t *testing.T) {
 	must(t, proxy.Delete())
 }
 
+func toxiproxyCLI(t *testing.T) string {
+	return harness.Build(t, "e2e", "github.com/Shopify/toxiproxy/v2/cmd/cli")
+}
+
 func TestToxiproxysCLI(t *testing.T) {
 	t.Parallel()
-	program, s, listen := harness.Build(t, "e2e", "github.com/Shopify/toxiproxy/v2/cmd/cli"), serve(t), reserve(t, 1)[0]
+	program, s, listen := toxiproxyCLI(t), serve(t), reserve(t, 1)[0]
 	cli := func(line string) string {
 		return execute(t, "", program, append([]string{"--host", "http://" + s.Control}, words(line)...)...)
 	}
