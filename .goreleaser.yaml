@@ -25,3 +25,6 @@ archives:
 
 checksum:
   name_template: checksums.txt
+
+release:
+  github: {owner: skewproxy, name: skewproxy}
