@@ -88,10 +88,14 @@ func TestComposeProfiles(t *testing.T) {
 			s := serve(t, append(localArgs(t, services, services[profile+"-proxy"]), "--set", c.set)...)
 
 			stop := s.client(t, driver, c.args+" --option "+c.flaw)
-			eventually(t, "the fragile client to fail", func() bool {
-				return strings.Contains(s.call(t, "GET", "/v1/assertions", ""), `"verdict":"fail"`)
-			})
-			verdict := s.ctl(t, "verdict")
+			if c.finding == "no-duplicates" { // it decides only at the finish
+				s.ctl(t, "wait", "--timeout", "1m", c.done).Passes(t)
+			} else {
+				eventually(t, "the fragile client to fail", func() bool {
+					return strings.Contains(s.call(t, "GET", "/v1/assertions", ""), `"verdict":"fail"`)
+				})
+			}
+			verdict := s.ctl(t, "finish")
 			verdict.Exits(t, 1)
 			contains(t, verdict.Output, c.finding)
 			stop()

@@ -79,7 +79,7 @@ func TestCtl(t *testing.T) {
 	contains(t, s.ctl(t, "events").Output, `"op":"connect"`)
 	contains(t, execute(t, "", "sh", "-c", s.ctl(t, "env").Output+"echo $SKEWPROXY_IT_S_ADDR"), addr)
 	s.ctl(t, "fault", "remove", "latency").Passes(t)
-	s.ctl(t, "finish").Passes(t)
+	s.ctl(t, "verdict").Passes(t)
 	s.ctl(t, "proxy", "remove", "it's").Passes(t)
 	if listed := s.ctl(t, "proxy", "list").Output; listed != "" {
 		t.Fatal(listed)
