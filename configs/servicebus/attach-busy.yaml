@@ -1,5 +1,8 @@
 summary: The first attempt to open a receiver is refused as server-busy.
-params: {entity: skewproxy, lock: 5s, after: 10s}
+params:
+  entity: skewproxy
+  lock: 5s
+  after: 40s # above the JavaScript SDK's default back-off of 30s
 proxies:
   bus:
     protocol: servicebus
@@ -12,7 +15,7 @@ assertions:
   - {type: idle-hang, after: "${after}"}
 until: {op: settle, outcome: complete, messages: 3}
 fail_fast: true
-duration: 40s
+duration: ${after + 30s}
 driver:
   workload: {role: consume, count: 3}
-  assertions: [{type: call-returns, after: 10s}]
+  assertions: [{type: call-returns, after: "${after}"}]

@@ -1,5 +1,8 @@
 summary: The broker completes a message, and its answer never comes.
-params: {entity: skewproxy, lock: 5s, after: 10s}
+params:
+  entity: skewproxy
+  lock: 5s
+  after: 70s # above the SDKs' default timeout of 60s
 proxies:
   bus:
     protocol: servicebus
@@ -13,7 +16,7 @@ assertions:
   - {type: idle-hang, after: "${after}"}
 until: {op: settle, outcome: complete, messages: 3}
 fail_fast: true
-duration: 40s
+duration: ${after + 30s}
 driver:
   workload: {role: consume, count: 3}
-  assertions: [{type: call-returns, after: 10s}]
+  assertions: [{type: call-returns, after: "${after}"}]

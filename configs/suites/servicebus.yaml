@@ -34,26 +34,32 @@ cases:
     grade: must
     reason: The service detaches links when it is upgraded, when an entity changes and when they are idle. AMQP lets either end detach at any time.
     expect: It opens a new link, or tells its caller, and every message is consumed.
+    set: {after: 10s}
   - scenario: servicebus/receiver-reset
     grade: must
     reason: Load balancers and restarts end connections without an AMQP close.
     expect: It connects again, or tells its caller, and every message is consumed.
+    set: {after: 10s}
   - scenario: servicebus/attach-busy
     grade: must
     reason: Opening a link can be throttled. AMQP refuses one by attaching without a source and then detaching.
     expect: It takes that for a refusal, and tries again.
+    set: {after: 10s}
   - scenario: servicebus/token-busy
     grade: should
     reason: Many clients starting together can be throttled while they present their tokens.
     expect: It presents the token again, and goes on.
+    set: {after: 10s}
   - scenario: servicebus/complete-refused
     grade: must
     reason: "Locks are volatile: an update of the service can lose one before its time."
     expect: It tells its caller, and consumes the message when it comes back.
+    set: {after: 10s}
   - scenario: servicebus/complete-reply-lost
     grade: should
     reason: A settlement can take effect and its answer be lost.
     expect: The call returns, and consuming goes on.
+    set: {after: 10s}
   - scenario: servicebus/dropped-delete
     grade: must
     reason: Peek-lock delivers at least once, so a finished message can come back.
