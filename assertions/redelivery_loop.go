@@ -17,26 +17,24 @@ func init() {
 		Name:    "redelivery-loop",
 		Summary: "Fails when a message keeps coming back and is never removed.",
 		Needs:   wire.Redeliveries,
-		New:     func() Assertion { return &RedeliveryLoop{Max: 10} },
+		New:     func() Assertion { return &redeliveryLoop{Max: 10} },
 	})
 }
 
-// RedeliveryLoop counts the deliveries that a client wastes: those after which the
+// redeliveryLoop counts the deliveries that a client wastes: those after which the
 // message returns though no fault stood in the way of removing it.
-type RedeliveryLoop struct {
+type redeliveryLoop struct {
 	Max int `yaml:"max" doc:"How many deliveries of one message the client may waste. More than half as many fail too, if the message is still coming back when the run ends."`
 }
 
-// Validate implements the settings' check.
-func (r *RedeliveryLoop) Validate() error {
+func (r *redeliveryLoop) Validate() error {
 	if r.Max < 1 {
 		return errors.New("max: must be 1 or more")
 	}
 	return nil
 }
 
-// Start implements Assertion.
-func (r *RedeliveryLoop) Start() Judge {
+func (r *redeliveryLoop) Start() Judge {
 	return &loopJudge{max: r.Max, queues: map[loopQueueKey]*loopQueue{}, cuts: map[uint64]uint64{}}
 }
 

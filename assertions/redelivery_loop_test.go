@@ -85,7 +85,7 @@ func TestRedeliveryLoop(t *testing.T) {
 		return history{at(t+s, request(wire.Heartbeat), acted(wire.Action{Verb: wire.Disconnect}))}
 	}
 	lateAccepted := loopSettles(10*s+ms/2, wire.Complete, nil, nil)
-	tell(t, &RedeliveryLoop{Max: 10}, []story{
+	tell(t, &redeliveryLoop{Max: 10}, []story{
 		{"a delete at the first try passes", loopRun(loopOf("a", loopDeletes)), Pass, "1 message removed, 0 of"},
 		{"a second delivery after a lost delete is harmless", loopRun(loopOf("a", loopIsFaked, loopDeletes)), Pass, "1 of them after"},
 		{"ten tries and a delete pass", loopRun(loopOf("a", loopTimes(10, loopIgnores, loopDeletes)...)), Pass, ""},
@@ -120,7 +120,7 @@ func TestRedeliveryLoopSparesAClientThatDeletesInTime(t *testing.T) {
 			hindered := rapid.SliceOfN(rapid.SampledFrom([]loopStep{loopIsFaked, loopIsDelayed}), 0, 40).Draw(r, "faults")
 			parts = append(parts, loopOf(fmt.Sprint(n), append(hindered, loopDeletes)...))
 		}
-		if _, got := play(t, &RedeliveryLoop{Max: 1}, loopRun(parts...)); got.Verdict != Pass {
+		if _, got := play(t, &redeliveryLoop{Max: 1}, loopRun(parts...)); got.Verdict != Pass {
 			r.Fatalf("got %+v", got)
 		}
 	})

@@ -75,6 +75,21 @@ func TestSuiteOnTheLocalBroker(t *testing.T) {
 	})
 }
 
+func TestARedrivePolicyEndsAPoisonLoop(t *testing.T) {
+	t.Parallel()
+	scenario := harness.File(t, "redrive.yaml", `
+proxies: {queue: {protocol: sqs, broker: {max_receives: 3}}}
+setup: {messages: 1}
+assertions: [{type: redelivery-loop}]
+until: {op: poll, count: 8}
+`)
+	r := harness.Run(t, scenario, []string{harness.GoDriver(t, "sqs"), "--option=strategy=keeps-poison", "--option=fail=m1", "--option=visibility=1s"})
+	r.Passes(t)
+	if reason := r.Assertion(t, "redelivery-loop").Reason; !strings.Contains(reason, "1 of them after coming back") {
+		t.Error(reason)
+	}
+}
+
 // Each protocol's own tests run its dropped-delete on a client that passes and one that fails.
 func TestDroppedDeleteIsOneScenarioOnThreeProtocols(t *testing.T) {
 	t.Parallel()

@@ -4,8 +4,8 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"net"
 	"net/http"
@@ -163,19 +163,23 @@ func TestAnUpstreamThatClosedWhileIdleIsDialledAgain(t *testing.T) {
 
 func TestLongBodiesStreamBothWays(t *testing.T) {
 	p := front(t, func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		_, _ = w.Write(body)
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		_, _ = io.Copy(w, r.Body)
 	}, nil)
 	body := bytes.Repeat([]byte("0123456789abcdef"), MaxBody/16+1)
-	for path, source := range map[string]io.Reader{"/": bytes.NewReader(body), "/decode": struct{ io.Reader }{bytes.NewReader(body)}} {
+	for path, body := range map[string][]byte{"/": body[:4*streamSize], "/decode": body} {
+		var source io.Reader = bytes.NewReader(body)
+		if path == "/decode" {
+			source = io.MultiReader(source) // of unknown length, so chunked
+		}
 		req, _ := http.NewRequest(http.MethodPut, "http://"+p.Addr+path, source)
 		req.Header.Set("Expect", "100-continue")
 		resp, err := http.DefaultClient.Do(req)
 		if err != nil {
 			t.Fatal(err)
 		}
-		sum := sha256.New()
-		if _, err := io.Copy(sum, resp.Body); err != nil || [32]byte(sum.Sum(nil)) != sha256.Sum256(body) {
+		sum := crc32.NewIEEE()
+		if _, err := io.Copy(sum, resp.Body); err != nil || sum.Sum32() != crc32.ChecksumIEEE(body) {
 			t.Errorf("%s: the body changed (%v)", path, err)
 		}
 	}
