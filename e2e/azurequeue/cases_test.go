@@ -73,23 +73,20 @@ func TestCaseP5(t *testing.T) {
 
 func TestSuiteOnTheLocalBroker(t *testing.T) {
 	t.Parallel()
-	flaw := func(options, assertion, says string) harness.Flaw {
-		return harness.Flaw{Options: "strategy=" + options, Assertion: assertion, Says: says}
-	}
 	harness.SoundAndFragile(t, "azure-queue", harness.GoDriver(t, "azqueue"), map[string]harness.Flaw{
-		"dropped-delete":    flaw("skips-seen", "redelivery-loop", "A delete was lost"),
-		"slow-delete":       flaw("defers-deletes", "redelivery-loop", "backlog-feeds-itself"),
-		"poison-message":    flaw("keeps-poison", "redelivery-loop", "never deleted or moved aside"),
-		"overlong-handler":  flaw("keeps-receipt", "lock-renewal", "stale-receipt"),
-		"visibility-skew":   flaw("trusts-clock", "lock-renewal", "skewed-clock"),
-		"failed-extension":  flaw("stops-extending retry=false", "lock-renewal", "renewal-given-up"),
-		"refused-extension": flaw("exits-on-error", "client-exit", ""),
-		"idle-backlog":      flaw("naps", "idle-hang", "backlog-unpolled"),
-		"failed-receive":    flaw("stops-polling", "idle-hang", "backlog-unpolled"),
-		"lost-receive":      flaw("never-times-out", "idle-hang", ""),
-		"throttled-receive": flaw("retries-at-once retry=false", "retry-storm", ""),
-		"lost-delete-reply": flaw("exits-on-error", "client-exit", ""),
-		"lost-send":         flaw("swallows-failure retry=false", "no-loss", "claimed"),
-		"refused-send":      flaw("swallows-failure", "no-hidden-failure", "AuthenticationFailed"),
+		"dropped-delete":    harness.Strategy("skips-seen", "redelivery-loop", "A delete was lost"),
+		"slow-delete":       harness.Strategy("defers-deletes", "redelivery-loop", "backlog-feeds-itself"),
+		"poison-message":    harness.Strategy("keeps-poison", "redelivery-loop", "never deleted or moved aside"),
+		"overlong-handler":  harness.Strategy("keeps-receipt", "lock-renewal", "stale-receipt"),
+		"visibility-skew":   harness.Strategy("trusts-clock", "lock-renewal", "skewed-clock"),
+		"failed-extension":  harness.Strategy("stops-extending retry=false", "lock-renewal", "renewal-given-up"),
+		"refused-extension": harness.Strategy("exits-on-error", "client-exit", ""),
+		"idle-backlog":      harness.Strategy("naps", "idle-hang", "backlog-unpolled"),
+		"failed-receive":    harness.Strategy("stops-polling", "idle-hang", "backlog-unpolled"),
+		"lost-receive":      harness.Strategy("never-times-out", "idle-hang", ""),
+		"throttled-receive": harness.Strategy("retries-at-once retry=false", "retry-storm", ""),
+		"lost-delete-reply": harness.Strategy("exits-on-error", "client-exit", ""),
+		"lost-send":         harness.Strategy("swallows-failure retry=false", "no-loss", "claimed"),
+		"refused-send":      harness.Strategy("swallows-failure", "no-hidden-failure", "AuthenticationFailed"),
 	})
 }

@@ -18,6 +18,9 @@ type Flaw struct {
 	Assertion, Says string
 }
 
+// Strategy is the flaw of a driver's fragile strategy, which further options may follow.
+func Strategy(name, assertion, says string) Flaw { return Flaw{"strategy=" + name, assertion, says} }
+
 // SoundAndFragile requires that a driver passes every case of a suite as it is,
 // and fails each with its flaw. All the runs share one local broker.
 func SoundAndFragile(t *testing.T, suite, driver string, flaws map[string]Flaw) {

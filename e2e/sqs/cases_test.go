@@ -53,25 +53,22 @@ func TestCaseQ2(t *testing.T) {
 
 func TestSuiteOnTheLocalBroker(t *testing.T) {
 	t.Parallel()
-	flaw := func(options, assertion, says string) harness.Flaw {
-		return harness.Flaw{Options: "strategy=" + options, Assertion: assertion, Says: says}
-	}
 	harness.SoundAndFragile(t, "sqs", harness.GoDriver(t, "sqs"), map[string]harness.Flaw{
-		"dropped-delete":    flaw("skips-seen", "redelivery-loop", "A delete was lost"),
-		"poison-message":    flaw("keeps-poison", "redelivery-loop", "never deleted or moved aside"),
-		"overlong-handler":  flaw("never-extends", "lock-renewal", "not-renewed"),
-		"failed-extension":  flaw("stops-extending retry=false", "lock-renewal", "renewal-given-up"),
-		"refused-extension": flaw("exits-on-error", "client-exit", ""),
-		"idle-backlog":      flaw("naps", "idle-hang", "backlog-unpolled"),
-		"failed-receive":    flaw("stops-polling", "idle-hang", "backlog-unpolled"),
-		"lost-receive":      flaw("never-times-out", "idle-hang", ""),
-		"throttled-receive": flaw("retries-at-once retry=false", "retry-storm", ""),
-		"lost-delete-reply": flaw("exits-on-error retry=false", "client-exit", ""),
-		"lost-send":         flaw("swallows-failure retry=false", "no-loss", "claimed"),
-		"refused-send":      flaw("swallows-failure", "no-hidden-failure", "AccessDenied"),
-		"partial-send":      flaw("ignores-failed", "no-loss", "claimed"),
-		"partial-delete":    flaw("ignores-failed", "no-hidden-failure", "InternalError"),
-		"fifo-lost-reply":   flaw("fresh-dedup-id", "no-duplicates", "stored-twice"),
+		"dropped-delete":    harness.Strategy("skips-seen", "redelivery-loop", "A delete was lost"),
+		"poison-message":    harness.Strategy("keeps-poison", "redelivery-loop", "never deleted or moved aside"),
+		"overlong-handler":  harness.Strategy("never-extends", "lock-renewal", "not-renewed"),
+		"failed-extension":  harness.Strategy("stops-extending retry=false", "lock-renewal", "renewal-given-up"),
+		"refused-extension": harness.Strategy("exits-on-error", "client-exit", ""),
+		"idle-backlog":      harness.Strategy("naps", "idle-hang", "backlog-unpolled"),
+		"failed-receive":    harness.Strategy("stops-polling", "idle-hang", "backlog-unpolled"),
+		"lost-receive":      harness.Strategy("never-times-out", "idle-hang", ""),
+		"throttled-receive": harness.Strategy("retries-at-once retry=false", "retry-storm", ""),
+		"lost-delete-reply": harness.Strategy("exits-on-error retry=false", "client-exit", ""),
+		"lost-send":         harness.Strategy("swallows-failure retry=false", "no-loss", "claimed"),
+		"refused-send":      harness.Strategy("swallows-failure", "no-hidden-failure", "AccessDenied"),
+		"partial-send":      harness.Strategy("ignores-failed", "no-loss", "claimed"),
+		"partial-delete":    harness.Strategy("ignores-failed", "no-hidden-failure", "InternalError"),
+		"fifo-lost-reply":   harness.Strategy("fresh-dedup-id", "no-duplicates", "stored-twice"),
 	})
 }
 
