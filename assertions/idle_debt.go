@@ -144,7 +144,11 @@ func (w *worker) oweMembership(now time.Duration) *debt {
 func (w *worker) oweNode(n *logNode, now time.Duration) *debt {
 	return w.owe(&debt{
 		cause: "broker-stalled", node: n.name,
-		owed: func() bool { return !w.done && len(n.partitions) > 0 && !n.full && n.polls == 0 },
+		owed: func() bool {
+			// A client that fetches in rounds asks no node while it works on another's records.
+			inRound := w.holds() && w.fetched-n.answeredAt < 2*len(w.nodes)
+			return !w.done && len(n.partitions) > 0 && n.polls == 0 && !n.inHand() && !inRound
+		},
 		what: func() string {
 			return fmt.Sprintf("it is declared never to pause, and owed node %s a fetch of %s", n.name, units.Count(len(n.partitions), "partition"))
 		},

@@ -117,6 +117,9 @@ func (j *idleJudge) Result(now time.Duration) Result {
 				overdue = append(overdue, w.finding(d))
 			}
 		}
+		if w.overstays(now) {
+			verdict.unsure("The client went silent while it held a message, so the wire can't tell a slow handler from a hang. Run a driver.")
+		}
 		if w.starved(now) {
 			verdict.unsure("The broker left a request unanswered for over %s, so the client's silence can't be judged.", units.Seconds(j.after))
 		}

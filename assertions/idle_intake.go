@@ -16,10 +16,14 @@ type intake struct {
 	consumes  map[queueID]subscription
 	held      map[heldMessage]linkID
 	holdsFrom map[queueID]int
+	// lapsed is when the last of its locks ends, or its last request for anything but a heartbeat if that is later.
+	lapsed time.Duration
 
 	// Of a log's consumer.
 	group, leftGroup string
 	nodes            []*logNode
+	fetched          int
+	unfetched        map[string]bool // partitions that it owes a fetch, at a node that is not known
 	lastBeat         time.Duration
 	unassigned       bool // its group has given it no partition
 }
@@ -47,6 +51,7 @@ type logNode struct {
 	debt       *debt
 	partitions map[string]bool
 	polls      int
+	answeredAt int              // how many fetches the client had sent when this node last answered one
 	full       bool             // the last fetch brought records
 	unsettled  map[string]int64 // the offset that would commit them, by partition
 }
@@ -54,7 +59,7 @@ type logNode struct {
 func newIntake() intake {
 	return intake{
 		polls: map[queueID]int{}, credit: map[linkID]linkCredit{}, consumes: map[queueID]subscription{},
-		held: map[heldMessage]linkID{}, holdsFrom: map[queueID]int{},
+		held: map[heldMessage]linkID{}, holdsFrom: map[queueID]int{}, unfetched: map[string]bool{},
 	}
 }
 
@@ -73,17 +78,28 @@ func (in *intake) polling(queue *queueID) bool {
 
 // holds reports whether the client may be busy with a message.
 func (in *intake) holds() bool {
-	return len(in.held) > 0 || slices.ContainsFunc(in.nodes, func(n *logNode) bool { return n.full && len(n.unsettled) > 0 })
+	return len(in.held) > 0 || slices.ContainsFunc(in.nodes, (*logNode).inHand)
+}
+
+// inHand reports whether the client may be busy with the records of the node's last fetch.
+func (n *logNode) inHand() bool { return n.full && len(n.unsettled) > 0 }
+
+// overstays reports whether the client has held a message in silence long after its lock lapsed.
+func (w *worker) overstays(now time.Duration) bool {
+	return !w.gone && !w.done && len(w.held) > 0 && w.lapsed > 0 && now > w.lapsed+w.judge.after
 }
 
 // asked follows a request, and returns the node of a log that it polls.
 func (w *worker) asked(e *wire.Event) *logNode {
+	if w.lapsed > 0 && e.Op != wire.Heartbeat {
+		w.lapsed = max(w.lapsed, e.At)
+	}
 	switch e.Op {
 	case wire.Poll:
 		return w.poll(e)
 	case wire.Subscribe:
 		w.subscribe(e)
-		w.forgetNodes()
+		w.forgetPartitions()
 	case wire.Drain:
 		delete(w.credit, linkOf(e))
 		w.consumed(e)
@@ -131,15 +147,19 @@ func (w *worker) poll(e *wire.Event) *logNode {
 		return nil
 	}
 	w.join(e)
-	w.unassigned = false
+	w.unassigned, w.fetched = false, w.fetched+1
 	n := w.node(e)
 	w.serve(n.debt, e)
+	if w.coverage != nil {
+		w.coverage.extra = max(w.coverage.extra, e.Wait) // a partition can join only the next fetch
+	}
 	for i := range e.Items {
-		if partition := e.Label(&e.Items[i]); n.debt != nil && !n.partitions[partition] {
+		if partition := partitionName(e, &e.Items[i]); n.debt != nil && !n.partitions[partition] {
 			for _, other := range w.nodes {
 				delete(other.partitions, partition)
 			}
 			n.partitions[partition] = true
+			delete(w.unfetched, partition)
 		}
 	}
 	return n
@@ -183,14 +203,6 @@ func (w *worker) node(e *wire.Event) *logNode {
 	return n
 }
 
-// forgetNodes is for a rebalance, after which the client may have other partitions.
-func (in *intake) forgetNodes() {
-	for _, n := range in.nodes {
-		clear(n.partitions)
-		clear(n.unsettled)
-	}
-}
-
 // heartbeat keeps a member alive. One that beats slowly is given two of its intervals.
 func (w *worker) heartbeat(e *wire.Event) {
 	if e.Group == "" {
@@ -232,14 +244,18 @@ func (in *intake) letGo(m heldMessage) {
 
 // answered follows a reply or a delivery.
 func (w *worker) answered(e *wire.Event) {
+	for i := range e.Items {
+		w.lapsed = max(w.lapsed, e.Items[i].Until)
+	}
 	switch {
 	case !e.Reaches():
 	case e.Op == wire.Deliver:
 		w.receive(e)
 	case e.Op == wire.Poll && e.Log:
 		n := w.node(e)
-		if n.full = e.Count > 0; e.Refused() {
-			clear(n.partitions) // they may have moved
+		if n.full, n.answeredAt = e.Count > 0, w.fetched; e.Refused() {
+			maps.Copy(w.unfetched, n.partitions) // they may have moved
+			clear(n.partitions)
 		}
 		w.serve(n.debt, e)
 		w.serve(w.membership, e)
@@ -247,10 +263,7 @@ func (w *worker) answered(e *wire.Event) {
 	case e.Op == wire.Poll:
 		w.consumed(e)
 	case e.Op == wire.Subscribe && e.Log && !e.Refused():
-		w.unassigned = len(e.Items) == 0
-		for _, n := range w.nodes {
-			clear(n.partitions) // a fetch may have crossed the new assignment
-		}
+		w.assigned(e)
 		w.consumed(e)
 	}
 }
@@ -282,7 +295,8 @@ func (w *worker) unlinked(e *wire.Event) {
 	if e.Scope == wire.ScopeGroup {
 		if e.Side == wire.Request {
 			w.group, w.leftGroup, w.lastClose = "", cmp.Or(e.Group, w.group), e.Seq
-			w.forgetNodes()
+			w.forgetPartitions()
+			w.keepUnsettled(nil)
 		}
 		return
 	}

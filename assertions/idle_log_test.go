@@ -24,6 +24,14 @@ func TestIdleHangOnAChangingCluster(t *testing.T) {
 	}
 	beat := func(h history, t time.Duration) history { return exchange(h, t, wire.Heartbeat, "0") }
 	member := func() history { return exchange(history{declared(wire.NeverPauses)}, 0, wire.Poll, "0") }
+	fetchOf := func(h history, t time.Duration, node, partition string) history {
+		h = exchange(h, t, wire.Poll, node)
+		h[len(h)-2].Items = []wire.Item{{Partition: partition}}
+		return h
+	}
+	brings := func(h history, t time.Duration, node, partition string) history {
+		return append(fetchOf(h, t, node, partition), at(t, deliver(wire.Item{Partition: partition}), on(node)))
+	}
 	lostFetch := func(h history, t time.Duration) history {
 		h = exchange(h, t, wire.Poll, "0")
 		acted(wire.Action{Verb: wire.Drop})(&h[len(h)-1])
@@ -35,6 +43,21 @@ func TestIdleHangOnAChangingCluster(t *testing.T) {
 	tell(t, &idleHang{}, []story{
 		{"may wait long for records that were lost", append(member(),
 			at(s, deliver(wire.Item{Partition: "0"}), on("0"), acted(wire.Action{Verb: wire.Drop})), at(40*s, happens(wire.Stopping)),
+		), Pass, ""},
+		{"fetches in rounds, and works on one node's records", every(brings(fetchOf(member(), 0, "1", "1"), 0, "0", "0"), beat), Pass, ""},
+		{"is always busy with one node, and forgets the other", every(fetchOf(member(), 0, "1", "1"), func(h history, t time.Duration) history {
+			return brings(h, t, "0", "0")
+		}), Fail, "owed node 1"},
+		{"commits a node's records, and never asks it again", every(
+			append(brings(member(), 0, "1", "1"), at(0, request(wire.Settle, wire.Item{Partition: "1", Offset: 1}), on("0")), reply(wire.Settle, 7)),
+			func(h history, t time.Duration) history { return fetchOf(h, t, "0", "0") },
+		), Fail, "owed node 1"},
+		{"never fetches one of its partitions", every(
+			exchange(member(), 0, wire.Subscribe, "0", wire.Item{Partition: "0"}, wire.Item{Partition: "1"}),
+			func(h history, t time.Duration) history { return fetchOf(h, t, "0", "0") },
+		), Fail, "owed a fetch of orders/1"},
+		{"works through a rebalance on a partition that it keeps", every(
+			exchange(brings(member(), 0, "0", "0"), 0, wire.Subscribe, "0", wire.Item{Partition: "0"}), beat,
 		), Pass, ""},
 		{"keeps asking the old leader", every(nil, func(h history, t time.Duration) history {
 			return exchange(h, t, wire.Poll, "0", moved)
@@ -50,5 +73,19 @@ func TestIdleHangOnAChangingCluster(t *testing.T) {
 		}, Pass, ""},
 		{"a member with no partition only beats", every(exchange(member(), 0, wire.Subscribe, "0"), beat), Pass, ""},
 		{"a member with a partition must fetch", every(exchange(member(), 0, wire.Subscribe, "0", wire.Item{Partition: "0"}), beat), Fail, "Its last request was heartbeat"},
+	})
+}
+
+func TestIdleHangDoubtsASilentHolder(t *testing.T) {
+	holding := func(rest ...wire.Event) history {
+		return append(history{
+			declared(wire.ConsumesUntilStopped), request(wire.Poll), reply(wire.Poll, 2), deliver(wire.Item{Message: "1", Until: 5 * s}),
+		}, rest...)
+	}
+	tell(t, &idleHang{}, []story{
+		{"long after its lock lapsed", holding(at(20*s, happens(wire.Stopping))), Inconclusive, "slow handler"},
+		{"but not one that renews", holding(
+			at(4*s, request(wire.Renew)), at(4*s, reply(wire.Renew, 5, wire.Item{Until: 19 * s})), at(20*s, happens(wire.Stopping)),
+		), Pass, ""},
 	})
 }

@@ -16,8 +16,8 @@ type worker struct {
 	intake
 	detours detours
 
-	debts                             []*debt
-	publishing, consuming, membership *debt
+	debts                                       []*debt
+	publishing, consuming, membership, coverage *debt
 
 	idled, asOf time.Duration // the idle clock read idled at asOf
 	waits       int
