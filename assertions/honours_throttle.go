@@ -13,7 +13,7 @@ func init() {
 		Name:    "honours-throttle",
 		Summary: "Fails when the client sends again before a throttle that it was told to wait out is over.",
 		Needs:   wire.Throttles,
-		New:     func() Assertion { return &HonoursThrottle{Tolerance: 5 * time.Millisecond} },
+		New:     func() Assertion { return &honoursThrottle{Tolerance: 5 * time.Millisecond} },
 	})
 }
 
@@ -24,14 +24,14 @@ const (
 	crossingSpread = 100 * time.Millisecond
 )
 
-// HonoursThrottle requires that the client waits out a throttle: on the whole
+// honoursThrottle requires that the client waits out a throttle: on the whole
 // connection for a log, and elsewhere before it repeats the operation.
-type HonoursThrottle struct {
+type honoursThrottle struct {
 	Tolerance time.Duration `yaml:"tolerance" doc:"How early a request may be, for coarse timers. A throttle no longer than this is not judged."`
 }
 
 // Start returns a judge that has seen nothing yet.
-func (a *HonoursThrottle) Start() Judge {
+func (a *honoursThrottle) Start() Judge {
 	return &throttleJudge{tolerance: a.Tolerance, lanes: map[throttleLane]*backOff{}, injected: map[uint64]time.Duration{}}
 }
 

@@ -29,7 +29,7 @@ func TestHonoursThrottle(t *testing.T) {
 	again := func(t time.Duration) wire.Event {
 		return at(t, request(wire.Settle), func(e *wire.Event) { e.Native, e.Conn = "Delete", 2 })
 	}
-	tell(t, &HonoursThrottle{Tolerance: 5 * ms}, []story{
+	tell(t, &honoursThrottle{Tolerance: 5 * ms}, []story{
 		{"waits", history{throttles(0, wire.Poll, second), sends(s-ms, wire.Poll)}, Pass, "1 throttle"},
 		{"polls at once", history{throttles(0, wire.Poll, second), sends(ms, wire.Poll)}, Fail, "1ms into a throttle of 1.0s"},
 		{"the broker's own throttle", history{at(0, reply(wire.Poll, 0), logged, binding, func(e *wire.Event) { e.Throttle = s }), sends(ms, wire.Poll)}, Fail, ""},

@@ -14,26 +14,26 @@ func init() {
 		Name:    "in-order",
 		Summary: "Fails when the broker stores a client's messages to one queue or partition in another order than the client published them.",
 		Needs:   wire.Digests,
-		New:     func() Assertion { return &InOrder{} },
+		New:     func() Assertion { return &publishOrder{} },
 	})
 }
 
-// InOrder requires that messages are stored in the order of a driver's calls, or
+// publishOrder requires that messages are stored in the order of a driver's calls, or
 // else of their first sending. A second copy counts, since a reader can't tell it
 // from news: a, b, a leaves the older value last.
-type InOrder struct {
+type publishOrder struct {
 	IgnoreRepeats bool `yaml:"ignore_repeats" doc:"Judge only the first copy of each message, for readers that skip repeats."`
 }
 
 // Start returns a judge that has seen nothing yet.
-func (a *InOrder) Start() Judge {
-	j := &orderJudge{InOrder: *a, suspects: suspects{outbox: newOutbox()}, latest: map[orderedStream]*posting{}}
+func (a *publishOrder) Start() Judge {
+	j := &orderJudge{publishOrder: *a, suspects: suspects{outbox: newOutbox()}, latest: map[orderedStream]*posting{}}
 	j.onStored = j.compare
 	return j
 }
 
 type orderJudge struct {
-	InOrder
+	publishOrder
 	suspects
 	latest map[orderedStream]*posting // of the stored messages, the last to be published
 }

@@ -12,16 +12,16 @@ func init() {
 		Name:    "no-duplicates",
 		Summary: "Fails when the broker stores a message twice, unless a driver told its caller that the outcome was a failure or unknown.",
 		Needs:   wire.Digests,
-		New:     func() Assertion { return &NoDuplicates{} },
+		New:     func() Assertion { return &noDuplicates{} },
 	})
 }
 
-// NoDuplicates requires that each published message is stored at most once. A
+// noDuplicates requires that each published message is stored at most once. A
 // retry that the broker recognises is no second copy.
-type NoDuplicates struct{}
+type noDuplicates struct{}
 
 // Start returns a judge that has seen nothing yet.
-func (*NoDuplicates) Start() Judge {
+func (*noDuplicates) Start() Judge {
 	j := &duplicatesJudge{suspects{outbox: newOutbox()}}
 	j.onStored = j.compare
 	return j

@@ -17,17 +17,17 @@ func init() {
 		Summary: "Fails when a message that the client takes for published is not stored, " +
 			"or when a consumer commits past messages of a log that it skipped.",
 		Needs: wire.Digests,
-		New:   func() Assertion { return &NoLoss{Within: 10 * time.Second} },
+		New:   func() Assertion { return &noLoss{Within: 10 * time.Second} },
 	})
 }
 
-// NoLoss requires that every message is stored, or its caller told otherwise.
-type NoLoss struct {
+// noLoss requires that every message is stored, or its caller told otherwise.
+type noLoss struct {
 	Within time.Duration `yaml:"within" doc:"How long the end of a run waits for a failed publish to be sent again."`
 }
 
 // Start returns a judge that has seen nothing yet.
-func (a *NoLoss) Start() Judge {
+func (a *noLoss) Start() Judge {
 	return &lossJudge{outbox: newOutbox(), within: a.Within, logs: logCursors{}}
 }
 

@@ -51,7 +51,7 @@ func TestNoLoss(t *testing.T) {
 			callsToPublish("m1"), callsToPublish("m2"), at(0, posts("m1"), isLost), posts("m2"), confirms(4), socketCloses,
 		}, append(rest, runStops)...)
 	}
-	tell(t, &NoLoss{}, []story{
+	tell(t, &noLoss{}, []story{
 		{"nothing published", history{runStops}, Inconclusive, "No message"},
 		{"acknowledged and stored", history{posts("a"), confirms(1), runStops}, Pass, "1 message"},
 		{"lost and sent again", history{at(0, posts("a"), isLost), posts("a"), confirms(2), runStops}, Pass, "1 message"},
@@ -86,10 +86,10 @@ func TestNoLoss(t *testing.T) {
 
 func TestNoLossWaitsForARetry(t *testing.T) {
 	h := history{at(s, posts("a"), isLost)}
-	if judge, _ := play(t, &NoLoss{Within: 10 * s}, h); judge.(Waiter).Pending(2*s) != 11*s {
+	if judge, _ := play(t, &noLoss{Within: 10 * s}, h); judge.(Waiter).Pending(2*s) != 11*s {
 		t.Error("the end of the run does not wait for the retry")
 	}
-	if judge, _ := play(t, &NoLoss{Within: 10 * s}, append(h, posts("a"), confirms(2))); judge.(Waiter).Pending(2*s) != 0 {
+	if judge, _ := play(t, &noLoss{Within: 10 * s}, append(h, posts("a"), confirms(2))); judge.(Waiter).Pending(2*s) != 0 {
 		t.Error("it still waits after the retry")
 	}
 }
@@ -102,7 +102,7 @@ func TestNoLossOnALog(t *testing.T) {
 	setup := on(wire.Event{Kind: wire.Setup, Proxy: "p", Entity: "orders"}, 0, 0)
 	poll, commit := request(wire.Poll), request(wire.Settle)
 	skips := history{on(poll, 0, 0), on(deliver(), 0, 3), on(poll, 7, 0), on(deliver(), 7, 1), on(commit, 8, 0)}
-	tell(t, &NoLoss{}, []story{
+	tell(t, &noLoss{}, []story{
 		{"commits what it was given", history{setup, on(poll, 4, 0), on(deliver(), 4, 3), on(commit, 7, 0)}, Pass, "1 commit"},
 		{"skips", append(history{setup}, skips...), Fail, "offset 3 was never delivered"},
 		{"others may have read a remote log", skips, Inconclusive, ""},
@@ -117,7 +117,7 @@ func TestNoDuplicates(t *testing.T) {
 			callsToPublish("m1"), posts("m1"), at(0, confirms(2), isLost), posts("m1"), confirms(4), publishEnds(1, "m1", code), runStops,
 		}
 	}
-	tell(t, &NoDuplicates{}, []story{
+	tell(t, &noDuplicates{}, []story{
 		{"a retry after a lost reply", append(lostReply, posts("a"), storedAt(3, 1), runStops), Fail, "stored-twice"},
 		{"a retry after a lost request", history{at(0, posts("a"), isLost), posts("a"), confirms(2), runStops}, Pass, ""},
 		{"a retry after an error in place of the reply", history{
@@ -150,12 +150,12 @@ func TestNoDuplicates(t *testing.T) {
 func TestInOrder(t *testing.T) {
 	overtaken := history{at(0, posts("a"), isLost), posts("b"), confirms(2), posts("a"), confirms(4), runStops}
 	replayed := history{posts("a"), at(0, confirms(1), isLost), posts("b"), confirms(3), posts("a"), confirms(5), runStops}
-	tell(t, &InOrder{IgnoreRepeats: true}, []story{
+	tell(t, &publishOrder{IgnoreRepeats: true}, []story{
 		{"only first copies count", replayed, Pass, ""},
 		{"a first copy is overtaken", overtaken, Fail, "reordered"},
 		{"the first sending may have been stored", history{posts("a"), socketCloses, posts("b"), confirms(3), posts("a"), confirms(5), runStops}, Inconclusive, "no answer"},
 	})
-	tell(t, &InOrder{}, []story{
+	tell(t, &publishOrder{}, []story{
 		{"one message", history{posts("a"), confirms(1), runStops}, Inconclusive, "Only one"},
 		{"a retry is overtaken", overtaken, Fail, "reordered"},
 		{"a retry comes first", history{at(0, posts("a"), isLost), posts("a", "b"), confirms(2), runStops}, Pass, "2 messages"},
@@ -203,7 +203,7 @@ func TestAnIdempotentProducerThatRetriesAlwaysPasses(t *testing.T) {
 				}
 			}
 		}
-		for _, a := range []Assertion{&NoLoss{}, &NoDuplicates{}, &InOrder{}} {
+		for _, a := range []Assertion{&noLoss{}, &noDuplicates{}, &publishOrder{}} {
 			if _, r := play(t, a, append(h, runStops)); r.Verdict != Pass {
 				rt.Fatalf("%T: %+v", a, r)
 			}

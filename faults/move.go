@@ -12,18 +12,18 @@ func init() {
 		Name: "move",
 		Summary: "Moves a partition's leader or a group's coordinator to another node just before a request arrives. " +
 			"It needs a local broker with several nodes.",
-		New: func() Fault { return &Move{} },
+		New: func() Fault { return &move{} },
 	})
 }
 
-// Move really moves what a request is addressed to, so the broker itself turns
+// move really moves what a request is addressed to, so the broker itself turns
 // the request away, and the client has to find the new node.
-type Move struct {
+type move struct {
 	Scope wire.Scope `yaml:"scope" doc:"What moves: partition for the leaders of the request's partitions, group for its coordinator. Left out, whichever the request is addressed to."`
 }
 
 // Validate refuses a scope that has no node.
-func (f *Move) Validate() error {
+func (f *move) Validate() error {
 	if f.Scope != 0 && f.Scope != wire.ScopePartition && f.Scope != wire.ScopeGroup {
 		return errors.New("scope: only a partition or a group can move")
 	}
@@ -31,12 +31,12 @@ func (f *Move) Validate() error {
 }
 
 // Applies accepts the requests that are addressed to what the fault moves.
-func (f *Move) Applies(e *wire.Event) bool {
+func (f *move) Applies(e *wire.Event) bool {
 	return e.Side == wire.Request && e.Can.Has(wire.CanMove) && (f.Scope == 0 || f.Scope == addressee(e))
 }
 
 // Decide moves it.
-func (f *Move) Decide(e *wire.Event, _ *rand.Rand) wire.Action {
+func (f *move) Decide(e *wire.Event, _ *rand.Rand) wire.Action {
 	return wire.Action{Verb: wire.Move, Scope: addressee(e)}
 }
 

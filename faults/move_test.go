@@ -11,14 +11,14 @@ func TestMoveActsOnWhatARequestIsAddressedTo(t *testing.T) {
 		wire.Publish: wire.ScopePartition, wire.Poll: wire.ScopePartition, wire.Settle: wire.ScopeGroup, wire.Heartbeat: wire.ScopeGroup,
 	} {
 		e := &wire.Event{Op: op, Side: wire.Request, Can: wire.CanMove}
-		if got := (&Move{}).Decide(e, nil); got.Verb != wire.Move || got.Scope != want {
+		if got := (&move{}).Decide(e, nil); got.Verb != wire.Move || got.Scope != want {
 			t.Errorf("%s: got %+v, want a move of the %s", op, got, want)
 		}
-		if got := (&Move{Scope: wire.ScopeGroup}).Applies(e); got != (want == wire.ScopeGroup) {
+		if got := (&move{Scope: wire.ScopeGroup}).Applies(e); got != (want == wire.ScopeGroup) {
 			t.Errorf("%s: a move of the group applies: %t", op, got)
 		}
 	}
-	if (&Move{Scope: wire.ScopeLink}).Validate() == nil {
+	if (&move{Scope: wire.ScopeLink}).Validate() == nil {
 		t.Error("a link can move")
 	}
 }
