@@ -3,8 +3,8 @@
 //
 //   - It has no timeouts, and reads throttle_time_ms as unsigned seconds.
 //   - Its consumer gives up at the first error, while the process lives on.
-//   - Its producer does not check for errors in a response, and after a broken
-//     connection sends again without a producer id.
+//   - Its producer overlooks every error in a response but a timeout. After that,
+//     or a broken connection, it sends again without a producer id.
 package main
 
 import (
@@ -40,10 +40,10 @@ func produce(ctx context.Context, d *contract.Driver) error {
 			{Topic: d.Entity, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batchOf(id)}}},
 		}}
 		_ = d.Do(contract.Call{Op: "publish", Name: "send", ID: id}, func() error {
-			if _, err := leader.ask(ctx, req); err == nil {
-				return nil
+			resp, err := leader.ask(ctx, req)
+			if err != nil || resp.(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode == kerr.RequestTimedOut.Code {
+				_, err = leader.ask(ctx, req)
 			}
-			_, err := leader.ask(ctx, req)
 			return err
 		})
 	}
