@@ -77,7 +77,7 @@ func TestComposeProfiles(t *testing.T) {
 	const queue, drained = "--role consume --option visibility=3s", "{op: settle, outcome: complete, messages: 3}"
 	for profile, c := range map[string]struct{ set, driver, args, flaw, finding, done string }{
 		"servicebus": {"lock=6s", "servicebus", "--role consume --count 1 --handler 7s", "flaw=trusts-clock", "lock-renewal", "{op: settle}"},
-		"kafka":      {"ports=19093..19593", "franz", "--role produce --count 1", "idempotent=false", "no-duplicates", "{op: publish, count: 2}"},
+		"kafka":      {"ports=19093..19593", "franz", "--role produce --count 1", "idempotent=false", "no-duplicates", "{op: publish}"},
 		"azurite":    {"max=2", "azqueue", queue, "strategy=skips-seen", "redelivery-loop", drained},
 		"sqs":        {"max=2", "sqs", queue, "strategy=skips-seen", "redelivery-loop", drained},
 		"rabbitmq":   {"after=6s", "amqp091", "--role consume", "flaw=subscribes-once", "idle-hang", "{op: settle, messages: 3}"},

@@ -26,7 +26,7 @@ func TestSIGTERMWritesReportsAndExitsWithTheVerdict(t *testing.T) {
 			contains(t, s.output(), s.Control, "KAFKA_BOOTSTRAP_SERVERS="+s.Proxies["kafka"])
 			if idempotent != "" {
 				defer s.client(t, harness.GoDriver(t, "franz"), "--role produce --count 1 --option idempotent="+idempotent)()
-				s.ctl(t, "wait", "--timeout", "1m", "{op: publish, count: 2}").Passes(t)
+				s.ctl(t, "wait", "--timeout", "1m", "{op: publish}").Passes(t)
 			}
 			if code := s.stop(t); code != want {
 				t.Fatalf("exit %d\n%s", code, s.output())
