@@ -18,7 +18,7 @@ func (k contestKey) String() string { return k.hub + " (" + k.group + ")" }
 // contest is the competition of one consumer group for a hub's partitions.
 type contest struct {
 	contestKey
-	rules   OwnershipConverges
+	rules   ownershipConverges
 	clients *roster
 
 	partitions map[string]*ownedPartition
@@ -68,7 +68,7 @@ type claimant struct {
 	listing  uint64
 }
 
-func newContest(key contestKey, rules OwnershipConverges, clients *roster) *contest {
+func newContest(key contestKey, rules ownershipConverges, clients *roster) *contest {
 	return &contest{
 		contestKey: key, rules: rules, clients: clients, hindered: -wire.Forever,
 		partitions: map[string]*ownedPartition{}, owners: map[string]*claimant{},

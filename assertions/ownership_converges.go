@@ -17,29 +17,28 @@ func init() {
 		Summary: "Fails when partitions don't come to an even, steady share among the consumers that compete for them.",
 		Needs:   wire.Ownership,
 		New: func() Assertion {
-			return &OwnershipConverges{Within: 90 * time.Second, Steady: 30 * time.Second, Chances: 3}
+			return &ownershipConverges{Within: 90 * time.Second, Steady: 30 * time.Second, Chances: 3}
 		},
 	})
 }
 
-// OwnershipConverges judges the shares of partitions, and not the refused claims
+// ownershipConverges judges the shares of partitions, and not the refused claims
 // on the way to them. A consumer whose every claim is refused has a share of none.
-type OwnershipConverges struct {
+type ownershipConverges struct {
 	Within  time.Duration `yaml:"within" doc:"How long the shares may go without getting more even. Make it longer than the time in which the clients' ownership expires."`
 	Steady  time.Duration `yaml:"steady" doc:"How long even shares must stay unchanged."`
 	Chances int           `yaml:"chances" doc:"While faults act on lists and claims, a failure also needs this many rounds in which a consumer could have taken a partition and did not. With 0 the shares alone are judged."`
 }
 
 // Validate refuses a deadline that no client could meet.
-func (o *OwnershipConverges) Validate() error {
+func (o *ownershipConverges) Validate() error {
 	if o.Within == 0 {
 		return errors.New("within: must be more than 0")
 	}
 	return nil
 }
 
-// Start returns a judge that has seen nothing yet.
-func (o *OwnershipConverges) Start() Judge {
+func (o *ownershipConverges) Start() Judge {
 	return &ownershipJudge{rules: *o, clients: roster{running: map[int]bool{}}}
 }
 
@@ -55,7 +54,7 @@ type roster struct {
 
 type ownershipJudge struct {
 	ledger
-	rules    OwnershipConverges
+	rules    ownershipConverges
 	contests []*contest
 	hubs     []wire.Event // the set-ups that name partitions
 	clients  roster

@@ -110,7 +110,7 @@ func TestOwnershipConverges(t *testing.T) {
 	}
 	outage.rounds(4, alone)
 
-	tell(t, &OwnershipConverges{Within: 10 * s, Steady: 3 * s, Chances: 3}, []story{
+	tell(t, &ownershipConverges{Within: 10 * s, Steady: 3 * s, Chances: 3}, []story{
 		{"no claims prove nothing", history{at(s, request(wire.Poll))}, Inconclusive, "No client claimed"},
 		{"even shares pass", storeOwned("aabb").rounds(4, calm).history, Pass, "2:2"},
 		{"an odd partition is even enough", storeOwned("aab").rounds(4, calm).history, Pass, "2:1"},
@@ -138,13 +138,13 @@ func TestOwnershipConverges(t *testing.T) {
 		{"a consumer outside the proxy can't be judged", storeOwned("a-").rounds(12, outsider).history, Inconclusive, "does not go through"},
 		{"nor can consumers with separate records", storeOwned("a-").claim(0, 1, in("x")).list(1).claim(1, 0, in("y")).rounds(12, flaps).history, Inconclusive, "shared: true"},
 	})
-	tell(t, &OwnershipConverges{Within: 10 * s, Steady: 3 * s}, []story{
+	tell(t, &ownershipConverges{Within: 10 * s, Steady: 3 * s}, []story{
 		{"with no chances asked for, the shares alone count", storeOwned("aaab").rounds(11, stealsTooLate).history, Fail, "starved"},
 	})
 }
 
 func TestOwnershipConvergesWaitsForOpenDeadlines(t *testing.T) {
-	rules := &OwnershipConverges{Within: 10 * s, Steady: 3 * s}
+	rules := &ownershipConverges{Within: 10 * s, Steady: 3 * s}
 	for owners, want := range map[string]time.Duration{"aaab": 10 * s, "aabb": 3 * s} {
 		judge, _ := play(t, rules, storeOwned(owners).history)
 		if got := judge.(Waiter).Pending(s); got != want {
@@ -155,7 +155,7 @@ func TestOwnershipConvergesWaitsForOpenDeadlines(t *testing.T) {
 
 func TestOwnershipConvergesIsAwaitedThroughProgress(t *testing.T) {
 	c := storeOwned("aa--").rounds(2, func(c *checkpointStore) { c.renew(0) }).claim(0, 2)
-	judge, _ := play(t, &OwnershipConverges{Within: 10 * s, Steady: 3 * s}, c.history)
+	judge, _ := play(t, &ownershipConverges{Within: 10 * s, Steady: 3 * s}, c.history)
 	if got := judge.(Waiter).Pending(s); got != 12*s {
 		t.Errorf("it is pending until %s", got)
 	}
@@ -173,7 +173,7 @@ func TestOwnershipConvergesPassesExactlyEvenShares(t *testing.T) {
 			want = Pass
 		}
 		c := storeOwned(owners).rounds(12, func(c *checkpointStore) { c.renew(0).renew(1).renew(2) })
-		if _, got := play(t, &OwnershipConverges{Within: 10 * s, Steady: 3 * s, Chances: 3}, c.history); got.Verdict != want {
+		if _, got := play(t, &ownershipConverges{Within: 10 * s, Steady: 3 * s, Chances: 3}, c.history); got.Verdict != want {
 			r.Fatalf("got %+v, want %s", got, want)
 		}
 	})

@@ -14,18 +14,17 @@ func init() {
 		Name:    "single-owner",
 		Summary: "Fails when two clients believe that they hold one lease.",
 		Needs:   wire.Leases,
-		New:     func() Assertion { return &SingleOwner{Grace: 2 * time.Second} },
+		New:     func() Assertion { return &singleOwner{Grace: 2 * time.Second} },
 	})
 }
 
-// SingleOwner judges belief, since a broker never has two true holders. A client
+// singleOwner judges belief, since a broker never has two true holders. A client
 // believes what it was shown, and proves its belief by acting under the lease.
-type SingleOwner struct {
+type singleOwner struct {
 	Grace time.Duration `yaml:"grace" doc:"How long two beliefs may overlap, which allows for requests that were already on their way."`
 }
 
-// Start returns a judge that has seen nothing yet.
-func (s *SingleOwner) Start() Judge {
+func (s *singleOwner) Start() Judge {
 	return &beliefJudge{grace: s.Grace, leases: map[leaseKey]*believedLease{}, late: map[uint64]wire.Event{}}
 }
 

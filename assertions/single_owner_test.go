@@ -32,7 +32,7 @@ func TestSingleOwner(t *testing.T) {
 	lost, busy := refused(wire.LockLost), refused(wire.Busy)
 	lapsed := join(acquire(0, 0), renew(5*s, busy, forged), acquire(16*s, 1))
 
-	tell(t, &SingleOwner{Grace: 2 * s}, []story{
+	tell(t, &singleOwner{Grace: 2 * s}, []story{
 		{"one client alone proves nothing", join(acquire(0, 0), renew(5*s)), Inconclusive, "clients: 2"},
 		{"a refused rival passes", join(acquire(0, 0), acquire(s, 1, refused(wire.Conflict))), Pass, "1 lease"},
 		{"stopping after a failed renewal passes", join(lapsed, end(60*s)), Pass, ""},

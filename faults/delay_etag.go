@@ -11,19 +11,19 @@ func init() {
 	register(Type{
 		Name:    "delay-etag",
 		Summary: "Makes the client's view of ETags old, or its conditional writes land late.",
-		New:     func() Fault { return &DelayETag{} },
+		New:     func() Fault { return &delayETag{} },
 	})
 }
 
-// DelayETag widens the gap between reading an ETag and writing on condition of
+// delayETag widens the gap between reading an ETag and writing on condition of
 // it, in which another client's write makes the ETag stale.
-type DelayETag struct {
+type delayETag struct {
 	Read  Span `yaml:"read" doc:"How old a listing or another read of ETags is when it reaches the client."`
 	Write Span `yaml:"write" doc:"How long a conditional write takes to reach the broker."`
 }
 
 // Validate refuses a fault that would do nothing.
-func (d *DelayETag) Validate() error {
+func (d *delayETag) Validate() error {
 	if d.Read.Max == 0 && d.Write.Max == 0 {
 		return errors.New("needs read or write, such as write: 500ms")
 	}
@@ -31,16 +31,16 @@ func (d *DelayETag) Validate() error {
 }
 
 // Applies accepts replies that show ETags, and requests that are conditional on one.
-func (d *DelayETag) Applies(e *wire.Event) bool {
+func (d *delayETag) Applies(e *wire.Event) bool {
 	return e.Can.Has(wire.CanAge|wire.CanDelay) && d.span(e).Max > 0
 }
 
 // Decide keeps the event back.
-func (d *DelayETag) Decide(e *wire.Event, rng *rand.Rand) wire.Action {
+func (d *delayETag) Decide(e *wire.Event, rng *rand.Rand) wire.Action {
 	return wire.Action{Delay: d.span(e).Draw(rng)}
 }
 
-func (d *DelayETag) span(e *wire.Event) Span {
+func (d *delayETag) span(e *wire.Event) Span {
 	if e.Side == wire.Reply {
 		return d.Read
 	}

@@ -14,15 +14,15 @@ func TestDelayETag(t *testing.T) {
 	conditional := wire.Event{Op: wire.Claim, Side: wire.Request, Can: aging}
 	for _, c := range []struct {
 		name  string
-		fault DelayETag
+		fault delayETag
 		event wire.Event
 		want  time.Duration
 	}{
-		{"read ages a listing", DelayETag{Read: read, Write: write}, listing, time.Second},
-		{"write delays a conditional write", DelayETag{Read: read, Write: write}, conditional, time.Minute},
-		{"read spares writes", DelayETag{Read: read}, conditional, 0},
-		{"write spares listings", DelayETag{Write: write}, listing, 0},
-		{"a write with no condition is spared", DelayETag{Write: write}, wire.Event{Op: wire.Claim, Side: wire.Request, Can: wire.CanDelay}, 0},
+		{"read ages a listing", delayETag{Read: read, Write: write}, listing, time.Second},
+		{"write delays a conditional write", delayETag{Read: read, Write: write}, conditional, time.Minute},
+		{"read spares writes", delayETag{Read: read}, conditional, 0},
+		{"write spares listings", delayETag{Write: write}, listing, 0},
+		{"a write with no condition is spared", delayETag{Write: write}, wire.Event{Op: wire.Claim, Side: wire.Request, Can: wire.CanDelay}, 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if applies := c.fault.Applies(&c.event); applies != (c.want > 0) {
@@ -33,7 +33,7 @@ func TestDelayETag(t *testing.T) {
 			}
 		})
 	}
-	if new(DelayETag).Validate() == nil {
+	if new(delayETag).Validate() == nil {
 		t.Error("a fault with neither read nor write is accepted")
 	}
 }

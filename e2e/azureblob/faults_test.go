@@ -79,3 +79,44 @@ func TestClockSkewShiftsModificationTimes(t *testing.T) {
 	t.Parallel()
 	harness.Run(t, scenario(t, "faults: [{type: clock-skew, client_behind: 1h}]"), client(t, "skewed"), store(t)...).Passes(t)
 }
+
+func TestAnOldViewLosesEveryRace(t *testing.T) {
+	t.Parallel()
+	path := harness.File(t, "old.yaml", `
+proxies: {hub: {protocol: servicebus, shared: true}, store: {protocol: azure-blob}}
+setup: {proxy: hub, partitions: 4}
+clients: 2
+start: [{client: 1, when: {op: claim, client: 0, partitions: 4}}]
+faults: [{type: delay-etag, read: 4s, match: {client: 1}}]
+assertions:
+  - {type: ownership-converges, within: 12s, chances: 0}
+  - {type: ownership-converges, within: 12s, name: fair}
+fail_fast: true`)
+	r := harness.Run(t, path, withStrategy(t, "eventhubs", "sound"), store(t)...)
+	r.Fails(t, "ownership-converges", "starved")
+	if fair := r.Report.Runs[0].Assertions[1]; fair.Verdict != "inconclusive" {
+		t.Errorf("no client could have won, and yet: %+v", fair)
+	}
+}
+
+// overstayLease writes under a lease that it never renewed.
+func overstayLease(account string) error {
+	c, err := withBlob(account)
+	if err != nil {
+		return err
+	}
+	held, _ := lease.NewBlobClient(c.NewBlobClient("b"), &lease.BlobClientOptions{LeaseID: new(leaseID)})
+	if _, err := held.AcquireLease(ctx, 15, nil); err != nil {
+		return err
+	}
+	time.Sleep(17 * time.Second)
+	_, _ = c.NewBlobClient("b").SetMetadata(ctx, nil, under(leaseID))
+	return nil
+}
+
+func TestLockRenewalJudgesLeases(t *testing.T) {
+	t.Parallel()
+	path := scenario(t, "assertions: [{type: lock-renewal}]\nuntil: {op: renew, count: 2}")
+	harness.Run(t, path, withStrategy(t, "lease", "sound"), store(t)...).Passes(t)
+	harness.Run(t, path, client(t, "overstay"), store(t)...).Fails(t, "lock-renewal", "not-renewed")
+}

@@ -15,6 +15,7 @@ var clients = map[string]func(account string) error{
 	"fakes":       believeFakes,
 	"skewed":      seeSkew,
 	"attach-once": attachOnce,
+	"overstay":    overstayLease,
 	"stream":      streamBlob,
 }
 
