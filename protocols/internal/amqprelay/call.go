@@ -2,6 +2,7 @@ package amqprelay
 
 import (
 	"strconv"
+	"time"
 
 	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
 	"github.com/skewproxy/skewproxy/wire"
@@ -14,6 +15,8 @@ type call struct {
 	id      amqp.Value // the request's message id
 	link    *link
 	replies *link // nil if the client has attached none
+	// keptSince is when a fault began to keep its reply back, or 0.
+	keptSince time.Duration
 }
 
 // callKey makes ids equal that differ only in their encoding.
@@ -76,12 +79,17 @@ func (c *conn) observeCallReply(p *parcel, m *amqp.Message) {
 	delete(p.link.calls, key)
 	e := c.newReply(&p.call.operation, p.call.link, canReply)
 	p.call.Replied(e, m)
-	p.action = c.observe(e)
+	if p.action = c.observe(e); p.action.Kept() {
+		p.call.keptSince = e.At
+	}
 }
 
 // handOver observes the messages within a reply as deliveries, as it goes to the client.
 func (c *conn) handOver(k *call, reply *amqp.Message) {
 	for item, m := range k.Deliveries(reply) {
+		if k.keptSince != 0 && item.Until != 0 { // the client is not to blame for that time
+			item.Slack += c.Hop.Now() - k.keptSince
+		}
 		e := c.newEvent(wire.Deliver, broker, k.native, k.link, wire.CanShift)
 		e.Entity, e.OneWay, e.Items = k.entity, item.Lock == "", append(e.Items, item)
 		ShiftMessage(m, c.observe(e).Shift)

@@ -1,7 +1,6 @@
 package amqprelay
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -69,7 +68,8 @@ type conn struct {
 	links     int                      // how many there have been
 	collected int                      // bytes of deliveries that are still arriving
 	cut       wire.How
-	blind     bool
+	givingUp  bool // what is kept goes on, whatever the credit
+	blind     bool // and after that, the rest passes raw
 	over      bool
 
 	// These are reused from frame to frame.
@@ -118,12 +118,14 @@ func (c *conn) read(ctx context.Context, from end, src io.Reader) error {
 // much is queued, because this peer may not read until it has been read from.
 func (c *conn) change(from end, f func()) error {
 	forth, back := &c.peers[from.other()].out, &c.peers[from].out
-	c.mu.Lock()
-	before := back.queued
-	f()
-	c.advance()
-	after, cut := back.queued, c.cut
-	c.mu.Unlock()
+	before, after, cut := func() (int, int, wire.How) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		before := back.queued
+		f()
+		c.advance()
+		return before, back.queued, c.cut
+	}()
 
 	// A write that fails here fails the next flush of the other direction too.
 	if cut != 0 || after > before && after > maxQueued {
@@ -186,44 +188,6 @@ func (c *conn) measure(from end, b []byte) (int, error) {
 		return 0, fmt.Errorf("sent what can't be read: %w", err)
 	}
 	return size, nil
-}
-
-func checkHeader(from end, b []byte) error {
-	if header := string(b); header == amqp.ProtocolAMQP || header == amqp.ProtocolSASL {
-		return nil
-	}
-	switch name := pipe.Recognise(b); {
-	case from == broker && (name == "TLS" || bytes.HasPrefix(b, []byte("\x15\x03"))):
-		return errors.New("speaks TLS; give the upstream as amqps://HOST:PORT")
-	case name == "TLS":
-		return errors.New("speaks TLS to a listener that doesn't; add --tls")
-	case name == "AMQP 0-9-1":
-		return errors.New("speaks AMQP 0-9-1, not AMQP 1.0; use the protocol amqp091")
-	case name == "HTTP":
-		return errors.New("speaks HTTP, not AMQP 1.0")
-	}
-	return errors.New("sent something other than a header of AMQP 1.0 or its SASL layer")
-}
-
-// giveUp sends on what has been kept, and relays the rest of the connection raw.
-func (c *conn) giveUp(reason string) {
-	c.front.Blind(reason)
-	for from := range c.peers {
-		c.peers[from].order.hurry(everywhere)
-	}
-	c.advance()
-	for from := range c.peers {
-		for _, s := range c.peers[from].sessions {
-			for _, l := range s.links[from] {
-				if p := l.arriving; p != nil && l.sender == end(from) && !p.streaming {
-					for _, f := range c.takeFrames(l) {
-						c.write(l.receiver(), f.Append(nil))
-					}
-				}
-			}
-		}
-	}
-	c.blind = true
 }
 
 // hangUp passes on the end of a peer's stream, behind what is kept of it. rest

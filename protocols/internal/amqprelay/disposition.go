@@ -51,7 +51,7 @@ func (c *conn) disposition(s *session, f *frame) {
 func (c *conn) splitDisposition(f *frame, found []settlement) {
 	x := f.fields()
 	for _, m := range found {
-		r, request := loose, m.request
+		r, request := loose, m.request // a retry replaces m.request
 		if !m.sent {
 			r = ordered // behind the delivery itself
 		}
@@ -62,29 +62,16 @@ func (c *conn) splitDisposition(f *frame, found []settlement) {
 	}
 }
 
+// sendSettlement carries out the action for one delivery's share of the disposition x.
 func (c *conn) sendSettlement(from end, m settlement, request *operation, x amqp.Fields) {
 	l, s, verb := m.link, m.link.session, m.action.Verb
-	role, settled, state := x[amqp.DispositionRole].Bool(), x[amqp.DispositionSettled].Bool(), x[amqp.DispositionState]
 	switch {
 	case verb == wire.Drop || !m.sent:
 		return
-	case m.own && outcome(state).Kind() == amqp.Unknown:
-		return
 	case m.own || answers(verb) && from == client:
-		if settled {
-			return
+		if !x[amqp.DispositionSettled].Bool() && !outcome(x[amqp.DispositionState]).IsNull() {
+			c.answerSettlement(m, request, x[amqp.DispositionState])
 		}
-		if !m.own {
-			failure := c.code(m.action)
-			c.observeForged(c.newReply(request, l, 0), failure)
-			if failure != nil {
-				state = rejected(failure)
-			}
-		}
-		if m.own || verb == wire.Fake { // one that was refused may be tried again
-			s.lanes[l.sender].forget(m.delivery)
-		}
-		c.forgeSettlement(s, from.other(), !role, m.out, state)
 		return
 	case answers(verb):
 		failure := c.code(m.action)
@@ -92,7 +79,7 @@ func (c *conn) sendSettlement(from end, m settlement, request *operation, x amqp
 		x[amqp.DispositionState] = rejected(failure)
 	}
 	id := m.out
-	if role == amqp.RoleReceiver {
+	if from == l.receiver() {
 		id = m.in
 	}
 	x[amqp.DispositionFirst], x[amqp.DispositionLast] = amqp.Uint(id), amqp.Uint(id)
@@ -100,6 +87,23 @@ func (c *conn) sendSettlement(from end, m settlement, request *operation, x amqp
 	if verb == wire.Duplicate {
 		c.forge(s, from, amqp.Disposition, x)
 	}
+}
+
+// answerSettlement settles a delivery in its sender's place, with the state that
+// its receiver asked for or with the action's error.
+func (c *conn) answerSettlement(m settlement, request *operation, state amqp.Value) {
+	l := m.link
+	var failure *Code
+	if !m.own {
+		failure = c.code(m.action)
+		c.observeForged(c.newReply(request, l, 0), failure)
+	}
+	if failure != nil {
+		state = rejected(failure) // it stays known, as the client may try again
+	} else {
+		l.session.lanes[l.sender].forget(m.delivery)
+	}
+	c.forgeSettlement(l.session, l.sender, amqp.RoleSender, m.out, state)
 }
 
 func (c *conn) forgeSettlement(s *session, as end, role bool, id uint32, state amqp.Value) {

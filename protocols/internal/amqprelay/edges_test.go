@@ -97,6 +97,9 @@ func TestAHeldPublishHoldsItsLinkAndTheCloseButNothingElse(t *testing.T) {
 		r.decide = nil
 		r.send(slices.Concat(transfer(0, 1, false, encode("b", 1)), heartbeat, credit(1, 0, 9, false)))
 		expect(t, r.broker, "heartbeat flow")
+		if published := r.events[len(r.events)-4:]; published[1].Behind != published[0].Seq {
+			t.Errorf("the second publish is behind event %d, want %d", published[1].Behind, published[0].Seq)
+		}
 		r.send(frame(amqp.Close))
 		close(r.in)
 		synctest.Wait()
@@ -198,6 +201,21 @@ func TestWhatCannotBeReadIsNamedAndRelayedRaw(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestWhatIsKeptGoesOnWhenTheRelayGivesUp(t *testing.T) {
+	opened(t, func(t *testing.T, r *rig) {
+		r.on(wire.Publish, wire.Request, wire.Action{Held: true, Gate: make(chan struct{})})
+		var sent []byte
+		for id := range uint32(7) { // more than its credit
+			sent = append(sent, transfer(0, id, false, encode("a", 1))...)
+		}
+		sent = append(sent, "Anything else"...)
+		r.send(bytes.Clone(sent))
+		if got := bytes.TrimPrefix(r.broker.take(), heartbeat); !bytes.Equal(got, sent) {
+			t.Errorf("the broker got %q, want %q", got, sent)
+		}
+	})
 }
 
 func TestAFrameThatIsCutOffIsPassedOn(t *testing.T) {

@@ -40,6 +40,9 @@ func (c *conn) newPublish(p *parcel, m *amqp.Message) *wire.Event {
 	if e.OneWay = p.settled; e.OneWay {
 		e.Can = canOneWay | wire.CanFake
 	}
+	if p.enlisted { // only the broker can answer within a transaction
+		e.Can &= canOneWay
+	}
 	if l.coordinator {
 		e.Op, e.Native, e.Can = wire.Other, "transaction", canAlways
 		return e

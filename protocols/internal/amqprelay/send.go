@@ -107,7 +107,7 @@ func (c *conn) sender(d *delivery, frames []amqp.Frame, last bool) func() bool {
 	l, s := d.link, d.link.session
 	return func() bool {
 		for len(frames) > 0 {
-			if s.bent && s.lanes[l.sender].room() <= 0 || !d.sent && !c.mayStart(l) {
+			if stuck := s.bent && s.lanes[l.sender].room() <= 0 || !d.sent && !c.mayStart(l); stuck && !c.givingUp {
 				return c.gone(l, broker) || l.sender == broker && c.gone(l, client) // then no more is granted
 			}
 			if !d.sent {

@@ -1,7 +1,6 @@
 package amqprelay
 
 import (
-	"iter"
 	"time"
 
 	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
@@ -32,32 +31,29 @@ func ShiftTime(v amqp.Value, by time.Duration) {
 	}
 }
 
-// ShiftMessage moves a message's times in place. The application's own
-// properties and the body are left alone.
+// timedSections returns the sections whose timestamps are on a peer's clock. The
+// application's own properties and the body are not among them.
+func timedSections(m *amqp.Message) [3]amqp.Value {
+	return [...]amqp.Value{m.Annotations, m.DeliveryAnnotations, m.Properties}
+}
+
+// ShiftMessage moves a message's times in place.
 func ShiftMessage(m *amqp.Message, by time.Duration) {
-	for v := range mayBeTimes(m) {
-		ShiftTime(v, by)
+	for _, section := range timedSections(m) {
+		for v := range section.Elements() {
+			ShiftTime(v, by)
+		}
 	}
 }
 
 // HasTimes reports whether ShiftMessage would change m.
 func HasTimes(m *amqp.Message) bool {
-	for v := range mayBeTimes(m) {
-		if _, ok := Moment(v); ok {
-			return true
-		}
-	}
-	return false
-}
-
-func mayBeTimes(m *amqp.Message) iter.Seq[amqp.Value] {
-	return func(yield func(amqp.Value) bool) {
-		for _, section := range [...]amqp.Value{m.Annotations, m.DeliveryAnnotations, m.Properties} {
-			for v := range section.Elements() {
-				if !yield(v) {
-					return
-				}
+	for _, section := range timedSections(m) {
+		for v := range section.Elements() {
+			if _, ok := Moment(v); ok {
+				return true
 			}
 		}
 	}
+	return false
 }

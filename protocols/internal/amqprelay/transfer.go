@@ -17,6 +17,7 @@ type parcel struct {
 
 	format   uint32
 	tag      []byte
+	enlisted bool // it is part of a transaction
 	locked   bool // its tag is a lock token
 	observed bool
 	action   wire.Action
@@ -76,6 +77,7 @@ func (c *conn) firstTransfer(l *link, f *frame) {
 	l.credit.received++
 	l.credit.waiting++
 	p := parcel{delivery: d, format: x[amqp.TransferMessageFormat].Uint(), tag: x[amqp.TransferDeliveryTag].Bytes()}
+	p.enlisted = x[amqp.TransferState].Kind() == amqp.TransactionalState
 
 	if !x[amqp.TransferAborted].Bool() && (c.lastTransfer() || c.enough(&p, f.Payload)) {
 		c.observeTransfer(&p, f.Payload)

@@ -1,0 +1,54 @@
+package amqprelay
+
+import (
+	"bytes"
+	"errors"
+
+	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/protocols/internal/pipe"
+)
+
+// checkHeader says what a peer speaks, if b is not a protocol header of ours.
+func checkHeader(from end, b []byte) error {
+	if header := string(b); header == amqp.ProtocolAMQP || header == amqp.ProtocolSASL {
+		return nil
+	}
+	switch name := pipe.Recognise(b); {
+	case from == broker && (name == "TLS" || bytes.HasPrefix(b, []byte("\x15\x03"))):
+		return errors.New("speaks TLS; give the upstream as amqps://HOST:PORT")
+	case name == "TLS":
+		return errors.New("speaks TLS to a listener that doesn't; add --tls")
+	case name == "AMQP 0-9-1":
+		return errors.New("speaks AMQP 0-9-1, not AMQP 1.0; use the protocol amqp091")
+	case name == "HTTP":
+		return errors.New("speaks HTTP, not AMQP 1.0")
+	}
+	return errors.New("sent something other than a header of AMQP 1.0 or its SASL layer")
+}
+
+// giveUp sends on what has been kept, and relays the rest of the connection raw.
+func (c *conn) giveUp(reason string) {
+	c.front.Blind(reason)
+	c.givingUp = true
+	for from := range c.peers {
+		c.peers[from].order.hurry(everywhere)
+	}
+	c.advance()
+	for from := range c.peers {
+		for _, s := range c.peers[from].sessions {
+			c.passCollected(s, end(from))
+		}
+	}
+	c.blind = true
+}
+
+// passCollected sends on the frames of one peer's deliveries that are not yet whole.
+func (c *conn) passCollected(s *session, from end) {
+	for _, l := range s.links[from] {
+		if l.sender == from && l.arriving != nil && !l.arriving.streaming {
+			for _, f := range c.takeFrames(l) {
+				c.write(l.receiver(), f.Append(nil))
+			}
+		}
+	}
+}
