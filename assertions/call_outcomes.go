@@ -14,22 +14,21 @@ func init() {
 		Summary: "Fails when a driver's publish or settlement succeeds, and the broker never got it.",
 		Needs:   wire.Digests,
 		Driven:  true,
-		New:     func() Assertion { return &NoFalseSuccess{} },
+		New:     func() Assertion { return &noFalseSuccess{} },
 	})
 	register(Type{
 		Name:    "no-hidden-failure",
 		Summary: "Fails when a publish or a settlement is refused for good, and the SDK tells its caller that it succeeded.",
 		Needs:   wire.Digests,
 		Driven:  true,
-		New:     func() Assertion { return &NoHiddenFailure{} },
+		New:     func() Assertion { return &noHiddenFailure{} },
 	})
 }
 
-// NoFalseSuccess catches a success that the SDK made up.
-type NoFalseSuccess struct{}
+// noFalseSuccess catches a success that the SDK made up.
+type noFalseSuccess struct{}
 
-// Start implements Assertion.
-func (*NoFalseSuccess) Start() Judge { return newOutcomeJudge(falseSuccess) }
+func (*noFalseSuccess) Start() Judge { return newOutcomeJudge(falseSuccess) }
 
 func falseSuccess(w *work) (Finding, bool) {
 	f := Finding{
@@ -41,11 +40,10 @@ func falseSuccess(w *work) (Finding, bool) {
 	return f, w.refusal == 0
 }
 
-// NoHiddenFailure catches a refusal that the SDK swallowed.
-type NoHiddenFailure struct{}
+// noHiddenFailure catches a refusal that the SDK swallowed.
+type noHiddenFailure struct{}
 
-// Start implements Assertion.
-func (*NoHiddenFailure) Start() Judge { return newOutcomeJudge(hiddenFailure) }
+func (*noHiddenFailure) Start() Judge { return newOutcomeJudge(hiddenFailure) }
 
 func hiddenFailure(w *work) (Finding, bool) {
 	f := Finding{

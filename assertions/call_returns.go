@@ -18,26 +18,24 @@ func init() {
 		Summary: "Fails when a driver's call stays open and the client has stopped working on it.",
 		Needs:   wire.Digests,
 		Driven:  true,
-		New:     func() Assertion { return &CallReturns{After: 75 * time.Second} },
+		New:     func() Assertion { return &callReturns{After: 75 * time.Second} },
 	})
 }
 
-// CallReturns catches a call that hangs. Its clock starts again at each attempt
+// callReturns catches a call that hangs. Its clock starts again at each attempt
 // on the wire, and stands still while the client has a reason to wait.
-type CallReturns struct {
+type callReturns struct {
 	After time.Duration `yaml:"after" doc:"How long a call may stay open, past its own wait, with no new attempt on the wire. Set it above the SDK's timeout and back-off."`
 }
 
-// Validate implements the settings' check.
-func (c *CallReturns) Validate() error {
+func (c *callReturns) Validate() error {
 	if c.After <= 0 {
 		return errors.New("after: must be more than 0")
 	}
 	return nil
 }
 
-// Start implements Assertion.
-func (c *CallReturns) Start() Judge { return &callJudge{after: c.After, callers: map[int]*caller{}} }
+func (c *callReturns) Start() Judge { return &callJudge{after: c.After, callers: map[int]*caller{}} }
 
 type callJudge struct {
 	ledger

@@ -24,7 +24,7 @@ func TestCallReturns(t *testing.T) {
 	lost := acted(wire.Action{Verb: wire.Drop})
 	end := func(t time.Duration) wire.Event { return at(t, happens(wire.Stopping)) }
 	send := func(events ...wire.Event) history { return append(history{at(0, calls(wire.Publish, m1))}, events...) }
-	tell(t, &CallReturns{After: 10 * s}, []story{
+	tell(t, &callReturns{After: 10 * s}, []story{
 		{"a call that returns passes", send(at(9*s, returns(wire.Publish, 1, "failed")), end(60*s)), Pass, "1 call returned"},
 		{"a call that returns too late fails", send(at(11*s, returns(wire.Publish, 1, ""))), Fail, "call(m1), made at 0.0s"},
 		{"an unanswered drain hangs a poll", history{
@@ -57,7 +57,7 @@ func TestCallReturns(t *testing.T) {
 }
 
 func TestTheRunWaitsOnceForAnOpenCall(t *testing.T) {
-	judge, _ := play(t, &CallReturns{After: 10 * s}, history{at(2*s, calls(wire.Publish))})
+	judge, _ := play(t, &callReturns{After: 10 * s}, history{at(2*s, calls(wire.Publish))})
 	if got := judge.(Waiter).Pending(5 * s); got != 12*s {
 		t.Errorf("pending until %s, want 12s", got)
 	}
@@ -106,7 +106,7 @@ func TestClaimsOfSuccess(t *testing.T) {
 		{"blind traffic", history{happens(wire.Blind), send(verb(wire.Drop)), sent}, Inconclusive, Inconclusive},
 	} {
 		h := append(c.history, happens(wire.Stopping))
-		tell(t, &NoFalseSuccess{}, []story{{"no-false-success/" + c.name, h, c.lies, ""}})
-		tell(t, &NoHiddenFailure{}, []story{{"no-hidden-failure/" + c.name, h, c.hides, ""}})
+		tell(t, &noFalseSuccess{}, []story{{"no-false-success/" + c.name, h, c.lies, ""}})
+		tell(t, &noHiddenFailure{}, []story{{"no-hidden-failure/" + c.name, h, c.hides, ""}})
 	}
 }

@@ -38,17 +38,28 @@ func (f fault) kind() fault {
 	return f
 }
 
+// early reports whether the fault strikes while a client is getting ready to work.
+func (f fault) early() bool {
+	return slices.Contains([]wire.Op{wire.Other, wire.Connect, wire.Auth, wire.List, wire.Subscribe}, f.site.op)
+}
+
 // rank puts first what is likeliest in production: trouble with the operations
-// of steady work, and above all a broker's own errors.
+// of steady work, and above all errors and lost replies.
 func (f fault) rank() int {
-	switch f.site.op {
-	case wire.Other, wire.Connect, wire.Auth, wire.List, wire.Subscribe:
+	switch {
+	case f.early():
 		return 2
-	}
-	if f.Type == "error" || f.Type == "drop" {
+	case f.Type == "error" || f.Type == "drop":
 		return 0
+	default:
+		return 1
 	}
-	return 1
+}
+
+// clashes reports whether two faults should not share a run. In the first pass an
+// early fault is kept from the others, since it may keep them from firing.
+func (d *deck) clashes(a, b fault) bool {
+	return a.site == b.site || d.shuffle == 1 && a.early() != b.early()
 }
 
 // deal returns faults on different kinds of operation, or none when the menu is empty.
@@ -59,7 +70,7 @@ func (d *deck) deal() (hand []fault) {
 		d.reshuffle()
 	}
 	d.pile = slices.DeleteFunc(d.pile, func(f fault) bool {
-		if len(hand) == handSize || slices.ContainsFunc(hand, func(other fault) bool { return other.site == f.site }) {
+		if len(hand) == handSize || slices.ContainsFunc(hand, func(other fault) bool { return d.clashes(f, other) }) {
 			return false
 		}
 		hand = append(hand, f)

@@ -9,12 +9,13 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/skewproxy/skewproxy/internal/panel"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/settings"
 )
 
-// variant is the scenario being explored, with additions.
+// variant is the scenario being explored, with additions and without finishes.
 type variant struct {
 	name, summary string
 	faults        []fault
@@ -30,6 +31,9 @@ func (l *lab) build(v variant) (*scenario.Scenario, error) {
 	}
 	doc, o := root.Node, l.Overrides
 	o.Set, o.Duration, o.FailFast = map[string]string{}, 0, false
+	driver, _ := root.Get("driver")
+	dropFinishes(root)
+	dropFinishes(driver)
 	errs := []error{appendTo(doc, "faults", v.faults), appendTo(doc, "assertions", v.assertions), entry(doc, "fail_fast").Encode(true)}
 	shown := report.RedactParams(l.Overrides.Set)
 	for _, name := range slices.Sorted(maps.Keys(shown)) {
@@ -52,6 +56,20 @@ func (l *lab) build(v variant) (*scenario.Scenario, error) {
 		return nil, err
 	}
 	return scenario.Parse(scenario.Source{Name: v.name, Data: data.Bytes()}, o)
+}
+
+// dropFinishes takes that assertion out of a mapping's assertions.
+func dropFinishes(mapping settings.Value) {
+	list, _ := mapping.Get("assertions")
+	var kept []*yaml.Node
+	for _, item := range list.Items() {
+		if spec, err := panel.ParseSpec(item); err != nil || spec.Type != finishes {
+			kept = append(kept, new(*item.Node))
+		}
+	}
+	if len(kept) < len(list.Items()) {
+		*list.Node = yaml.Node{Kind: yaml.SequenceNode, Content: kept}
+	}
 }
 
 // entry returns the value of a mapping's key, which it adds if need be.

@@ -15,14 +15,19 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/internal/panel"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/trace"
 	"github.com/skewproxy/skewproxy/internal/units"
 )
 
-// usualAssertions judge a scenario that has none of its own, where its protocol can.
-var usualAssertions = []string{"idle-hang", "lock-renewal"}
+// A fair fault may make any client slow, as when a lost message stays locked. So
+// a search does not ask that the client finishes in time, but that it never hangs.
+const (
+	finishes = "finishes"
+	idleHang = "idle-hang"
+)
 
 // Hunt says what a search for faults does with what it finds.
 type Hunt struct {
@@ -82,7 +87,7 @@ func (s *faultSearch) search(ctx context.Context) error {
 	switch fired := s.deck.coverage(); {
 	case s.result.Verdict == assertions.Fail:
 	case fired == 0:
-		s.conclude(assertions.Inconclusive, "No run with a fault in it ended within the budget; raise --budget, or shorten the scenario.")
+		s.conclude(assertions.Inconclusive, "No run with a fault in it was judged. See that each assertion has something to judge, or raise --budget.")
 	default:
 		s.conclude(assertions.Pass, "No failure was found. Of %s, %d fired in a run that was judged.", units.Count(size, "fair fault"), fired)
 	}
@@ -95,9 +100,7 @@ func (s *faultSearch) control(ctx context.Context) ([]fault, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(sc.Assertions) == 0 {
-		s.added = slices.DeleteFunc(slices.Clone(usualAssertions), func(name string) bool { return !s.valid(variant{assertions: []string{name}}) })
-	}
+	s.addAssertions(sc)
 	s.Say("A control run, to see what the client does")
 	runs, err := s.play(ctx, nil)
 	if err != nil {
@@ -107,6 +110,9 @@ func (s *faultSearch) control(ctx context.Context) ([]fault, error) {
 	s.result.Runs = runs
 	if _, err := trace.Each(filepath.Join(s.Runner.Out, run.Trace), seen.observe); err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(run.Assertions, func(a report.Assertion) bool { return a.Type == idleHang && undecided(a) }) {
+		s.added = nil // this client is owed no work
 	}
 	menu := seen.menu(sc, func(f fault) bool { return s.valid(variant{faults: []fault{f}}) })
 	switch _, detail := run.Status(); {
@@ -121,10 +127,23 @@ func (s *faultSearch) control(ctx context.Context) ([]fault, error) {
 	return nil, nil
 }
 
+func (s *faultSearch) addAssertions(sc *scenario.Scenario) {
+	own := sc.Assertions
+	if s.Runner.Driver {
+		own = slices.Concat(own, sc.DriverAssertions)
+	}
+	watched := slices.ContainsFunc(own, func(spec panel.Spec) bool { return spec.Type == idleHang })
+	if added := []string{idleHang}; !watched && s.valid(variant{assertions: added}) {
+		s.added = added
+	}
+}
+
 func (s *faultSearch) valid(v variant) bool {
 	_, err := s.build(v)
 	return err == nil
 }
+
+func undecided(a report.Assertion) bool { return a.Verdict == assertions.Inconclusive && a.Level == "" }
 
 // play makes a run for each combination of faults, until one fails.
 func (s *faultSearch) play(ctx context.Context, hands ...[]fault) ([]report.Run, error) {
@@ -169,10 +188,10 @@ func (s *faultSearch) hunt(ctx context.Context) error {
 
 // follow looks into a run that failed, and calls stop when the search has its answer.
 func (s *faultSearch) follow(ctx context.Context, hand []fault, run report.Run, stop func()) error {
-	status, _ := run.Status()
+	judged := !slices.ContainsFunc(run.Assertions, undecided)
 	var fired []fault
 	for i, tally := range run.Faults[len(run.Faults)-len(hand):] {
-		if s.deck.played(hand[i], tally.Fired > 0 && status != report.StatusBroken); tally.Fired > 0 {
+		if s.deck.played(hand[i], tally.Fired > 0 && judged); tally.Fired > 0 {
 			fired = append(fired, hand[i])
 		}
 	}

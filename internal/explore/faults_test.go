@@ -92,7 +92,7 @@ func TestShrinkFindsTheFewestFaults(t *testing.T) {
 }
 
 func TestAFoundScenarioStandsAloneButForSecrets(t *testing.T) {
-	l := labFor("params: {wait: 1s, password: x}\r\nproxies: {p: &k {protocol: kafka}, q: *k}\r\nfaults: {type: delay, by: '${wait}'}\r\n",
+	l := labFor("params: {wait: 1s, password: x}\r\nproxies: {p: &k {protocol: kafka}, q: *k}\r\nfaults: {type: delay, by: '${wait}'}\r\nassertions: finishes",
 		scenario.Overrides{Set: map[string]string{"wait": "2s", "entity": "007", "password": "hunter2"}, Duration: 9 * time.Second})
 	built, err := l.build(variant{faults: []fault{{Type: "disconnect", Match: target{Op: "poll", Nth: 2}}}, assertions: []string{"idle-hang"}})
 	if err != nil {

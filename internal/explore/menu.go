@@ -14,6 +14,9 @@ import (
 // maxSites bounds the kinds of operation that are taken from a control run.
 const maxSites = 200
 
+// burst is a number of errors in a row that outlasts most SDKs' own retries.
+const burst = 5
+
 // site is a kind of operation.
 type site struct {
 	proxy  string
@@ -65,6 +68,7 @@ type target struct {
 	Op     string `yaml:"op,omitempty"`
 	Native string `yaml:"native,omitempty"`
 	Nth    int    `yaml:"nth"`
+	Times  int    `yaml:"times,omitempty"`
 }
 
 func (f fault) String() string {
@@ -75,7 +79,10 @@ func (f fault) String() string {
 	if f.Side != "" {
 		subject = "the " + f.Side + " to " + subject
 	}
-	return fmt.Sprintf("%s on %s #%d", strings.TrimSpace(f.Type+" "+f.Code+f.Scope+f.By+f.Time+f.Lasts), subject, f.Match.Nth)
+	if subject += fmt.Sprint(" #", f.Match.Nth); f.Match.Times > 1 {
+		subject += fmt.Sprint(" to #", f.Match.Nth+f.Match.Times-1)
+	}
+	return strings.TrimSpace(f.Type+" "+f.Code+f.Scope+f.By+f.Time+f.Lasts) + " on " + subject
 }
 
 func describe(faults []fault) string {
@@ -94,7 +101,7 @@ func (s *survey) menu(sc *scenario.Scenario, valid func(fault) bool) (faults []f
 	for _, at := range slices.SortedFunc(maps.Keys(s.began), site.compare) {
 		i := slices.IndexFunc(sc.Proxies, func(p scenario.Proxy) bool { return p.Name == at.proxy })
 		for _, f := range fairFaults(at, sc.Proxies[i], s.answered[at] > 0) {
-			f.site, f.chance, f.Match = at, s.began[at], target{Native: at.native, Nth: 1}
+			f.site, f.chance, f.Match.Native, f.Match.Nth = at, s.began[at], at.native, 1
 			if at.op != wire.Other {
 				f.Match.Op = at.op.String()
 			}
@@ -114,9 +121,11 @@ func fairFaults(at site, p scenario.Proxy, answered bool) []fault {
 	if at.op == wire.Other || at.op == wire.Connect {
 		return faults[:1]
 	}
-	if p.Entry.Codes != nil {
-		for _, code := range p.Entry.Codes(at.op, at.native) {
-			faults = append(faults, fault{Type: "error", Code: code})
+	if credit := at.op == wire.Poll && !answered; p.Entry.Codes != nil && !credit {
+		for i, code := range p.Entry.Codes(at.op, at.native) {
+			if faults = append(faults, fault{Type: "error", Code: code}); i == 0 {
+				faults = append(faults, fault{Type: "error", Code: code, Match: target{Times: burst}})
+			}
 		}
 	}
 	if answered {
