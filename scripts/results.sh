@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Certifies every driver and writes docs/results.md. The reports stay in out/results.
+# With a word, it certifies only the drivers whose name holds it, and takes the
+# rest of the table from the reports that are already there.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+only=${1:-}
+tools=${SKEWPROXY_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/skewproxy-dev}
+PATH=$PWD/bin:$PATH:$tools/azurite/node_modules/.bin:$tools/rabbitmq/bin:$tools/moto/bin
+reports=()
+
+# prepare installs or builds what one word of a command names.
+prepare() {
+  local name=${1#bin/drivers/}
+  case $1 in
+    drivers/js/*) scripts/npm-install.sh "$(dirname "$1")" ;;
+    bin/drivers/*-[0-9]*) go -C drivers/go build -modfile="versions/$name.mod" -o "../../$1" "./${name%%-*}" ;;
+    bin/drivers/*) go -C drivers/go build -o "../../$1" "./$name" ;;
+  esac
+}
+
+# certify NAME ARGS... runs `skewproxy certify ARGS...`.
+certify() {
+  local out=out/results/$1 status=0
+  if [[ $1 == *"$only"* ]]; then
+    for word in "${@:2}"; do prepare "$word"; done
+    rm -rf "$out"
+    skewproxy certify --out "$out" "${@:2}" || status=$?
+    [[ $status == [013] ]] || exit "$status"
+    echo "skewproxy certify ${*:2}" >"$out/command"
+  fi
+  if [[ -f $out/command ]]; then reports+=("$out"); else echo "$1 is left out: it has no report yet" >&2; fi
+}
+
+go build -o bin/skewproxy ./cmd/skewproxy
+
+certify servicebus-js servicebus -- node drivers/js/servicebus/driver.js
+certify servicebus-js-7.8.1 servicebus -- node drivers/js/servicebus/driver.js --option sdk=service-bus-7.8.1
+certify servicebus-python servicebus --tls -- /usr/bin/python3 drivers/python/servicebus_driver.py
+certify servicebus-go servicebus -- bin/drivers/servicebus
+
+certify eventhubs-js eventhubs -- node drivers/js/eventhubs/driver.js
+certify eventhubs-js-5.2.2 eventhubs -- node drivers/js/eventhubs/driver.js --option sdk=event-hubs-5.2.2
+certify eventhubs-go eventhubs -- bin/drivers/eventhubs
+
+certify kafka-kafkajs kafka -- node drivers/js/kafka/driver.js
+certify kafka-kafkajs-2.2.3 kafka -- node drivers/js/kafka/driver.js --option sdk=kafkajs-2.2.3
+certify kafka-franz kafka -- bin/drivers/franz
+certify kafka-sarama kafka -- bin/drivers/sarama
+certify kafka-sarama-1.43.2 kafka -- bin/drivers/sarama-1.43.2
+certify kafka-python kafka -- /usr/bin/python3 drivers/python/kafka_driver.py
+
+certify azure-queue-js azure-queue -- node drivers/js/azure-queue/driver.js
+certify azure-queue-go azure-queue -- bin/drivers/azqueue
+
+certify rabbitmq-go rabbitmq -- bin/drivers/amqp091
+certify rabbitmq-amqplib rabbitmq -- node drivers/js/rabbitmq/amqplib.js
+certify rabbitmq-connection-manager rabbitmq -- node drivers/js/rabbitmq/connection-manager.js
+certify rabbitmq-rascal rabbitmq -- node drivers/js/rascal/driver.js
+certify rabbitmq-pika rabbitmq -- /usr/bin/python3 drivers/python/pika_driver.py
+
+certify sqs-go sqs -- bin/drivers/sqs
+certify sqs-consumer sqs -- node drivers/js/sqs/driver.js
+
+go run ./scripts/results-table "${reports[@]}" >out/results/results.md
+cp out/results/results.md docs/results.md
