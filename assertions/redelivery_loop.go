@@ -24,7 +24,7 @@ func init() {
 // redeliveryLoop counts the deliveries that a client wastes: those after which the
 // message returns though no fault stood in the way of removing it.
 type redeliveryLoop struct {
-	Max int `yaml:"max" doc:"How many deliveries of one message the client may waste. More than half as many fail too, if the message is still coming back when the run ends."`
+	Max int `yaml:"max" doc:"How many deliveries of one message the client may waste. If the message is still coming back when the run ends, more than half as many fail too, and so do three after the client first deleted it."`
 }
 
 func (r *redeliveryLoop) Validate() error {
@@ -134,7 +134,7 @@ func (j *loopJudge) conclude(now time.Duration) {
 	looping := map[*loopMessage]*loopQueue{}
 	for _, q := range j.queues {
 		for _, m := range q.messages {
-			if m.wasted > max(1, j.max/2) && !m.reported && !m.gone(q, now) {
+			if (m.wasted > max(1, j.max/2) || m.wastedAfter >= loopAfterFinish) && !m.reported && !m.gone(q, now) {
 				looping[m] = q
 			}
 		}

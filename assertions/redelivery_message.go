@@ -14,6 +14,8 @@ const (
 	loopTurnsKept = 32
 	// loopBacklogSize is how many messages must have had a stale delete for it to be a backlog.
 	loopBacklogSize = 3
+	// loopAfterFinish is how many deliveries of a finished message make a loop, if it is still coming back.
+	loopAfterFinish = 3
 	// loopQuiet is how overdue a message must be to have stopped coming back.
 	loopQuiet = 2 * time.Second
 )
@@ -51,7 +53,11 @@ type loopMessage struct {
 	turns                                []loopTurn
 	first, lostDelete, staleSeq, gaveUp  uint64 // events
 	deliveries, wasted, stales, abandons int
-	longestGap                           time.Duration
+	// finished says that the client has asked to remove it. No retry of a failing
+	// handler explains the deliveries wasted from then on.
+	finished    bool
+	wastedAfter int
+	longestGap  time.Duration
 	// doubtfulDelete says that a late delete was not refused. Only a return shows that it failed.
 	doubtfulDelete bool
 	reported       bool
@@ -76,6 +82,9 @@ func (m *loopMessage) deliver(e *wire.Event, item *wire.Item, cuts map[uint64]ui
 		early := !last.linked && !last.abandoned && e.At < last.until // the broker's own duplicate
 		if !last.excused && !cut && !early {
 			m.wasted++
+			if m.finished {
+				m.wastedAfter++
+			}
 		}
 		m.longestGap = max(m.longestGap, e.At-last.at)
 	}
@@ -146,7 +155,7 @@ func (m *loopMessage) askToRemove(q *loopQueue, t *loopTurn, e *wire.Event) {
 	if t.deleted != 0 {
 		return // a retry
 	}
-	t.deleted = e.At
+	t.deleted, m.finished = e.At, true
 	if !e.Reaches() {
 		m.lostDelete = e.Seq
 	}

@@ -11,6 +11,6 @@ assertions:
   - type: redelivery-loop
 until: {op: settle, outcome: complete, messages: 3}
 fail_fast: true
-duration: ${14 * visibility}
+duration: ${24 * visibility}
 driver:
   workload: {role: consume, options: {visibility: "${visibility}", fail: m2}}
