@@ -91,7 +91,7 @@ func (x *exchange) replyEvent(resp *Response, entry int, forged bool) *wire.Even
 
 func (x *exchange) observeForged(resp *Response, entry int) wire.Action {
 	e := x.replyEvent(resp, entry, true)
-	if x.call.Shift != nil {
+	if e.Can = 0; x.call.Shift != nil {
 		e.Can = wire.CanShift
 	}
 	x.conn.Observe(e)
@@ -105,7 +105,7 @@ func (x *exchange) observeResponse(ctx context.Context, resp *Response, entries 
 	for i, entry := range entries {
 		events[i] = x.replyEvent(resp, entry, false)
 	}
-	events[0].Can = ReplyAbilities
+	events[0].Can |= ReplyAbilities
 	if x.call.Shift != nil {
 		events[0].Can |= wire.CanShift
 	}

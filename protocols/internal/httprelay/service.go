@@ -43,6 +43,7 @@ type Call struct {
 	Event wire.Event
 	// Reply completes the event for a response, whether true or made up. It comes
 	// with the request's operation, entity, outcome and items, and any refusal.
+	// What it adds to Can holds for a true response.
 	Reply func(resp *Response, e *wire.Event)
 	// Fake makes up the response to a request that succeeded.
 	Fake func() *Response
