@@ -18,8 +18,8 @@ func (k contestKey) String() string { return k.hub + " (" + k.group + ")" }
 // contest is the competition of one consumer group for a hub's partitions.
 type contest struct {
 	contestKey
-	rules   ownershipConverges
-	clients *roster
+	rules  ownershipConverges
+	around *surroundings
 
 	partitions map[string]*ownedPartition
 	claimants  []*claimant // those that compete now
@@ -39,9 +39,6 @@ type contest struct {
 	moves, missed int
 	lastMoves     [4]uint64
 
-	kept     map[uint64]bool // the lists and claims that a fault is keeping back
-	hindered time.Duration   // when a fault last acted on one
-
 	namespace string // what the consumers call the hub's home
 	// doubt says why the contest can't be judged, and closed that it is judged no further.
 	doubt  string
@@ -54,29 +51,15 @@ type ownedPartition struct {
 	seq   uint64 // of the claim that gave it the ETag
 }
 
-// claimant is a consumer. A client that has only listed is one with no name.
-type claimant struct {
-	name      string
-	client    int
-	share     int
-	heard     time.Duration
-	lastSeq   uint64
-	competing bool
-
-	refusals int
-	lastLoss [3]uint64 // its last listing, the write that made it stale, and the refusal
-	listing  uint64
-}
-
-func newContest(key contestKey, rules ownershipConverges, clients *roster) *contest {
+func newContest(key contestKey, rules ownershipConverges, around *surroundings) *contest {
 	return &contest{
-		contestKey: key, rules: rules, clients: clients, hindered: -wire.Forever,
+		contestKey: key, rules: rules, around: around,
 		partitions: map[string]*ownedPartition{}, owners: map[string]*claimant{},
-		views: map[int]map[string]string{}, kept: map[uint64]bool{},
+		views: map[int]map[string]string{},
 	}
 }
 
-func (c *contest) size() int { return len(c.partitions) + len(c.owners) + len(c.kept) }
+func (c *contest) size() int { return len(c.partitions) + len(c.owners) }
 
 func (c *contest) partition(name string) *ownedPartition {
 	if c.partitions[name] == nil {
@@ -86,12 +69,6 @@ func (c *contest) partition(name string) *ownedPartition {
 }
 
 func (c *contest) observe(e *wire.Event) {
-	if e.Action.Kept() {
-		c.kept[e.Seq] = true
-	}
-	if e.Action.Verb != wire.Pass || e.Refusal == wire.Busy {
-		c.hindered = e.At
-	}
 	known := len(c.partitions)
 	switch {
 	case e.Is(wire.Claim, wire.Request) && e.Outcome == wire.Acquire:
@@ -113,67 +90,6 @@ func (c *contest) observe(e *wire.Event) {
 
 func (c *contest) giveUp(why string) {
 	c.doubt, c.closed = "The consumers of "+c.String()+" can't be judged: "+why, true
-}
-
-func (c *contest) release(e *wire.Event) {
-	if c.kept[e.Ref] {
-		delete(c.kept, e.Ref)
-		c.hindered = e.At
-	}
-}
-
-func (c *contest) exit(e *wire.Event) {
-	c.dismiss(e.At, func(m *claimant) bool { return m.client == e.Client })
-	c.measure(e.At)
-}
-
-// claimant returns the consumer with the given name, which takes over from its client's nameless one.
-func (c *contest) claimant(e *wire.Event, name string) *claimant {
-	m := c.owners[name]
-	if m == nil {
-		if m = c.latest(e.Client); m == nil || m.name != "" {
-			m = &claimant{}
-		}
-		m.name, c.owners[name] = name, m
-	}
-	return m
-}
-
-// latest returns the consumer that joined last from a client, or nil.
-func (c *contest) latest(client int) *claimant {
-	for _, m := range slices.Backward(c.claimants) {
-		if m.client == client {
-			return m
-		}
-	}
-	return nil
-}
-
-func (c *contest) hear(e *wire.Event, m *claimant) {
-	m.client, m.heard, m.lastSeq = e.Client, e.At, e.Seq
-	if !m.competing {
-		m.competing, c.proven = true, ""
-		c.claimants = append(c.claimants, m)
-		c.disturb(e.At)
-	}
-}
-
-// vanished reports whether m seems to have died unseen, or to go by a new name.
-func (c *contest) vanished(m *claimant, now time.Duration) bool {
-	return m.share == 0 && now-m.heard > c.rules.Within/2 && (!c.clients.running[m.client] || c.latest(m.client) != m)
-}
-
-func (c *contest) dismiss(now time.Duration, gone func(*claimant) bool) {
-	left := false
-	for _, m := range c.claimants {
-		if gone(m) {
-			m.competing, left = false, true
-		}
-	}
-	if left {
-		c.claimants = slices.DeleteFunc(c.claimants, func(m *claimant) bool { return !m.competing })
-		c.disturb(now)
-	}
 }
 
 func (c *contest) listed(e *wire.Event) {
@@ -260,7 +176,7 @@ func (c *contest) move(e *wire.Event, p *ownedPartition, m *claimant) {
 	}
 	if from != nil {
 		from.share--
-		c.dismiss(e.At, func(x *claimant) bool { return x == from && m == nil && from.share == 0 && !c.clients.stay })
+		c.dismiss(e.At, func(x *claimant) bool { return x == from && m == nil && from.share == 0 && !c.around.stay })
 	}
 }
 

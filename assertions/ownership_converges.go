@@ -27,7 +27,7 @@ func init() {
 type ownershipConverges struct {
 	Within  time.Duration `yaml:"within" doc:"How long the shares may go without getting more even. Make it longer than the time in which the clients' ownership expires."`
 	Steady  time.Duration `yaml:"steady" doc:"How long even shares must stay unchanged."`
-	Chances int           `yaml:"chances" doc:"While faults act on lists and claims, a failure also needs this many rounds in which a consumer could have taken a partition and did not. With 0 the shares alone are judged."`
+	Chances int           `yaml:"chances" doc:"While faults act, a failure also needs this many rounds in which a consumer could have taken a partition and did not. With 0 the shares alone are judged."`
 }
 
 // Validate refuses a deadline that no client could meet.
@@ -39,17 +39,40 @@ func (o *ownershipConverges) Validate() error {
 }
 
 func (o *ownershipConverges) Start() Judge {
-	return &ownershipJudge{rules: *o, clients: roster{running: map[int]bool{}}}
+	return &ownershipJudge{rules: *o, around: surroundings{running: map[int]bool{}, kept: map[uint64]bool{}, hindered: -wire.Forever}}
 }
 
 // maxContests bounds the consumer groups that are followed, since every event visits each.
 const maxContests = 1000
 
-// roster is what is known of the clients apart from their traffic.
-type roster struct {
-	running map[int]bool // those that are known to be alive
+// surroundings is what bears on every contest: the clients' lives, and the faults.
+type surroundings struct {
+	running map[int]bool // the clients that are known to be alive
 	// stay says that they consume until they are stopped, so a release is no farewell.
 	stay bool
+	// A fault on any proxy may stall a balancing loop. kept holds the events that
+	// one is keeping back, and hindered is when one last acted.
+	kept     map[uint64]bool
+	hindered time.Duration
+}
+
+func (s *surroundings) observe(e *wire.Event) {
+	s.stay = s.stay || declares(e, wire.ConsumesUntilStopped)
+	switch {
+	case e.Kind == wire.Started:
+		s.running[e.Client] = true
+	case e.Kind == wire.Exited:
+		delete(s.running, e.Client)
+	case e.Action.Kept():
+		s.kept[e.Seq] = true
+	case e.Kind == wire.Released:
+		delete(s.kept, e.Ref)
+		s.hindered = max(s.hindered, e.At)
+	case e.Kind == wire.Stalled && e.Wait < wire.Forever:
+		s.hindered = max(s.hindered, e.At+e.Wait)
+	case e.Kind == wire.Stalled, e.Action.Verb != wire.Pass, e.Refusal == wire.Busy:
+		s.hindered = max(s.hindered, e.At)
+	}
 }
 
 type ownershipJudge struct {
@@ -57,7 +80,7 @@ type ownershipJudge struct {
 	rules    ownershipConverges
 	contests []*contest
 	hubs     []wire.Event // the set-ups that name partitions
-	clients  roster
+	around   surroundings
 	tracked  int
 }
 
@@ -69,21 +92,13 @@ func (j *ownershipJudge) Observe(e *wire.Event) {
 		}
 		c.settle(e.At)
 	}
+	j.around.observe(e)
 	switch e.Kind {
 	case wire.Setup:
 		j.hubs = append(j.hubs, wire.Event{Entity: e.Entity, Items: slices.Clone(e.Items)})
-	case wire.Declared:
-		j.clients.stay = j.clients.stay || declares(e, wire.ConsumesUntilStopped)
-	case wire.Started:
-		j.clients.running[e.Client] = true
 	case wire.Exited:
-		delete(j.clients.running, e.Client)
 		for _, c := range j.contests {
 			c.exit(e)
-		}
-	case wire.Released:
-		for _, c := range j.contests {
-			c.release(e)
 		}
 	case wire.Traffic:
 		j.traffic(e)
@@ -113,7 +128,7 @@ func (j *ownershipJudge) contest(e *wire.Event) *contest {
 		j.unsure("It reached the limit of %d tracked consumer groups.", maxContests)
 		return nil
 	}
-	c := newContest(key, j.rules, &j.clients)
+	c := newContest(key, j.rules, &j.around)
 	for _, hub := range j.hubs {
 		if strings.EqualFold(hub.Entity, key.hub) {
 			for _, item := range hub.Items {
@@ -162,10 +177,10 @@ func (c *contest) deadline(until time.Duration) time.Duration {
 	from := c.improved
 	switch {
 	case c.missed >= c.rules.Chances:
-	case len(c.kept) > 0:
+	case len(c.around.kept) > 0:
 		from = max(from, until)
 	default:
-		from = max(from, min(c.hindered, until))
+		from = max(from, min(c.around.hindered, until))
 	}
 	return from + c.rules.Within
 }

@@ -120,6 +120,7 @@ func TestOwnershipConverges(t *testing.T) {
 		{"stealing after renewing starves", storeOwned("aaab").rounds(11, stealsLast).history, Fail, "starved: The partitions of orders (g) stayed at shares of 3:1"},
 		{"a claimant that never won has a share of none", storeOwned("aaaa").rounds(12, loses).history, Fail, "4:0"},
 		{"a fault that leaves no chance is unfair", storeOwned("aaab").rounds(30, stealsTooLate).history, Inconclusive, "too few fair chances"},
+		{"so is one that stalls the network", storeOwned("aaa-").add(wire.Event{Kind: wire.Stalled, Wait: 20 * s}).rounds(25, idle).history, Inconclusive, "too few fair chances"},
 		{"a past fault excuses nothing", storeOwned("aaab").rounds(2, stealsTooLate).rounds(11, alone).history, Fail, "3:1"},
 		{"ground that an outage cost may be regained", outage.history, Pass, "shares of 5."},
 		{"listing without claiming is uneven", storeOwned("aaaa").rounds(12, calm).history, Fail, "uneven"},
