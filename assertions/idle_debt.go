@@ -83,12 +83,17 @@ func (w *worker) dueTime(d *debt) time.Duration {
 func (w *worker) finding(d *debt) Finding {
 	patience := units.Seconds(w.judge.after + d.extra)
 	last := when(w.lastRequest.Text != "", fmt.Sprintf(" Its last request was %s, at %s.", w.lastRequest.Text, units.Seconds(w.lastRequest.At)))
+	advice := d.advice
+	if w.lastInVain {
+		last += " That was on a connection that had stopped answering."
+		advice = "When a request times out, close its connection: responses come in order, so no later one will."
+	}
 	return Finding{
 		Summary: fmt.Sprintf("The client made no progress for %s, though %s.%s", patience, d.what(), last),
 		Cause:   d.cause,
 		Events:  evidence(d.proof, w.lastFault, w.lastClose, d.progress[0], d.progress[1]),
 		Marks:   []Mark{{w.dueTime(d), "still nothing after " + patience}},
-		Advice:  d.advice,
+		Advice:  advice,
 	}
 }
 

@@ -38,7 +38,7 @@ func TestIdleHangOnAChangingCluster(t *testing.T) {
 		return h
 	}
 	tell(t, &idleHang{After: 10 * s}, []story{
-		{"retries on a dead connection", every(member(), lostFetch), Fail, "never to pause"},
+		{"retries on a dead connection", every(member(), lostFetch), Fail, "stopped answering"},
 	})
 	tell(t, &idleHang{}, []story{
 		{"may wait long for records that were lost", append(member(),

@@ -30,6 +30,7 @@ type worker struct {
 	armed, spawned       bool // it has been on the wire; its process is ours to watch
 	gone, done           bool // it has exited; its driver has finished its workload
 	lastFault, lastClose uint64
+	lastInVain           bool // its last request was on a connection that had stopped answering
 	lastRequest          Mark
 }
 
@@ -76,7 +77,7 @@ func (w *worker) traffic(e *wire.Event) {
 	if e.Side == wire.Request && e.Op != wire.Close {
 		w.armed, w.gone = true, w.gone && w.spawned
 		w.arm(e.At)
-		w.lastRequest = Mark{e.At, e.Native}
+		w.lastRequest, w.lastInVain = Mark{e.At, e.Native}, inOrder(e) && w.conns[e.Conn]
 	}
 	if inOrder(e) && w.conns[e.Conn] && (e.Side == wire.Request || !e.Reaches()) {
 		return // trying again where nothing more comes is no progress

@@ -6,8 +6,9 @@ from contextlib import suppress
 from functools import partial
 
 import confluent_kafka
-import contract
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+
+import contract
 
 OPTIONS = {"group": "skewproxy", "idempotent": "true", "compression": "none", "timeout": "3s", "max_wait": "500ms"}
 
