@@ -43,7 +43,7 @@ func integrationTests(t *testing.T) (names []string) {
 			t.Fatal(err)
 		}
 		for _, found := range testFunc.FindAllStringSubmatch(string(source), -1) {
-			// That one opens 65,536 channels, which takes most of a minute of CPU.
+			// That one opens 80,000 channels, which would double the CPU time of this package.
 			if found[1] != "TestChannelCounterShouldNotPanicIssue136" || os.Getenv("SKEWPROXY_LONG") != "" {
 				names = append(names, found[1])
 			}
