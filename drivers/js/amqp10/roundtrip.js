@@ -31,15 +31,15 @@ function body(id) {
 /** @param {boolean} overWebSocket */
 function connect(overWebSocket) {
   const url = new URL(process.env.AMQP_URL ?? '');
-  const login = { username: url.username, password: url.password, reconnect: false };
+  const endpoint = { host: url.hostname, port: Number(url.port) };
+  const webSocket = rhea.websocket_connect(require('ws'))(`${url.protocol.replace('amqp', 'ws')}//${url.host}`, ['amqp'], {});
   const connection = rhea.connect({
-    ...login,
-    host: url.hostname,
-    port: Number(url.port),
+    ...endpoint,
     ...(url.protocol === 'amqps:' ? { transport: 'tls', servername: 'localhost' } : { transport: 'tcp' }),
-    connection_details: overWebSocket
-      ? rhea.websocket_connect(require('ws'))(`${url.protocol.replace('amqp', 'ws')}//${url.host}`, ['amqp'], {})
-      : undefined,
+    username: url.username,
+    password: url.password,
+    reconnect: false,
+    connection_details: overWebSocket ? () => ({ ...endpoint, ...webSocket() }) : undefined,
   });
   for (const name of ['protocol_error', 'error', 'connection_error', 'session_error', 'sender_error', 'receiver_error']) {
     connection.on(name, (event) => fail([name, event.error ?? (event.receiver ?? event.sender ?? event.session)?.error ?? event]));

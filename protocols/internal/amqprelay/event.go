@@ -49,7 +49,12 @@ func (c *conn) newReply(o *operation, l *link, can wire.Ability) *wire.Event {
 }
 
 func (c *conn) observe(e *wire.Event) wire.Action {
+	items := e.Items
+	if len(items) == 0 {
+		e.Items = nil // which a trace leaves out
+	}
 	c.front.Observe(e)
+	e.Items = items
 	return e.Action
 }
 
