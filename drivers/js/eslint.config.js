@@ -9,4 +9,5 @@ module.exports = [
     languageOptions: { sourceType: 'commonjs', globals: globals.node },
     rules: { eqeqeq: 'error', 'no-var': 'error', 'prefer-const': 'error' },
   },
+  { files: ['page.js'], languageOptions: { sourceType: 'script', globals: globals.browser } },
 ];

@@ -76,7 +76,8 @@ func (s *faultSearch) confirm(ctx context.Context, culprits []fault, failed repo
 		s.repeatable = true
 		s.deck.retire(culprits)
 	}
-	failed.Scenario, failed.Repeat = sc.Name, "" // its own command lacks the faults
+	failed.Scenario, failed.Summary, failed.Case = sc.Name, sc.Summary, &report.Case{Name: name}
+	failed.Repeat = "" // its own command lacks the faults
 	s.result.Runs = slices.Concat(s.result.Runs, []report.Run{failed}, runs)
 	s.result.Proofs = append(s.result.Proofs, append(again, failed)[0])
 	s.conclude(assertions.Fail, "The client fails %s with %s: %s. It failed %d of %d runs. The scenario is in %s.",

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/internal/units"
 )
 
 // Row is a line of a report's matrix: a case of its suite, or else one run.
@@ -50,7 +51,7 @@ func (r Report) SDK() string {
 
 // Title says what the report is about.
 func (r Report) Title() string {
-	subject := fmt.Sprint(len(r.Runs), " runs")
+	subject := units.Count(len(r.Runs), "run")
 	switch {
 	case r.Suite != nil:
 		subject = "the " + r.Suite.Name + " suite"
