@@ -16,7 +16,7 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-func start(t *testing.T, seed uint64, faults string) *engine.Engine {
+func start(t testing.TB, seed uint64, faults string) *engine.Engine {
 	t.Helper()
 	sc, err := scenario.Parse(scenario.Source{Data: []byte("proxies: {p: servicebus}\nfaults: " + faults)}, scenario.Overrides{})
 	if err != nil {
@@ -25,6 +25,11 @@ func start(t *testing.T, seed uint64, faults string) *engine.Engine {
 	g := engine.New(report.About{Seed: seed}, new(trace.Window))
 	for _, f := range sc.Faults {
 		if _, err := g.AddFault(f.FaultSpec); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, a := range sc.Assertions {
+		if _, err := g.AddAssertion(a); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -55,7 +55,12 @@ func (w *wait) cancel() {
 func (g *Engine) schedule(slot **time.Timer, d time.Duration, step func()) {
 	unschedule(slot)
 	var timer *time.Timer
-	timer = time.AfterFunc(d, func() {
+	due := time.Now().Add(d)
+	timer = time.AfterFunc(d-timerGrain, func() {
+		if left := time.Until(due); left > 0 {
+			nap(left)
+			time.Sleep(time.Until(due))
+		}
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		if *slot == timer {
