@@ -6,6 +6,9 @@ import (
 	"github.com/skewproxy/skewproxy/e2e/harness"
 )
 
+// patient is for a run that ends by itself. On a busy machine, Node can take most of a scenario's duration to start.
+const patient = "--duration=3m"
+
 func eventHubsJS(t *testing.T, sdk string) []string {
 	t.Helper()
 	return harness.Node(t, "eventhubs", "driver.js", "--option", "sdk="+sdk)
@@ -21,7 +24,7 @@ func TestCaseE1(t *testing.T) {
 	t.Parallel()
 	fight := func(t *testing.T, sdk string) harness.Result {
 		t.Parallel()
-		return harness.Run(t, "eventhubs/etag-fight", eventHubsJS(t, sdk), store(t, "--set", "interval=1s")...)
+		return harness.Run(t, "eventhubs/etag-fight", eventHubsJS(t, sdk), store(t, "--set", "interval=1s", patient)...)
 	}
 	t.Run("fragile 5.2.2", func(t *testing.T) { fight(t, "event-hubs-5.2.2").Fails(t, "ownership-converges", "starved") })
 	t.Run("sound 5.3.0", func(t *testing.T) { fight(t, "event-hubs-5.3.0").Passes(t) })

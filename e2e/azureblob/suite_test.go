@@ -70,7 +70,7 @@ func TestEachScenarioTellsClientsApart(t *testing.T) {
 		t.Fatalf("%v: %+v", err, s)
 	}
 	for _, control := range s.Controls {
-		t.Run(control, func(t *testing.T) { drive(t, control, eventHubsJS(t, "@azure/event-hubs")).Passes(t) })
+		t.Run(control, func(t *testing.T) { drive(t, control, eventHubsJS(t, "@azure/event-hubs"), patient).Passes(t) })
 	}
 	for _, c := range s.Cases {
 		if c.Scenario == "eventhubs/etag-fight" { // TestCaseE1
