@@ -127,6 +127,9 @@ func TestComparingKafkajsReleasesShowsTheFixes(t *testing.T) {
 	r := harness.Exec(t, "report", "--compare", old.Dir, now.Dir, "--out", out)
 	t.Logf("the suites took %s and %s\n%s", old.Took.Round(time.Second), now.Took.Round(time.Second), r.Output)
 	says(t, r, 0, "From kafkajs 2.2.3", "to kafkajs 2.2.4")
+	if strings.Contains(r.Output, "part of the kafka suite") == full {
+		t.Errorf("the title misstates how much of the suite ran\n%s", r.Output)
+	}
 	for _, name := range fixed {
 		if table := readFile(t, out, "comparison.md"); !strings.Contains(table, "| fixed | "+name+" ") {
 			t.Errorf("%s is not fixed\n%s", name, table)

@@ -93,7 +93,11 @@ func (s *Suite) Select(grade report.Grade, patterns []string) error {
 	}
 	roles := map[string]bool{}
 	for _, c := range s.Cases {
-		roles[c.Role] = roles[c.Role] || chosen(c)
+		if chosen(c) {
+			roles[c.Role] = true
+		} else if c.Grade != report.Control {
+			s.omitted++
+		}
 	}
 	s.Cases = slices.DeleteFunc(s.Cases, func(c Case) bool { return !chosen(c) && (c.Grade != report.Control || !roles[c.Role]) })
 	if len(s.Cases) == 0 {
@@ -111,7 +115,7 @@ func (c Case) matches(pattern string) bool {
 
 // plan deals the cases out to the shards in turn, so that every machine makes the same plan.
 func (s *Suite) plan(shard Shard, repeat int) *report.Suite {
-	plan := &report.Suite{Name: s.Name, Summary: s.Summary, Shards: shard.Of, Present: []int{shard.Index}, Repeat: repeat}
+	plan := &report.Suite{Name: s.Name, Summary: s.Summary, Shards: shard.Of, Present: []int{shard.Index}, Repeat: repeat, Omitted: s.omitted}
 	dealt := 0
 	for _, c := range s.Cases {
 		if c.Grade != report.Control {

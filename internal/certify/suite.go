@@ -26,7 +26,8 @@ import (
 type Suite struct {
 	Name, Summary string
 	// Cases holds the controls, and then the rest.
-	Cases []Case
+	Cases   []Case
+	omitted int // by Select
 }
 
 // Case is one scenario of a suite.

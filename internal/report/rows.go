@@ -53,6 +53,8 @@ func (r Report) SDK() string {
 func (r Report) Title() string {
 	subject := units.Count(len(r.Runs), "run")
 	switch {
+	case r.Suite != nil && r.Suite.Omitted > 0:
+		subject = "part of the " + r.Suite.Name + " suite"
 	case r.Suite != nil:
 		subject = "the " + r.Suite.Name + " suite"
 	case len(r.Runs) > 0 && !slices.ContainsFunc(r.Runs, func(run Run) bool { return run.Scenario != r.Runs[0].Scenario }):

@@ -10,6 +10,8 @@ type Suite struct {
 	Present []int `json:"present"`
 	// Repeat is how many runs each case gets.
 	Repeat int `json:"repeat"`
+	// Omitted is how many of the suite's cases were not asked for.
+	Omitted int `json:"omitted,omitzero"`
 	// Cases lists the controls and then every case, those of other shards too.
 	Cases []CaseResult `json:"cases"`
 }
