@@ -26,7 +26,9 @@ type Report struct {
 	Version int                `json:"version"`
 	Verdict assertions.Verdict `json:"verdict"`
 	Suite   *Suite             `json:"suite,omitzero"`
-	Runs    []Run              `json:"runs"`
+	// Conclusions are what a search found, a sentence each.
+	Conclusions []string `json:"conclusions,omitzero"`
+	Runs        []Run    `json:"runs"`
 }
 
 // About says which run a report or a trace belongs to.

@@ -91,11 +91,14 @@ func describeOperation(e *wire.Event, prefix string, details []string) string {
 	if e.Op == wire.Other && e.Native != "" {
 		op = e.Native
 	}
-	return strings.TrimSpace(fmt.Sprintf("%s%-8s %s  %s", prefix, op, subject(e), strings.Join(details, ", ")))
+	return strings.TrimSpace(fmt.Sprintf("%s%-8s %s", prefix, op, strings.TrimSpace(subject(e)+"  "+strings.Join(details, ", "))))
 }
 
 func subject(e *wire.Event) string {
-	name := cmp.Or(e.Entity, e.Group, e.Native)
+	name := cmp.Or(e.Entity, e.Group)
+	if name == "" && e.Kind == wire.Traffic && e.Op != wire.Other { // otherwise Native is said elsewhere
+		name = e.Native
+	}
 	if len(e.Items) > 0 {
 		name = cmp.Or(e.Label(&e.Items[0]), name)
 	}
