@@ -5,7 +5,7 @@ LINT := $(SKEWPROXY_TOOLS)/lint/bin
 export GOFLAGS += -trimpath
 export CGO_ENABLED := 0
 
-.PHONY: build test tools lint unit cross e2e docs bench
+.PHONY: build test tools lint unit cross e2e docs bench cases
 
 build:
 	go build -o bin/skewproxy ./cmd/skewproxy
@@ -29,6 +29,9 @@ cross:
 
 e2e: tools
 	cd e2e && go test -count=1 -vet=off -p 3 -parallel 12 -timeout 15m ./...
+
+cases: tools
+	scripts/cases.sh $(RUNS)
 
 bench: tools
 	cd e2e && go run ./bench $(BENCH)

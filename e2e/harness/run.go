@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -81,12 +82,30 @@ func Judge(t testing.TB, command string, args ...string) Result {
 func Run(t testing.TB, scenario string, client []string, flags ...string) Result {
 	t.Helper()
 	r := Judge(t, "run", slices.Concat([]string{scenario}, flags, []string{"--"}, client)...)
+	tally(t, r)
 	if len(r.Report.Runs) == 1 {
 		if again := Exec(t, "check", filepath.Join(r.Dir, r.Report.Runs[0].Trace)); again.Exit != r.Exit {
 			t.Errorf("run exited %d and check %d\n%s\n%s", r.Exit, again.Exit, r.Output, again.Output)
 		}
 	}
 	return r
+}
+
+// tally adds a run's line to the file that scripts/cases.sh counts from.
+func tally(t testing.TB, r Result) {
+	t.Helper()
+	path := os.Getenv("SKEWPROXY_TALLY")
+	if path == "" {
+		return
+	}
+	file, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
+	if err == nil {
+		_, err = fmt.Fprintf(file, "%s\t%s\t%.1f\n", t.Name(), r.Report.Verdict, r.Took.Seconds())
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		t.Error(err)
+	}
 }
 
 // Passes requires a pass.
