@@ -83,7 +83,15 @@ func (d *dialect) Delivered(n *amqprelay.Node, item *wire.Item, tag []byte, m *a
 	if d.remote {
 		d.learnFromEnqueue(m)
 	}
-	sequence := m.Annotations.Get("x-opt-sequence-number")
+	var sequence, lockedUntil amqp.Value
+	for key, value := range m.Annotations.Pairs() {
+		switch string(key.Bytes()) {
+		case "x-opt-sequence-number":
+			sequence = value
+		case "x-opt-locked-until":
+			lockedUntil = value
+		}
+	}
 	if !sequence.IsNull() {
 		item.Message = strconv.FormatInt(sequence.Int(), 10)
 	}
@@ -96,7 +104,7 @@ func (d *dialect) Delivered(n *amqprelay.Node, item *wire.Item, tag []byte, m *a
 	token := amqp.SwapGUID([16]byte(tag))
 	if n.Lock != "" {
 		item.Lock = n.Lock
-	} else if until, ok := amqprelay.Moment(m.Annotations.Get("x-opt-locked-until")); ok {
+	} else if until, ok := amqprelay.Moment(lockedUntil); ok {
 		item.Lock = d.hop.Digest(token[:])
 		d.granted(n.Entity, item, until, n.Asked)
 	}

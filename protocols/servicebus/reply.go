@@ -47,8 +47,8 @@ func (k *call) Deliveries(reply *amqp.Message) iter.Seq2[wire.Item, *amqp.Messag
 			return
 		}
 		for entry, m := range enclosed(reply) {
-			item := amqprelay.Describe(k.hop, m)
-			item.Attempt = amqprelay.Attempt(m)
+			item := wire.Item{Attempt: amqprelay.Attempt(m)}
+			amqprelay.Describe(k.hop, m, &item)
 			var tag []byte
 			if token := lockToken(entry, m); len(token) == len([16]byte{}) {
 				tag = new(amqp.SwapGUID([16]byte(token)))[:]

@@ -34,7 +34,7 @@ func (c *conn) observeCall(p *parcel, m *amqp.Message) {
 		e.OneWay = true
 	}
 	p.action = c.observe(e)
-	p.call.operation = remember(e)
+	p.call.set(e)
 	if r := p.call.replies; r != nil && e.Reaches() {
 		if r.calls == nil {
 			r.calls = map[string]*call{}

@@ -39,9 +39,9 @@ const (
 
 // peer is a connection's state for one end.
 type peer struct {
-	out      outlet // to this peer
-	order    order  // from this peer
-	sessions map[uint16]*session
+	out      outlet              // to this peer
+	order    order               // from this peer
+	sessions map[uint32]*session // by its channel; 32-bit keys are the quickest
 	begun    map[uint16]*session // those that the other peer has yet to answer
 	maxFrame int
 	greeted  bool  // it has sent a protocol header
@@ -84,7 +84,7 @@ func newConn(ctx context.Context, r *Relay, front protocols.Conn, near, far io.W
 	for e, dst := range []io.Writer{near, far} {
 		p := &c.peers[e]
 		p.out.dst, p.maxFrame = dst, amqp.MinMaxFrameSize
-		p.sessions, p.begun = map[uint16]*session{}, map[uint16]*session{}
+		p.sessions, p.begun = map[uint32]*session{}, map[uint16]*session{}
 	}
 	return c
 }

@@ -36,6 +36,11 @@ func (c *conn) disposition(s *session, f *frame) {
 	switch {
 	case intact && c.peers[f.from].order.free(f.session(), loose):
 		c.pass(f)
+		for i := range found {
+			if found[i].settled {
+				found[i].recycle()
+			}
+		}
 	case len(found) == 0 && intact:
 		c.passLater(f, f.session(), loose)
 	case len(found) > 0:
@@ -51,6 +56,7 @@ func (c *conn) disposition(s *session, f *frame) {
 func (c *conn) splitDisposition(f *frame, found []settlement) {
 	x := f.fields()
 	for _, m := range found {
+		m.shared = true
 		r, request := loose, m.request // a retry replaces m.request
 		if !m.sent {
 			r = ordered // behind the delivery itself

@@ -3,7 +3,6 @@ package amqprelay
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
 	"github.com/skewproxy/skewproxy/wire"
@@ -21,19 +20,25 @@ type operation struct {
 }
 
 // remember returns the operation that e, which has been observed, begins.
-func remember(e *wire.Event) operation {
-	o := operation{e.Seq, e.Op, e.Outcome, e.Scope, e.Count, e.Native, e.Entity, nil}
-	if len(e.Items) > 0 {
-		o.items = slices.Clone(e.Items)
-	}
+func remember(e *wire.Event) *operation {
+	o := new(operation)
+	o.set(e)
 	return o
+}
+
+// set is remember in o's own memory.
+func (o *operation) set(e *wire.Event) {
+	o.seq, o.op, o.outcome, o.scope, o.count = e.Seq, e.Op, e.Outcome, e.Scope, e.Count
+	o.native, o.entity, o.items = e.Native, e.Entity, append(o.items[:0], e.Items...)
 }
 
 // newEvent returns the connection's one Event, made ready for something on l,
 // which may be nil.
 func (c *conn) newEvent(op wire.Op, from end, native string, l *link, can wire.Ability) *wire.Event {
 	e := &c.event
-	*e = wire.Event{Op: op, Side: from.side(), Native: native, Can: can, Items: e.Items[:0]}
+	items := e.Items[:0]
+	*e = wire.Event{} // cleared in place, which is cheaper than a copy
+	e.Op, e.Side, e.Native, e.Can, e.Items = op, from.side(), native, can, items
 	if l != nil {
 		e.Link, e.Entity, e.Group, e.Log = l.id, l.Entity, l.Group, l.Log
 	}

@@ -70,7 +70,7 @@ func (c *conn) observeFlow(l *link, from end) wire.Action {
 		}
 		a := c.observeInLine(e, l, client)
 		if e.Op == wire.Drain && e.Reaches() && l.drain == nil {
-			l.drain = new(remember(e))
+			l.drain = remember(e)
 		}
 		return a
 	case l.drain != nil && x[amqp.FlowLinkCredit].Uint() == 0:

@@ -61,7 +61,7 @@ func (c *conn) handle(from end, raw []byte) error {
 }
 
 func (c *conn) handleInSession(f *frame, kind amqp.Kind) (err error) {
-	s := c.peers[f.from].sessions[f.Channel]
+	s := c.peers[f.from].sessions[uint32(f.Channel)]
 	if s == nil {
 		c.stray(f)
 		return nil

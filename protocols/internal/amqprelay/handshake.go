@@ -37,7 +37,7 @@ func (c *conn) sasl(f *frame, kind amqp.Kind) {
 	}
 	a := c.observe(e)
 	if f.from == client {
-		c.handshake[kind] = new(remember(e))
+		c.handshake[kind] = remember(e)
 	}
 	switch a.Verb {
 	case wire.Refuse:
@@ -71,7 +71,7 @@ func (c *conn) open(f *frame) {
 	if f.from == client {
 		e := c.newEvent(wire.Other, client, "open", nil, canAlways)
 		a = c.observe(e)
-		c.handshake[amqp.Open] = new(remember(e))
+		c.handshake[amqp.Open] = remember(e)
 	} else if request := c.handshake[amqp.Open]; request != nil {
 		a = c.observe(c.newReply(request, nil, canAlways))
 	}
@@ -115,7 +115,7 @@ func (c *conn) observeClosing(f *frame, l *link, scope wire.Scope, answer bool, 
 	if f.from == broker {
 		return a, nil
 	}
-	return a, new(remember(e))
+	return a, remember(e)
 }
 
 func (c *conn) newClose(from end, native string, l *link, scope wire.Scope, err amqp.Value) *wire.Event {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 )
 
 // delivery is one message on its way over a link.
@@ -16,10 +17,22 @@ type delivery struct {
 	own bool
 	// quiet marks one whose dispositions are no events.
 	quiet bool
+	// shared marks one that a parcel or a step may refer to, so it can't be recycled.
+	shared bool
 	// request is the Publish, or the Deliver and then the Settle.
 	request operation
 	// rejection is the error that the client gave in its Settle.
 	rejection string
+}
+
+var deliveries = sync.Pool{New: func() any { return new(delivery) }}
+
+// recycle is for a delivery that is settled, and that its lane has forgotten.
+func (d *delivery) recycle() {
+	if !d.shared && cap(d.request.items) <= 1 {
+		*d = delivery{request: operation{items: d.request.items[:0]}}
+		deliveries.Put(d)
+	}
 }
 
 // lane is one direction of a session's transfers. Its meter counts frames.
@@ -28,19 +41,20 @@ type lane struct {
 	first          uint32 // the number of the first frame
 	outgoingWindow uint32
 
-	numbered        bool
-	nextIn, nextOut uint32
+	arrived, numbered bool // a delivery has come from the sender; one has gone to the receiver
+	nextIn, nextOut   uint32
 	// byOut holds the unsettled deliveries that have been sent. byIn holds those that
 	// can't be found there by the sender's id: the unsent and the renumbered.
-	byOut, byIn map[uint32]*delivery
+	byOut table
+	byIn  map[uint32]*delivery
 }
 
 // arrive notes the id that a sender gave a delivery. Any gap is passed on.
 func (n *lane) arrive(id uint32) {
-	if madeUpFirst := !n.numbered && n.byOut != nil; !madeUpFirst {
+	if n.arrived || !n.numbered {
 		n.nextOut += id - n.nextIn
 	}
-	n.numbered, n.nextIn = true, id+1
+	n.arrived, n.nextIn = true, id+1
 }
 
 // keep tracks a delivery that can't be sent yet.
@@ -49,19 +63,16 @@ func (n *lane) keep(d *delivery) {
 		if n.byIn == nil {
 			n.byIn = map[uint32]*delivery{}
 		}
-		n.byIn[d.in] = d
+		n.byIn[d.in], d.shared = d, true
 	}
 }
 
 // number gives d the id that its receiver expects next.
 func (n *lane) number(d *delivery) {
-	d.out, d.sent = n.nextOut, true
+	d.out, d.sent, n.numbered = n.nextOut, true, true
 	n.nextOut++
-	if n.byOut == nil {
-		n.byOut = map[uint32]*delivery{}
-	}
 	if !d.settled {
-		n.byOut[d.out] = d
+		n.byOut.put(d)
 	}
 	if d.in != d.out && !d.own {
 		n.keep(d)
@@ -70,22 +81,25 @@ func (n *lane) number(d *delivery) {
 
 func (n *lane) forget(d *delivery) {
 	if d.sent {
-		delete(n.byOut, d.out)
+		n.byOut.remove(d)
 	}
-	if !d.own {
+	if n.byIn[d.in] == d {
 		delete(n.byIn, d.in)
 	}
 	d.settled = true
 }
 
 func (n *lane) forgetLink(l *link) {
-	onLink := func(_ uint32, d *delivery) bool { return d.link == l }
-	maps.DeleteFunc(n.byOut, onLink)
-	maps.DeleteFunc(n.byIn, onLink)
+	for d := range n.byOut.all() {
+		if d.link == l {
+			n.byOut.remove(d)
+		}
+	}
+	maps.DeleteFunc(n.byIn, func(_ uint32, d *delivery) bool { return d.link == l })
 }
 
 func (n *lane) lookUp(id uint32, byReceiver bool) *delivery {
-	d := n.byOut[id]
+	d := n.byOut.get(id)
 	if byReceiver || d != nil && d.in == id && !d.own {
 		return d
 	}
@@ -99,16 +113,17 @@ func (n *lane) find(found []settlement, first, last uint32, byReceiver bool) []s
 			found = append(found, settlement{delivery: d, id: id})
 		}
 	}
-	if uint64(last-first) <= uint64(len(n.byOut)+len(n.byIn)) {
+	if uint64(last-first) <= uint64(n.byOut.len+len(n.byIn)) {
 		for i := range last - first + 1 {
 			add(first + i)
 		}
 		return found
 	}
-	for _, tracked := range []map[uint32]*delivery{n.byOut, n.byIn} {
-		for id := range tracked {
-			add(id)
-		}
+	for d := range n.byOut.all() {
+		add(d.out)
+	}
+	for id := range n.byIn {
+		add(id)
 	}
 	slices.SortFunc(found, func(a, b settlement) int { return cmp.Compare(a.id-first, b.id-first) })
 	return slices.CompactFunc(found, func(a, b settlement) bool { return a.id == b.id })

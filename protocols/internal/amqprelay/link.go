@@ -159,7 +159,7 @@ func (c *conn) observeAttach(l *link, f *frame) wire.Action {
 	}
 	a := c.observeInLine(e, l, f.from)
 	if f.from == client {
-		l.attaching = new(remember(e))
+		l.attaching = remember(e)
 	}
 	return a
 }

@@ -28,7 +28,7 @@ func (c *conn) observeTransfer(p *parcel, payload []byte) {
 			e = c.newDeliver(p, m)
 		}
 		if p.action = c.observeInLine(e, l, l.sender); !p.settled {
-			p.request = remember(e)
+			p.request.set(e)
 		}
 	}
 	*m = amqp.Message{}
@@ -57,8 +57,11 @@ func (c *conn) newPublish(p *parcel, m *amqp.Message) *wire.Event {
 			AddPublished(c.Hop, c.Dialect, e, inner)
 		}
 	}
-	for i := range e.Items {
-		if l.Partition != "" {
+	if l.Partition != "" {
+		if len(e.Items) == 0 {
+			addItem(e)
+		}
+		for i := range e.Items {
 			e.Items[i].Partition = l.Partition
 		}
 	}
@@ -69,7 +72,9 @@ func (c *conn) newPublish(p *parcel, m *amqp.Message) *wire.Event {
 func AddPublished(hop protocols.Hop, dialect Dialect, e *wire.Event, m *amqp.Message) {
 	dialect.Published(m)
 	e.Count++
-	e.Items = append(e.Items, Describe(hop, m))
+	if !m.Properties.IsNull() || hop.Needs().Has(wire.Digests) {
+		Describe(hop, m, addItem(e))
+	}
 	if HasTimes(m) {
 		e.Can |= wire.CanShift
 	}
@@ -84,17 +89,21 @@ func (c *conn) newDeliver(p *parcel, m *amqp.Message) *wire.Event {
 	if HasTimes(m) {
 		e.Can |= wire.CanShift
 	}
-	e.Items = append(e.Items, Describe(c.Hop, m))
-	item := &e.Items[0]
+	item := addItem(e)
+	Describe(c.Hop, m, item)
 	item.Attempt = Attempt(m)
 	c.Dialect.Delivered(&l.Node, item, tag, m)
 	p.locked = item.Lock != ""
 	return e
 }
 
-// Describe returns the item for a message, as far as the message itself tells.
-func Describe(hop protocols.Hop, m *amqp.Message) wire.Item {
-	var item wire.Item
+func addItem(e *wire.Event) *wire.Item {
+	e.Items = append(e.Items, wire.Item{})
+	return &e.Items[len(e.Items)-1]
+}
+
+// Describe fills in what a message itself tells of its item.
+func Describe(hop protocols.Hop, m *amqp.Message, item *wire.Item) {
 	if !m.Properties.IsNull() {
 		item.Message = Label(hop, m.Properties.Field(amqp.PropertiesMessageID))
 		item.Partition = Label(hop, m.Properties.Field(amqp.PropertiesGroupID))
@@ -110,7 +119,6 @@ func Describe(hop protocols.Hop, m *amqp.Message) wire.Item {
 		}
 		item.Digest = hop.Digest(parts...)
 	}
-	return item
 }
 
 // Label returns an id as events give it: itself if it is short text or a number,

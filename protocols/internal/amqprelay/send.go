@@ -53,7 +53,7 @@ func (l *link) ownDelivery(settled bool) *delivery {
 	l.session.bent = true
 	l.credit.waiting++
 	l.copies++
-	return &delivery{link: l, settled: settled, own: true, quiet: true}
+	return &delivery{link: l, settled: settled, own: true, quiet: true, shared: true}
 }
 
 func newTag() amqp.Value { return amqp.Binary([]byte(rand.Text()[:16])) }

@@ -39,7 +39,7 @@ func (c *conn) begin(f *frame) {
 		c.stray(f)
 		return
 	}
-	c.peers[f.from].sessions[f.Channel], s.channel[f.from] = s, f.Channel
+	c.peers[f.from].sessions[uint32(f.Channel)], s.channel[f.from] = s, f.Channel
 	out, in := &s.lanes[f.from], &s.lanes[f.from.other()]
 	out.first, out.outgoingWindow = x[amqp.BeginNextOutgoingID].Uint(), x[amqp.BeginOutgoingWindow].Uint()
 	out.start(out.first)
@@ -54,7 +54,7 @@ func (c *conn) begin(f *frame) {
 		e := c.newEvent(wire.Other, client, "begin", nil, canAlways)
 		e.OneWay = !x[amqp.BeginRemoteChannel].IsNull()
 		a = c.observe(e)
-		s.began = new(remember(e))
+		s.began = remember(e)
 	} else if s.began != nil {
 		a = c.observe(c.newReply(s.began, nil, canAlways))
 	}
@@ -72,7 +72,7 @@ func (p *peer) answered(channel uint16) *session {
 }
 
 func (c *conn) end(s *session, f *frame) {
-	delete(c.peers[f.from].sessions, f.Channel)
+	delete(c.peers[f.from].sessions, uint32(f.Channel))
 	s.left[f.from] = true
 	var a wire.Action
 	if !s.severed {

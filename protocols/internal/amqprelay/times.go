@@ -6,17 +6,14 @@ import (
 	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
 )
 
-// Times outside these years stand for "never" or "not set", whatever the clock.
-const (
-	firstYear = 1971
-	lastYear  = 9000
+// Times outside these stand for "never" or "not set", whatever the clock.
+var (
+	earliest = time.Date(1971, 1, 1, 0, 0, 0, 0, time.UTC)
+	latest   = time.Date(9001, 1, 1, 0, 0, 0, 0, time.UTC)
 )
 
 // Real reports whether t is a moment, and no stand-in for the lack of one.
-func Real(t time.Time) bool {
-	year := t.UTC().Year()
-	return year >= firstYear && year <= lastYear
-}
+func Real(t time.Time) bool { return !t.Before(earliest) && t.Before(latest) }
 
 // Moment returns a timestamp, and whether v is one that is Real.
 func Moment(v amqp.Value) (time.Time, bool) {
@@ -48,6 +45,9 @@ func ShiftMessage(m *amqp.Message, by time.Duration) {
 
 // HasTimes reports whether ShiftMessage would change m.
 func HasTimes(m *amqp.Message) bool {
+	if m.Annotations.IsNull() && m.DeliveryAnnotations.IsNull() && m.Properties.IsNull() {
+		return false
+	}
 	for _, section := range timedSections(m) {
 		for v := range section.Elements() {
 			if _, ok := Moment(v); ok {

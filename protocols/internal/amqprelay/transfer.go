@@ -31,7 +31,7 @@ type parcel struct {
 
 func (c *conn) transfer(s *session, f *frame) error {
 	x, n := &c.fields, &s.lanes[f.from]
-	if len(n.byOut) >= maxUnsettled {
+	if n.byOut.len >= maxUnsettled {
 		return fmt.Errorf("has more unsettled deliveries than the limit of %d", maxUnsettled)
 	}
 	l := s.links[f.from][x[amqp.TransferHandle].Uint()]
@@ -44,7 +44,7 @@ func (c *conn) transfer(s *session, f *frame) error {
 		n.sent++
 		c.stray(f)
 	case l.severed:
-		if id := x[amqp.TransferDeliveryID]; !id.IsNull() && (!n.numbered || id.Uint() == n.nextIn) {
+		if id := x[amqp.TransferDeliveryID]; !id.IsNull() && (!n.arrived || id.Uint() == n.nextIn) {
 			n.arrive(id.Uint())
 		}
 	case l.arriving == nil:
@@ -72,7 +72,8 @@ func (c *conn) lastTransfer() bool {
 
 func (c *conn) firstTransfer(l *link, f *frame) {
 	x, n := &c.fields, &l.session.lanes[f.from]
-	d := &delivery{link: l, in: uintOr(x[amqp.TransferDeliveryID], n.nextIn), settled: x[amqp.TransferSettled].Bool()}
+	d := deliveries.Get().(*delivery)
+	d.link, d.in, d.settled = l, uintOr(x[amqp.TransferDeliveryID], n.nextIn), x[amqp.TransferSettled].Bool()
 	n.arrive(d.in)
 	l.credit.received++
 	l.credit.waiting++
@@ -86,12 +87,14 @@ func (c *conn) firstTransfer(l *link, f *frame) {
 			c.start(d)
 			c.sendArrived(d, f)
 			if !c.lastTransfer() {
-				l.arriving = &parcel{delivery: d, streaming: true}
+				l.arriving, d.shared = &parcel{delivery: d, streaming: true}, true
+			} else if d.settled {
+				d.recycle()
 			}
 			return
 		}
 	}
-	l.arriving = new(p)
+	l.arriving, d.shared = new(p), true
 	l.arriving.tag = bytes.Clone(p.tag)
 	n.keep(d)
 	c.collect(l, f)
