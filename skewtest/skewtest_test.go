@@ -57,7 +57,7 @@ func (s *spy) requireFailure(parts ...string) {
 	}
 	for _, part := range parts {
 		if !strings.Contains(s.failures, part) {
-			s.TB.Errorf("no %q in the test's failures: %s", part, s.failures)
+			s.Errorf("no %q in the test's failures: %s", part, s.failures)
 		}
 	}
 }

@@ -25,7 +25,7 @@ type side struct {
 
 // reserve finds ports below the range that the kernel hands out, so that no
 // other test takes one while a proxy is disabled.
-func reserve(t *testing.T, n int) (addrs []string) {
+func reserve(n int) (addrs []string) {
 	for len(addrs) < n {
 		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 20000+rand.IntN(10000))); err == nil {
 			defer l.Close()
@@ -139,7 +139,7 @@ func TestSameAnswersAsToxiproxy(t *testing.T) {
 	host := httptest.NewServer(original.Routes())
 	defer host.Close()
 	defer func() { _ = original.Collection.Clear() }()
-	up, busy, ports := echo(t), echo(t), reserve(t, 6)
+	up, busy, ports := echo(t), echo(t), reserve(6)
 	theirs, ours := newSide(host.Listener.Addr().String(), up, busy, ports), newSide(serve(t).Control, up, busy, ports[3:])
 
 	statuses := map[string]int{}

@@ -56,7 +56,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		loopback + "--upstream 127.0.0.1:1":             "name one",
 		loopback + "--ready-file " + t.TempDir():        "not a regular file",
 		loopback + "--config " + t.TempDir() + "/x":     "no such file",
-		"ctl --control " + reserve(t, 1)[0] + " health": "is `skewproxy serve` running",
+		"ctl --control " + reserve(1)[0] + " health": "is `skewproxy serve` running",
 		"ctl falt":   "unknown command",
 		"init kafak": `did you mean "kafka"`,
 		"init kafka " + harness.File(t, "mine.yaml", "me"): "exists",
