@@ -3,7 +3,9 @@
 # prints how each client's runs came out. PATTERN picks cases, such as K1 or S.
 set -euo pipefail
 cd "$(dirname "$0")/../e2e"
-export SKEWPROXY_TALLY=${SKEWPROXY_TALLY:-$(mktemp)}
+SKEWPROXY_TALLY=$(mktemp -t skewproxy-tally.XXXXXX)
+export SKEWPROXY_TALLY
+trap 'rm -f "$SKEWPROXY_TALLY"' EXIT
 status=0
 mapfile -t packages < <(grep -lE "^func TestCase${2:-}" ./*/*_test.go | xargs -n1 dirname | sort -u)
 go test -vet=off -run "^TestCase${2:-}" -count "${1:-1}" -p "${#packages[@]}" -parallel 12 -timeout 6h "${packages[@]}" >&2 || status=$?
@@ -21,5 +23,4 @@ LC_ALL=C sort -t$'\t' -k1,1 -k3,3n "$SKEWPROXY_TALLY" | awk -F'\t' '
   $1 != name { row(); name = $1 }
   { count[$2]++; took[++n] = $3 }
   END { row() }'
-rm -f "$SKEWPROXY_TALLY"
 exit "$status"
