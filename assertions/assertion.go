@@ -15,6 +15,9 @@ import (
 // that would need more is inconclusive, unless it has already found a failure.
 const MaxTracked = 1_000_000
 
+// trackLimit is MaxTracked, except in tests of overflow.
+var trackLimit = MaxTracked
+
 // Assertion is the settings of something that must hold of a client.
 type Assertion interface {
 	// Start returns a judge that has seen nothing yet.

@@ -88,6 +88,7 @@ func tell(t *testing.T, a Assertion, stories []story) {
 	t.Helper()
 	for _, story := range stories {
 		t.Run(story.name, func(t *testing.T) {
+			checkOverflow(t, a, story)
 			_, got := play(t, a, story.history)
 			grounds := got.Reason
 			for _, f := range got.Findings {

@@ -124,8 +124,7 @@ func (j *ownershipJudge) contest(e *wire.Event) *contest {
 	if i := slices.IndexFunc(j.contests, func(c *contest) bool { return c.contestKey == key }); i >= 0 {
 		return j.contests[i]
 	}
-	if len(j.contests) == maxContests {
-		j.unsure("It reached the limit of %d tracked consumer groups.", maxContests)
+	if !j.within(len(j.contests), maxContests, "consumer groups") {
 		return nil
 	}
 	c := newContest(key, j.rules, &j.around)

@@ -54,10 +54,12 @@ const maxFindings = 20
 type ledger struct {
 	findings []Finding
 	doubt    string
+	// overflowed says that something went untracked. Later failures could be due to that, and don't count.
+	overflowed bool
 }
 
 func (l *ledger) fail(f Finding) {
-	if len(l.findings) < maxFindings {
+	if len(l.findings) < maxFindings && !l.overflowed {
 		l.findings = append(l.findings, f)
 	}
 }
@@ -69,17 +71,23 @@ func (l *ledger) unsure(format string, args ...any) {
 }
 
 // room reports whether a table that holds n things may take another.
-func (l *ledger) room(n int, things string) bool {
-	if n >= MaxTracked {
-		l.unsure("It reached the limit of %d tracked %s.", MaxTracked, things)
+func (l *ledger) room(n int, things string) bool { return l.within(n, trackLimit, things) }
+
+// within is room for a table with a limit of its own.
+func (l *ledger) within(n, limit int, things string) bool {
+	if n >= limit && !l.overflowed {
+		l.overflowed, l.doubt = true, fmt.Sprintf("It reached the limit of %d tracked %s.", limit, things)
 	}
-	return n < MaxTracked
+	return n < limit
 }
 
 // result gives the verdict. passed says what a pass rests on, and is empty when
 // nothing was judged; empty then says how to make the assertion bite. open holds
 // the failures that the passing of time alone has brought.
 func (l *ledger) result(passed, empty string, open ...Finding) Result {
+	if l.overflowed {
+		open = nil
+	}
 	switch findings := slices.Concat(l.findings, open); {
 	case len(findings) > 0:
 		return Result{Verdict: Fail, Findings: findings[:min(len(findings), maxFindings)]}
