@@ -29,7 +29,7 @@ func TestExploreFindsTheEdgeOfTheJavaScriptSDK(t *testing.T) {
 	}
 	r := explore(t, "servicebus/lock-skew", harness.Node(t, "servicebus", "driver.js"), append(flags, "--driver")...)
 	r.Exits(t, 1)
-	stated := regexp.MustCompile(`keeps its lock up to (\S+) of skew, (?:sometimes )?loses it from (\S+)\.`).FindStringSubmatch(r.Output)
+	stated := regexp.MustCompile(`keeps its lock up to (\S+) of skew, (?:sometimes )?loses it from (\S+)\.`).FindStringSubmatch(readFile(t, r.Dir, "summary.md"))
 	if stated == nil {
 		t.Fatal("it stated no edge")
 	}

@@ -36,6 +36,9 @@ func tableRow(out *strings.Builder, cells ...string) {
 func writeSummary(w io.Writer, r report.Report) error {
 	var out strings.Builder
 	fmt.Fprintf(&out, "## %s: %s\n\n%s\n\n", inline(strings.ToUpper(string(r.Verdict))), inline(r.Title()), inline(r.Totals()))
+	for _, conclusion := range r.Conclusions {
+		out.WriteString(inline(conclusion) + "\n\n")
+	}
 	out.WriteString("| Result | Case | Grade | Detail |\n|---|---|---|---|\n")
 	for _, row := range r.Rows() {
 		tableRow(&out, symbol(row.Status)+" "+string(row.Status), row.Name, string(row.Grade), row.Detail)

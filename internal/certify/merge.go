@@ -35,6 +35,7 @@ func Merge(parts []Part) (report.Report, error) {
 		merged.Verdict = parts[0].Verdict
 		for _, part := range parts {
 			merged.Verdict = report.Worse(merged.Verdict, part.Verdict)
+			merged.Conclusions = append(merged.Conclusions, part.Conclusions...)
 		}
 		return merged, nil
 	}

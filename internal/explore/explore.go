@@ -40,8 +40,6 @@ type Result struct {
 	report.Report
 	// Proofs holds a failing run for each thing found.
 	Proofs []report.Run
-	// Conclusions says what was found, a sentence each.
-	Conclusions []string
 }
 
 // lab makes the runs of one search.

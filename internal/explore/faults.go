@@ -1,7 +1,6 @@
 package explore
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,16 +39,13 @@ type Hunt struct {
 // Faults tries fair faults on the operations that a control run shows, and shrinks
 // a failure to the fewest of them. When ctx ends, the result has what was found so far.
 func Faults(ctx context.Context, hunt Hunt, o Options) (Result, error) {
-	s := &faultSearch{lab: newLab(o), Hunt: hunt}
+	s := &faultSearch{lab: newLab(o), Hunt: hunt, result: Result{Report: report.New()}}
 	err := s.search(ctx)
 	if ctx.Err() != nil {
 		err = nil
 		s.conclude(assertions.Inconclusive, "The search was interrupted.")
 	}
 	s.tidy()
-	verdict := cmp.Or(s.result.Verdict, assertions.Inconclusive)
-	s.result.Report = report.New(s.result.Runs...)
-	s.result.Verdict = verdict
 	return s.result, errors.Join(err, s.Runner.Pool.Close())
 }
 
