@@ -24,8 +24,9 @@ unit:
 	CGO_ENABLED=1 go test -race -vet=off ./...
 	cd drivers/go && go test -vet=off ./...
 
+# Nothing is optimised, since this only proves that the code compiles.
 cross:
-	for os in darwin windows; do GOOS=$$os go build -o /dev/null ./cmd/skewproxy || exit; done
+	for os in darwin windows; do GOOS=$$os go build -gcflags="all=-N -l -dwarf=false" -o /dev/null ./cmd/skewproxy || exit; done
 
 e2e: tools
 	cd e2e && go test -count=1 -vet=off -p 3 -parallel 12 -timeout 15m ./...

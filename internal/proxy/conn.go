@@ -159,6 +159,10 @@ func (c *conn) Observe(e *wire.Event) {
 	if e.Kind == wire.Traffic && c.cut.Load() {
 		e.Action = wire.Action{Verb: wire.Drop}
 	}
+	// After a protocol's own goodbye, either peer may be the first to close its socket.
+	if e.Kind == wire.Traffic && e.Op == wire.Close && e.Scope == 0 {
+		c.endedBy(wire.Event{Side: e.Side})
+	}
 	c.record(e)
 }
 

@@ -63,10 +63,13 @@ func assign(entries []Entry, fields []Field) (map[string]bool, error) {
 			return nil, e.Key.twice(line)
 		}
 		lines[key], given[key] = e.Key.Node.Line, !e.Value.Absent()
-		if given[key] {
-			if err := e.Value.store(byKey[key].Value, byKey[key].Signed); err != nil {
+		switch f := byKey[key]; {
+		case given[key]:
+			if err := e.Value.store(f.Value, f.Signed); err != nil {
 				return nil, err
 			}
+		case IsScalar(f.Element()) && f.Element() != reflect.TypeFor[string]():
+			return nil, e.Key.Errorf("this key has no value; write one, or leave the key out")
 		}
 	}
 	return given, nil

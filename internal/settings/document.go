@@ -98,25 +98,32 @@ func onlyDocument(text []byte) (root *yaml.Node, _ error) {
 	}
 }
 
-var (
-	syntaxLine    = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	bareParameter = regexp.MustCompile(`[{\[].*[:,\[]\s*\$\{`)
-	tabIndent     = regexp.MustCompile(`^ *\t`)
-)
+var syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+// slips are the common causes of a syntax error, by how their line looks.
+var slips = []struct {
+	line  *regexp.Regexp
+	cause string
+}{
+	{regexp.MustCompile(`[{\[].*[:,\[]\s*\$\{`), `a parameter inside { } or [ ] needs quotes; write "${name}"`},
+	{regexp.MustCompile(`^ *\t`), "this line is indented with a tab; use spaces"},
+	{regexp.MustCompile(`(^ *-?|:)\x{a0}`), "this line has a no-break space; use a plain one"},
+	{regexp.MustCompile("^```"), "this is a Markdown fence; remove it"},
+	{regexp.MustCompile(`(^|\s)//`), "a comment starts with #, and not with //"},
+}
 
 func syntaxError(err error, text []byte) error {
 	e := &Error{Line: 1, Cause: "not valid YAML: " + syntaxLine.ReplaceAllString(err.Error(), "")}
 	if m := syntaxLine.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
 		e.Line, _ = strconv.Atoi(m[1])
 	}
-	// The parser names the line where a construct began, which may be the one before.
+	// The parser may name the line before or after the one at fault.
 	lines := strings.Split(string(text), "\n")
-	for i := max(0, e.Line-1); i < min(len(lines), e.Line+1); i++ {
-		if bareParameter.MatchString(lines[i]) {
-			return &Error{Line: i + 1, Cause: `a parameter inside { } or [ ] needs quotes; write "${name}"`}
-		}
-		if tabIndent.MatchString(lines[i]) {
-			return &Error{Line: i + 1, Cause: "this line is indented with a tab; use spaces"}
+	for i := max(0, e.Line-2); i < min(len(lines), e.Line+1); i++ {
+		for _, slip := range slips {
+			if slip.line.MatchString(lines[i]) {
+				return &Error{Line: i + 1, Cause: slip.cause}
+			}
 		}
 	}
 	return e
