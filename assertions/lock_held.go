@@ -31,6 +31,7 @@ type heldLock struct {
 	// Since the last extension that reached the client: how long faults have held
 	// the client up, and the renewals that failed through no fault of its own.
 	allowance  time.Duration
+	stalledTo  time.Duration
 	strikes    int
 	lastStrike uint64
 }
@@ -48,6 +49,13 @@ func (l *heldLock) deadline() time.Duration { return l.until + l.slack + l.allow
 // hindered reports whether a fault has used up some of the lock's time.
 func (l *heldLock) hindered() bool { return l.allowance > 0 || l.kept > 0 }
 
+// stall allows for the wait that e imposes. Waits that overlap count once.
+func (l *heldLock) stall(e *wire.Event) {
+	end := min(e.At+imposedWait(e), wire.Forever)
+	l.allowance += max(0, end-max(e.At, l.stalledTo))
+	l.stalledTo = max(l.stalledTo, end)
+}
+
 func (l *heldLock) extend(e *wire.Event, item *wire.Item) {
 	if item.Until == 0 { // the broker did not say for how long
 		l.until, l.slack = e.At, wire.Forever
@@ -56,7 +64,7 @@ func (l *heldLock) extend(e *wire.Event, item *wire.Item) {
 	}
 	l.extension, l.extendedAt = e.Seq, e.At
 	if e.Reaches() {
-		l.shift, l.allowance, l.strikes, l.lastStrike = e.Action.Shift, 0, 0, 0
+		l.shift, l.allowance, l.strikes, l.lastStrike = e.Action.Shift, max(0, l.stalledTo-e.At), 0, 0
 	}
 }
 
@@ -66,7 +74,7 @@ func (l *heldLock) extend(e *wire.Event, item *wire.Item) {
 func (l *heldLock) strike(e *wire.Event) bool {
 	l.strikes++
 	l.lastStrike = e.Seq
-	l.allowance = min(l.allowance+imposedWait(e), wire.Forever)
+	l.stall(e)
 	return l.strikes > 1 || e.Action.Verb == wire.Fake || e.At+leastNotice > l.until ||
 		e.Action.Relentless >= l.until && e.Side == wire.Request
 }

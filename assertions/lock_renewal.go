@@ -77,7 +77,7 @@ func (j *lockJudge) Observe(e *wire.Event) {
 	case wire.Released:
 		j.released(e)
 	case wire.Stalled:
-		j.each(e, func(l *heldLock) { l.allowance = min(l.allowance+e.Wait, wire.Forever) })
+		j.each(e, func(l *heldLock) { l.stall(e) })
 	case wire.Exited:
 		j.each(e, func(l *heldLock) { j.end(l, e.At) })
 	case wire.Declared:
@@ -96,7 +96,7 @@ func (j *lockJudge) traffic(e *wire.Event) {
 		j.reply(e)
 	}
 	if e.Action.Verb == wire.Block {
-		j.each(e, func(l *heldLock) { l.allowance = min(l.allowance+e.Action.Time, wire.Forever) })
+		j.each(e, func(l *heldLock) { l.stall(e) })
 	}
 	if end := closing(e); end != nil {
 		j.closed(end)

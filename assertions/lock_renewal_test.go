@@ -21,6 +21,7 @@ func TestLockRenewal(t *testing.T) {
 	}
 	refuse, drop := acted(wire.Action{Verb: wire.Refuse}), acted(wire.Action{Verb: wire.Drop})
 	remote := at(0, deliver(wire.Item{Message: "1", Lock: "a", Until: 15 * s, Slack: 2 * s}))
+	stall := wire.Event{Kind: wire.Stalled, Wait: 3 * s}
 	lease := wire.Item{Partition: "p", Lock: "a"}
 	leased := at(0, reply(wire.Claim, 0, wire.Item{Partition: "p", Lock: "a", Until: 15 * s}))
 
@@ -57,6 +58,8 @@ func TestLockRenewal(t *testing.T) {
 		{"a short delay excuses no more than itself", history{
 			at(0, deliver(until(15*s)), acted(wire.Action{Delay: 1 * s})), at(1*s, released(1)), settle(20 * s),
 		}, Fail, "lapsed"},
+		{"a stall of the network", history{delivery, stall, settle(17 * s)}, Inconclusive, ""},
+		{"stalls that overlap count once", history{delivery, stall, stall, stall, settle(20 * s)}, Fail, "lapsed"},
 		{"giving up after one error", history{
 			delivery, renew(7*s, refuse), at(7*s, reply(wire.Renew, 2, lock), forged, refused(wire.Busy)), settle(20 * s),
 		}, Fail, "renewal-given-up"},
