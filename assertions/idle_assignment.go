@@ -20,7 +20,7 @@ func (w *worker) assigned(e *wire.Event) {
 		own[partitionName(e, &e.Items[i])] = true
 	}
 	w.keepUnsettled(own)
-	if !inOrder(e) || !w.judge.promised[wire.NeverPauses] {
+	if !inOrder(e) || !w.judge.neverPauses {
 		return
 	}
 	if w.unfetched = own; w.coverage == nil {

@@ -99,15 +99,14 @@ func (w *worker) finding(d *debt) Finding {
 
 // arm takes on the debts that the scenario declares, at the client's first operation.
 func (w *worker) arm(now time.Duration) {
-	promised := w.judge.promised
-	if w.publishing == nil && promised[wire.KeepsPublishing] {
+	if w.publishing == nil && w.judge.keepsPublishing {
 		w.publishing = w.owe(&debt{
 			cause: "stopped-publishing", owed: func() bool { return !w.done },
 			what:   func() string { return "it is declared to keep publishing" },
 			advice: "Look for a send that waits with no timeout, or a queue of requests that nothing wakes.",
 		}, now)
 	}
-	if w.consuming == nil && (promised[wire.ConsumesUntilStopped] || promised[wire.NeverPauses]) {
+	if w.consuming == nil && (w.judge.consumesUntilStopped || w.judge.neverPauses) {
 		w.consuming = w.owe(&debt{
 			cause: "stopped-consuming", owed: w.owesPolls, what: w.whyConsume,
 			advice: "After an error, a closed link or a lost reply, subscribe and poll again.",
@@ -116,7 +115,7 @@ func (w *worker) arm(now time.Duration) {
 }
 
 func (w *worker) owesPolls() bool {
-	finished := w.done || w.leftGroup != "" && !w.judge.promised[wire.ConsumesUntilStopped]
+	finished := w.done || w.leftGroup != "" && !w.judge.consumesUntilStopped
 	return !finished && !w.polling(nil) && !w.holds()
 }
 
@@ -124,7 +123,7 @@ func (w *worker) whyConsume() string {
 	switch {
 	case w.leftGroup != "":
 		return fmt.Sprintf("it is declared to consume until it is stopped: it left group %s and did not come back", w.leftGroup)
-	case w.judge.promised[wire.ConsumesUntilStopped]:
+	case w.judge.consumesUntilStopped:
 		return "it is declared to consume until it is stopped, and it held no message"
 	default:
 		return "it is declared never to pause, and it held no message"

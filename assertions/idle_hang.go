@@ -32,7 +32,7 @@ const (
 func (a *idleHang) Start() Judge {
 	return &idleJudge{
 		after: cmp.Or(a.After, usualPatience), replyTimeout: cmp.Or(a.ReplyTimeout, a.After, usualReplyTimeout),
-		promised: map[wire.Promise]bool{}, backlogs: map[queueID]*backlog{},
+		backlogs: map[queueID]*backlog{},
 	}
 }
 
@@ -41,11 +41,12 @@ func (a *idleHang) Start() Judge {
 type idleJudge struct {
 	ledger
 	after, replyTimeout time.Duration
-	promised            map[wire.Promise]bool
 	backlogs            map[queueID]*backlog
 	workers             []*worker // by client
 	served              int
 	now                 time.Duration
+
+	keepsPublishing, consumesUntilStopped, neverPauses bool // what is declared
 }
 
 type queueID struct{ proxy, entity string }
@@ -66,7 +67,9 @@ func (j *idleJudge) Observe(e *wire.Event) {
 	}
 	switch {
 	case e.Kind == wire.Declared:
-		j.promised[wire.Promise(e.Native)] = true
+		j.keepsPublishing = j.keepsPublishing || declares(e, wire.KeepsPublishing)
+		j.consumesUntilStopped = j.consumesUntilStopped || declares(e, wire.ConsumesUntilStopped)
+		j.neverPauses = j.neverPauses || declares(e, wire.NeverPauses)
 	case e.Kind == wire.Setup:
 		j.backlogs[queueID{e.Proxy, e.Entity}] = &backlog{e.Count, e.Seq}
 	case e.Client >= 0 && e.Client < maxWorkers:

@@ -196,7 +196,7 @@ func (w *worker) node(e *wire.Event) *logNode {
 		return w.nodes[i]
 	}
 	n := &logNode{name: e.Node, partitions: map[string]bool{}, unsettled: map[string]int64{}}
-	if w.judge.promised[wire.NeverPauses] {
+	if w.judge.neverPauses {
 		n.debt = w.oweNode(n, e.At)
 	}
 	w.nodes = append(w.nodes, n)
@@ -211,7 +211,7 @@ func (w *worker) heartbeat(e *wire.Event) {
 	if w.join(e); w.membership != nil && w.lastBeat > 0 {
 		w.membership.extra = max(w.membership.extra, 2*min(e.At-w.lastBeat, time.Minute)-w.judge.after)
 	}
-	if w.lastBeat = e.At; !w.judge.promised[wire.NeverPauses] || w.unassigned {
+	if w.lastBeat = e.At; !w.judge.neverPauses || w.unassigned {
 		w.serve(w.consuming, e)
 	}
 }

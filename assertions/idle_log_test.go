@@ -89,3 +89,17 @@ func TestIdleHangDoubtsASilentHolder(t *testing.T) {
 		), Pass, ""},
 	})
 }
+
+func BenchmarkIdleHangOnPublishes(b *testing.B) {
+	judge, promise := (&idleHang{}).Start(), declared(wire.KeepsPublishing)
+	judge.Observe(&promise)
+	sent, answer := request(wire.Publish, wire.Item{Partition: "0"}), reply(wire.Publish, 0, wire.Item{Partition: "0"})
+	sent.Log, sent.Node, answer.Log, answer.Node = true, "0", true, "0"
+	b.ReportAllocs()
+	for b.Loop() {
+		sent.Seq += 2
+		answer.Seq, answer.Ref = sent.Seq+1, sent.Seq
+		judge.Observe(&sent)
+		judge.Observe(&answer)
+	}
+}

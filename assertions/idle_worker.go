@@ -268,7 +268,7 @@ func (w *worker) closed(e *wire.Event, final bool) {
 
 func (w *worker) exit(e *wire.Event) {
 	w.gone = true
-	if w.armed && !w.done && w.judge.promised[wire.ConsumesUntilStopped] {
+	if w.armed && !w.done && w.judge.consumesUntilStopped {
 		w.judge.fail(Finding{
 			Summary: fmt.Sprintf("Client %d exited, though it is declared to consume until it is stopped.", e.Client),
 			Cause:   "stopped-consuming",

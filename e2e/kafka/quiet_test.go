@@ -11,7 +11,7 @@ import (
 func watch(t *testing.T, nodes int, rest string) string {
 	return harness.File(t, "watch.yaml", fmt.Sprintf(`
 proxies: {kafka: {protocol: kafka, broker: {nodes: %d}}}
-setup: {messages: %[1]d, partitions: %[1]d}
+setup: {messages: 1, partitions: %[1]d}
 assertions: [{type: idle-hang, after: 4s}]
 %s`, nodes, rest))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/skewproxy/skewproxy/protocols/internal/pipe"
+	"github.com/skewproxy/skewproxy/protocols/kafka/internal/shape"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
@@ -22,16 +23,21 @@ func BenchmarkProduce(b *testing.B) {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			req := produce(-1)
 			req.Topics[0].Partitions = []kmsg.ProduceRequestTopicPartition{{Records: make([]byte, size)}}
-			frames := [2][]byte{requestFrame(req, 1), responseFrame(sample(req.ResponseKind()), 1)}
+			resp := req.ResponseKind()
+			shape.Answer(resp, []shape.Partition{{Topic: "orders"}}, 0)
+			frames := [2][]byte{requestFrame(req, 1), responseFrame(resp, 1)}
 			c, _ := newCluster(noNeeds{}, settings{})
 			l, in := newLink(c, quietConn{}, nil), new(bytes.Reader)
 			l.requests.Pipe, l.responses.Pipe = pipe.New(in, io.Discard), pipe.New(in, io.Discard)
+			ctx := b.Context()
 			b.ReportAllocs()
 			for b.Loop() {
 				in.Reset(frames[0])
-				check(b, l.pump(b.Context(), &l.requests, "client", requestHeaderSize, l.relayRequest))
+				sent := l.pump(ctx, &l.requests, "client", requestHeaderSize, l.relayRequest)
 				in.Reset(frames[1])
-				check(b, l.pump(b.Context(), &l.responses, "broker", responseHeaderSize, l.relayResponse))
+				if answered := l.pump(ctx, &l.responses, "broker", responseHeaderSize, l.relayResponse); sent != nil || answered != nil {
+					b.Fatal(sent, answered)
+				}
 			}
 		})
 	}

@@ -95,9 +95,10 @@ func codeFor(a *wire.Action, x *exchange) int16 {
 
 // refusalOf says what an error code means, and what it is called.
 func refusalOf(code int16) (wire.Refusal, string) {
-	switch err := kerr.TypedErrorForCode(code); {
-	case err == nil:
+	if code == 0 {
 		return wire.Accepted, ""
+	}
+	switch err := kerr.TypedErrorForCode(code); {
 	case err.Code != code:
 		return wire.Failed, strconv.Itoa(int(code))
 	case err == kerr.NotLeaderForPartition:

@@ -12,10 +12,10 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// maxItems is how many records of one frame are given digests.
+// maxItems is how many partitions, or records with digests, one frame may list.
 const maxItems = 500_000
 
-var errTooManyRecords = fmt.Errorf("a frame is over the limit of %d records", maxItems)
+var errTooManyItems = fmt.Errorf("a frame is over the limit of %d partitions or records", maxItems)
 
 // describeRequest makes e the event of a request, and fills in x. body is nil for
 // a request that could not be decoded.
@@ -33,6 +33,9 @@ func (l *link) describeRequest(e *wire.Event, x *exchange, body kmsg.Request, cl
 	default:
 		l.describeOther(e, x, req)
 		l.describeMembership(e, x, req, clientID)
+	}
+	if x.full() {
+		l.cannotRead("%v", errTooManyItems)
 	}
 	x.describe(e, wire.Request)
 	e.Can = Protocol.Support.Requests[x.op]
@@ -68,6 +71,9 @@ func (l *link) describeProduce(e *wire.Event, x *exchange, req *kmsg.ProduceRequ
 		p := shape.Partition{Topic: t.Topic, ID: t.TopicID}
 		topic := l.topicOf(p)
 		for _, partition := range t.Partitions {
+			if x.full() {
+				return
+			}
 			p.Index = partition.Partition
 			item, from := x.item(topic, p.Index), len(x.items)
 			if req.TransactionID != nil {
@@ -112,7 +118,7 @@ func (l *link) digestEach(batch records.Batch, add func(offset int64, digest str
 		}
 	})
 	if items > maxItems {
-		err = errTooManyRecords
+		err = errTooManyItems
 	}
 	if err != nil {
 		l.cannotRead("%v", err)

@@ -67,7 +67,7 @@ func describeTopics(e *wire.Event, x *exchange, resp *kmsg.MetadataResponse) {
 	all := len(x.parts) == 0 // the request named no topic
 	for _, t := range resp.Topics {
 		switch {
-		case t.Topic == nil:
+		case t.Topic == nil || x.full():
 		case all:
 			x.addTopic(shape.Partition{Topic: *t.Topic}, *t.Topic)
 			setError(x.items[len(x.items)-1:], t.ErrorCode)

@@ -61,9 +61,15 @@ func (x *exchange) item(topic string, index int32) wire.Item {
 
 // add lists a partition that has one item.
 func (x *exchange) add(p shape.Partition, item wire.Item) {
+	if x.full() {
+		return
+	}
 	x.items = append(x.items, item)
 	x.parts = append(x.parts, part{p, len(x.items) - 1, len(x.items)})
 }
+
+// full reports whether the frame has more than can be listed.
+func (x *exchange) full() bool { return len(x.items) > maxItems }
 
 // addTopic lists a whole topic.
 func (x *exchange) addTopic(p shape.Partition, name string) {

@@ -95,11 +95,23 @@ func decodeRequest(frame []byte, a *api) (req request, clientID []byte) {
 	if a.flexible {
 		skipTags(&r)
 	}
-	body := a.key.Request()
-	if body.SetVersion(a.version); r.Ok() && body.ReadFrom(r.Src) == nil {
-		req.header, req.body = frame[:len(frame)-len(r.Src)], body
+	if r.Ok() {
+		req.header, req.body = frame[:len(frame)-len(r.Src)], readRequest(r.Src, a)
 	}
 	return req, clientID
+}
+
+func readRequest(src []byte, a *api) kmsg.Request {
+	if a.key == kmsg.Produce {
+		if req := readProduceRequest(src, a); req != nil {
+			return req
+		}
+	}
+	req := a.key.Request()
+	if req.SetVersion(a.version); req.ReadFrom(src) != nil {
+		return nil
+	}
+	return req
 }
 
 func decodeResponse(frame []byte, a *api) response {
@@ -111,12 +123,24 @@ func decodeResponse(frame []byte, a *api) response {
 	if a.taggedResponse() {
 		skipTags(&r)
 	}
-	body := a.newResponse()
-	if a.key == kmsg.ApiVersions && len(r.Src) >= 2 && int16(be.Uint16(r.Src)) == kerr.UnsupportedVersion.Code {
-		body.SetVersion(0)
+	if r.Ok() {
+		resp.header, resp.body = frame[:len(frame)-len(r.Src)], readResponse(r.Src, a)
 	}
-	if r.Ok() && body.ReadFrom(r.Src) == nil {
-		resp.header, resp.body = frame[:len(frame)-len(r.Src)], body
+	return resp
+}
+
+func readResponse(src []byte, a *api) kmsg.Response {
+	if a.key == kmsg.Produce {
+		if resp := readProduceResponse(src, a); resp != nil {
+			return resp
+		}
+	}
+	resp := a.newResponse()
+	if a.key == kmsg.ApiVersions && len(src) >= 2 && int16(be.Uint16(src)) == kerr.UnsupportedVersion.Code {
+		resp.SetVersion(0)
+	}
+	if resp.ReadFrom(src) != nil {
+		return nil
 	}
 	return resp
 }

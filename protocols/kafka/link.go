@@ -123,7 +123,8 @@ func (l *link) disconnect(how wire.How) {
 
 // awaitUnmuted keeps a request from the broker while a throttle mutes the connection.
 func (l *link) awaitUnmuted(ctx context.Context) error {
-	for until := l.mutedUntil.Swap(0); until != 0; until = l.mutedUntil.Swap(0) {
+	for l.mutedUntil.Load() != 0 {
+		until := l.mutedUntil.Swap(0)
 		if err := l.requests.Flush(); err != nil {
 			return err
 		}

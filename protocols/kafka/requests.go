@@ -12,10 +12,13 @@ import (
 func (l *link) relayRequest(ctx context.Context, frame []byte) error {
 	a := apiOf(frame)
 	req, clientID := decodeRequest(frame, a)
+	defer req.recycle()
 	if l.bareTokens.Load() && req.body == nil {
 		return l.requests.Pass(len(frame)) // the tokens are over when a frame reads as a request
 	}
-	l.bareTokens.Store(a.key == kmsg.SASLHandshake && a.version == 0)
+	if bare := a.key == kmsg.SASLHandshake && a.version == 0; bare != l.bareTokens.Load() {
+		l.bareTokens.Store(bare)
+	}
 	if l.node == "" {
 		l.node = l.nodeAt(l.client.Target())
 	}

@@ -21,6 +21,7 @@ func (l *link) relayResponse(ctx context.Context, frame []byte) error {
 	}
 	defer x.recycle()
 	resp := l.responseTo(x, frame)
+	defer resp.recycle()
 	if skip, err := l.observeResponse(ctx, x, &resp); err != nil {
 		return err
 	} else if skip {

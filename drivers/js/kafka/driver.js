@@ -1,6 +1,7 @@
 'use strict';
 // A driver on kafkajs. `--option sdk=kafkajs-2.2.3` picks the older release.
 
+const timers = require('node:timers/promises');
 const contract = require('../contract');
 
 /** @param {contract.Driver} d */
@@ -62,7 +63,9 @@ async function consume(d) {
   const alive = setInterval(() => {}, 60_000);
   await Promise.race([finished, d.stopped]);
   clearInterval(alive);
-  await d.call({ op: 'close', name: 'disconnect' }, () => consumer.disconnect());
+  // disconnect waits for every request, even one that is stuck.
+  const closed = d.call({ op: 'close', name: 'disconnect' }, () => consumer.disconnect());
+  await Promise.race([closed, d.stopped.then(() => timers.setTimeout(1000))]);
 }
 
 contract.main({
