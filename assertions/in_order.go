@@ -103,7 +103,7 @@ func (j *orderJudge) check(earlier, later *posting) {
 }
 
 func (j *orderJudge) Result(time.Duration) Result {
-	if j.sent == 1 && len(j.findings) == 0 {
+	if j.sent == 1 && len(j.findings) == 0 && j.doubt == "" {
 		return Result{Verdict: Inconclusive, Reason: "Only one message was published, so there is no order to judge."}
 	}
 	return j.verdict("none was stored out of order")
