@@ -368,3 +368,14 @@ func TestTLSOnBothSides(t *testing.T) {
 	check(t, client.ProduceSync(ctx, kgo.StringRecord("m1")).FirstErr())
 	p.Await(func(e *wire.Event) bool { return e.Is(wire.Publish, wire.Reply) })
 }
+
+func TestTheLocalBrokerSendsNoNullMetadata(t *testing.T) {
+	client := dial(t, start(t, 0, nil).Addr)
+	client.ask(&kmsg.OffsetCommitRequest{Version: 5, Group: "g", Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{
+		{Topic: "orders", Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: 1}}},
+	}})
+	req := &kmsg.OffsetFetchRequest{Version: 7, Group: "g", Topics: []kmsg.OffsetFetchRequestTopic{{Topic: "orders", Partitions: []int32{0, 1}}}}
+	if got := client.ask(req).(*kmsg.OffsetFetchResponse).Topics[0].Partitions; got[0].Metadata == nil || got[1].Metadata == nil {
+		t.Errorf("got %+v", got)
+	}
+}

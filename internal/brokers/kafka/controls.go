@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 
-	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -32,23 +31,6 @@ func stampBatches(req kmsg.Request) (kmsg.Response, error, bool) { //nolint:revi
 		}
 	}
 	return nil, nil, false
-}
-
-// restamp corrects the checksums in a Fetch response, which kfake's stamping leaves stale.
-func restamp(frame []byte, version int16) {
-	const headerSize = 8
-	resp, r := kmsg.FetchResponse{Version: version}, kbin.Reader{Src: frame[headerSize:]}
-	if resp.IsFlexible() {
-		kmsg.SkipTags(&r)
-	}
-	if resp.ReadFrom(r.Src) != nil {
-		return
-	}
-	for _, topic := range resp.Topics {
-		for _, partition := range topic.Partitions {
-			stamp(partition.RecordBatches)
-		}
-	}
 }
 
 // stamp gives batches the attribute and a checksum that agrees, in place.

@@ -42,7 +42,7 @@ type checkedConn struct {
 	left int // of the present frame
 
 	stamped bool
-	fetches sync.Map // the version of each unanswered Fetch by its correlation id, when stamped
+	toMend  sync.Map // an empty response for each that must be mended, by its correlation id
 }
 
 func (c *checkedConn) Read(p []byte) (int, error) {
@@ -56,8 +56,10 @@ func (c *checkedConn) Read(p []byte) (int, error) {
 		if size < headerSize || size > maxRequest || kmsg.RequestForKey(key) == nil {
 			return 0, errBadRequest
 		}
-		if c.stamped && key == kmsg.Fetch.Int16() {
-			c.fetches.Store([4]byte(start[8:]), int16(binary.BigEndian.Uint16(start[6:])))
+		if key == kmsg.OffsetFetch.Int16() || key == kmsg.Fetch.Int16() && c.stamped {
+			resp := kmsg.ResponseForKey(key)
+			resp.SetVersion(int16(binary.BigEndian.Uint16(start[6:])))
+			c.toMend.Store([4]byte(start[8:]), resp)
 		}
 		c.left = lengthSize + int(size)
 	}
@@ -68,10 +70,12 @@ func (c *checkedConn) Read(p []byte) (int, error) {
 
 // Write is given one whole response at a time.
 func (c *checkedConn) Write(frame []byte) (int, error) {
-	if c.stamped {
-		if version, ok := c.fetches.LoadAndDelete([4]byte(frame[4:])); ok {
-			restamp(frame, version.(int16))
-		}
+	resp, ok := c.toMend.LoadAndDelete([4]byte(frame[4:]))
+	if !ok {
+		return c.Conn.Write(frame)
 	}
-	return c.Conn.Write(frame)
+	if _, err := c.Conn.Write(mend(frame, resp.(kmsg.Response))); err != nil {
+		return 0, err
+	}
+	return len(frame), nil
 }

@@ -1,0 +1,52 @@
+package kafka
+
+import (
+	"encoding/binary"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// mend returns a response's frame as a real broker would have written it. resp is
+// an empty response of its kind and version.
+func mend(frame []byte, resp kmsg.Response) []byte {
+	const lengthSize, headerSize = 4, 8
+	r := kbin.Reader{Src: frame[headerSize:]}
+	if resp.IsFlexible() {
+		kmsg.SkipTags(&r)
+	}
+	if resp.ReadFrom(r.Src) != nil {
+		return frame
+	}
+	switch resp := resp.(type) {
+	case *kmsg.FetchResponse:
+		restamp(resp)
+	case *kmsg.OffsetFetchResponse:
+		fillMetadata(resp)
+	}
+	header := len(frame) - len(r.Src)
+	frame = resp.AppendTo(frame[:header:header])
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-lengthSize))
+	return frame
+}
+
+// restamp corrects the checksums that kfake's stamping leaves stale.
+func restamp(resp *kmsg.FetchResponse) {
+	for _, topic := range resp.Topics {
+		for _, partition := range topic.Partitions {
+			stamp(partition.RecordBatches)
+		}
+	}
+}
+
+// fillMetadata makes a commit's missing metadata empty. kfake sends null, which
+// some clients can't read.
+func fillMetadata(resp *kmsg.OffsetFetchResponse) {
+	for _, topic := range resp.Topics {
+		for i := range topic.Partitions {
+			if topic.Partitions[i].Metadata == nil {
+				topic.Partitions[i].Metadata = new(string)
+			}
+		}
+	}
+}
