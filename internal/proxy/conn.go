@@ -73,7 +73,7 @@ func (c *conn) serve(ctx context.Context) {
 	if c.silent.Load() {
 		_, _ = c.Read(make([]byte, 4<<10)) // until the client gives up
 	}
-	_ = c.stream.Stream.Close()
+	_ = c.Stream.Close()
 	c.cancel()
 	c.closeAll()
 	closing := c.endedBy(wire.Event{Side: wire.Reply})
@@ -125,7 +125,7 @@ func (c *conn) handshake(config *tls.Config) error {
 	secure := tls.Server(c.toxic, config)
 	err := secure.HandshakeContext(ctx)
 	if err == nil {
-		c.stream.Stream = secure
+		c.Stream = secure
 		return nil
 	}
 	c.endedBy(wire.Event{Side: wire.Request})
@@ -185,7 +185,7 @@ func (c *conn) Cut(how wire.How) {
 		return
 	case wire.ByClose:
 		// Closing with input unread would reset, so the orderly end goes first.
-		_ = c.stream.Stream.CloseWrite()
+		_ = c.Stream.CloseWrite()
 	default:
 		_ = c.socket.SetLinger(0)
 	}
