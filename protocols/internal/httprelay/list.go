@@ -21,6 +21,31 @@ func (l List) With(members [][]byte) []byte {
 	return slices.Concat(l.before, bytes.Join(members, l.between), l.after)
 }
 
+// maxDepth is how deeply XML may be nested. encoding/json has the same limit of its own.
+const maxDepth = 10_000
+
+// tooDeep reports whether body is XML nested past maxDepth. A decoder would keep
+// some forty times its size, to match the end tags.
+func tooDeep(body []byte) bool {
+	if bytes.Count(body, []byte("<")) <= maxDepth || json.Valid(body) {
+		return false
+	}
+	decoder := xml.NewDecoder(bytes.NewReader(body))
+	for depth := 0; depth <= maxDepth; {
+		token, err := decoder.RawToken()
+		if err != nil {
+			return false
+		}
+		switch token.(type) {
+		case xml.StartElement:
+			depth++
+		case xml.EndElement:
+			depth--
+		}
+	}
+	return true
+}
+
 // XMLList finds the elements of a name, which must be adjacent siblings.
 func XMLList(body []byte, name string) (List, error) {
 	list, decoder := List{before: body}, xml.NewDecoder(bytes.NewReader(body))

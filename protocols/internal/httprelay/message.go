@@ -108,13 +108,16 @@ func (r *Request) SetTarget(u *url.URL) {
 }
 
 // Body reads the whole body, which is otherwise streamed. It returns false for
-// one that is compressed, cut short or longer than MaxBody; that passes untouched.
+// one that is compressed, cut short, too long or too deep; that passes untouched.
 func (m *Message) Body() ([]byte, bool) {
 	switch encoding := m.Header.Get("Content-Encoding"); {
 	case encoding != "" && encoding != "identity":
 		m.body.unread = "a body is compressed"
 	case m.body.gather(MaxBody):
-		return m.body.held, true
+		if !tooDeep(m.body.held) {
+			return m.body.held, true
+		}
+		m.body.unread = fmt.Sprintf("a body is nested deeper than the limit of %d levels", maxDepth)
 	case m.body.err == nil:
 		m.body.unread = fmt.Sprintf("a body is over the limit of %d MiB for one that is decoded", MaxBody>>20)
 	}

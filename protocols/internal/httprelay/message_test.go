@@ -104,3 +104,19 @@ func TestShiftTime(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyDeepXMLIsTooDeep(t *testing.T) {
+	open := strings.Repeat("<a>", maxDepth+1)
+	for body, want := range map[string]bool{
+		open:                           true,
+		"text" + open:                  true,
+		open[3:] + "</a>":              false,
+		strings.Repeat("<a/>", 20_000): false,
+		"<a><![CDATA[" + open + "]]>":  false,
+		`{"Body":"` + open + `"}`:      false,
+	} {
+		if tooDeep([]byte(body)) != want {
+			t.Errorf("%.40s: want %v", body, want)
+		}
+	}
+}
