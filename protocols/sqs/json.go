@@ -22,7 +22,11 @@ func (jsonDialect) read(req *httprelay.Request) (form, error) {
 	if !strings.HasPrefix(req.Header.Get("X-Amz-Target"), "AmazonSQS.") {
 		return nil, errors.New("the request is for another service")
 	}
-	return f, json.Unmarshal(body, &f.in)
+	err := json.Unmarshal(body, &f.in)
+	if len(body) > 0 && errors.As(err, new(*json.SyntaxError)) {
+		req.NotUnderstood("a request is not JSON, or is nested deeper than the limit of 10000 levels")
+	}
+	return f, err
 }
 
 func (d jsonDialect) askVisibility(req *httprelay.Request, queueURL string) {
