@@ -1,6 +1,7 @@
 package assertions
 
 import (
+	"strings"
 	"testing"
 )
 
@@ -11,7 +12,7 @@ func checkOverflow(t *testing.T, a Assertion, story story) {
 	defer func() { trackLimit = MaxTracked }()
 	for trackLimit = range 5 {
 		_, got := play(t, a, story.history)
-		if got.Verdict != story.want && (got.Verdict != Inconclusive || got.Empty) {
+		if got.Verdict != story.want && (got.Verdict != Inconclusive || got.Empty || !strings.Contains(got.Reason, "limit of")) {
 			t.Errorf("with room for %d it is %+v, want %s or the limit", trackLimit, got, story.want)
 		}
 	}
