@@ -21,6 +21,7 @@ fuzz() {
 	(cd "$package" && nice "$binary" -test.run='^$' -test.fuzz="^$target\$" -test.fuzztime="$time" \
 		-test.parallel=1 -test.fuzzminimizetime=100x -test.fuzzcachedir="$corpus/$package") >"$log" 2>&1 || verdict=FAIL
 	runs=$(sed -n 's/.*execs: \([0-9]*\).*/\1/p' "$log" | tail -n 1)
+	[ "${runs:-0}" -gt 0 ] || verdict=FAIL # it never got past its seeds
 	printf '%-4s %11s  %s %s\n' "$verdict" "${runs:-0}" "$package" "$target"
 	[ "$verdict" = ok ] || { tail -n 60 "$log"; return 1; }
 }
