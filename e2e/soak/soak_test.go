@@ -1,5 +1,5 @@
 // Package soak keeps `skewproxy serve` under mixed faults and connection churn.
-// SOAK sets how long; only a run of ten minutes or more judges memory.
+// SOAK sets how long; only a run of twenty minutes or more judges memory.
 package soak
 
 import (
@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	fullRun     = 10 * time.Minute
+	fullRun     = 20 * time.Minute
 	leastRounds = 20 // of each lane, however slow the machine is
 	periods     = 10
 
