@@ -11,9 +11,11 @@ reports=()
 
 # prepare installs or builds what one word of a command names.
 prepare() {
+  local name=${1#bin/drivers/}
   case $1 in
     drivers/js/*) scripts/npm-install.sh "$(dirname "$1")" ;;
-    bin/drivers/*) go -C drivers/go build -o "../../$1" "./${1#bin/drivers/}" ;;
+    bin/drivers/*-[0-9]*) go -C drivers/go build -modfile="versions/$name.mod" -o "../../$1" "./${name%%-*}" ;;
+    bin/drivers/*) go -C drivers/go build -o "../../$1" "./$name" ;;
   esac
 }
 
@@ -45,6 +47,7 @@ certify kafka-kafkajs kafka -- node drivers/js/kafka/driver.js
 certify kafka-kafkajs-2.2.3 kafka -- node drivers/js/kafka/driver.js --option sdk=kafkajs-2.2.3
 certify kafka-franz kafka -- bin/drivers/franz
 certify kafka-sarama kafka -- bin/drivers/sarama
+certify kafka-sarama-1.43.2 kafka -- bin/drivers/sarama-1.43.2
 certify kafka-python kafka -- /usr/bin/python3 drivers/python/kafka_driver.py
 
 certify azure-queue-js azure-queue -- node drivers/js/azure-queue/driver.js
