@@ -28,7 +28,11 @@ func (w *Window) Event(e *wire.Event) {
 		w.events = append(w.events, wire.Event{})
 	}
 	slot := &w.events[w.next]
-	items := append(slot.Items[:0], e.Items[:min(len(e.Items), windowItems)]...)
+	kept := e.Items[:min(len(e.Items), windowItems)]
+	if cap(slot.Items) > 2*max(1, len(kept)) {
+		slot.Items = nil // or every slot would in time be as large as the largest batch
+	}
+	items := append(slot.Items[:0], kept...)
 	*slot = *e
 	slot.Items = items
 	w.next = (w.next + 1) % WindowSize
