@@ -24,8 +24,8 @@ type Window struct {
 func (w *Window) Event(e *wire.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.events) < WindowSize {
-		w.events = append(w.events, wire.Event{})
+	if w.events == nil {
+		w.events = make([]wire.Event, WindowSize)
 	}
 	slot := &w.events[w.next]
 	kept := e.Items[:min(len(e.Items), windowItems)]

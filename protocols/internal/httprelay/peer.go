@@ -16,7 +16,10 @@ type peer struct {
 	err     error         // set before arrived is closed
 }
 
-func newPeer(s protocols.Stream) *peer { return &peer{Stream: s, in: bufio.NewReader(s)} }
+// headSize holds the usual head of a message. Bodies are read past the buffer.
+const headSize = 2 << 10
+
+func newPeer(s protocols.Stream) *peer { return &peer{Stream: s, in: bufio.NewReaderSize(s, headSize)} }
 
 // watch returns a channel that is closed when the peer sends more or hangs up.
 // From then on, in must be left alone until await has returned.

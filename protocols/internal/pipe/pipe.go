@@ -8,11 +8,15 @@ import (
 )
 
 const (
-	idleSize = 2 << 10   // the buffer of a quiet connection
+	idleSize = 1 << 10   // the buffer of a quiet connection
 	busySize = 512 << 10 // the pooled buffer of a busy one
 )
 
 var busyBuffers = sync.Pool{New: func() any { return new([busySize]byte) }}
+
+// lingering has a place for each pipe that may wait with an empty busy buffer. That
+// saves it a read and a write, but its peer may stay quiet for good.
+var lingering = make(chan struct{}, 32)
 
 // Pipe reads from one peer and writes to the other. Bytes that are passed leave
 // as they came, in one write for all that one read brought. It is not safe for
@@ -115,6 +119,14 @@ func (p *Pipe) advance(n int, discard bool) error {
 func (p *Pipe) fill() error {
 	if err := p.Flush(); err != nil {
 		return err
+	}
+	if p.busy && p.pos == p.end && p.end < len(p.buf) { // it has had all that was there
+		select {
+		case lingering <- struct{}{}:
+			defer func() { <-lingering }()
+		default:
+			p.busy = false
+		}
 	}
 	p.makeRoom()
 	n, err := p.src.Read(p.buf[p.end:])

@@ -62,3 +62,35 @@ func TestALengthAloneAllocatesNothing(t *testing.T) {
 		t.Errorf("got %v with a buffer of %d", err, len(p.buf))
 	}
 }
+
+// quietReader gives one large message, and then tells what it was asked to fill while it waits.
+type quietReader struct {
+	message io.Reader
+	waiting chan<- int
+	end     <-chan struct{}
+}
+
+func (r quietReader) Read(p []byte) (int, error) {
+	if n, _ := r.message.Read(p); n > 0 {
+		return n, nil
+	}
+	r.waiting <- len(p)
+	<-r.end
+	return 0, io.EOF
+}
+
+func TestFewQuietPipesKeepALargeBuffer(t *testing.T) {
+	waiting, end, large := make(chan int), make(chan struct{}), 0
+	defer close(end)
+	for range 3 * cap(lingering) {
+		go func() {
+			_ = New(quietReader{bytes.NewReader(make([]byte, 5*idleSize)), waiting, end}, io.Discard).PassRest()
+		}()
+		if <-waiting > idleSize {
+			large++
+		}
+	}
+	if large > cap(lingering) {
+		t.Errorf("%d pipes wait with a large buffer", large)
+	}
+}
