@@ -4,22 +4,33 @@
 const contract = require('../contract');
 const { within, untilStopped, urlWith } = require('../rabbitmq/common');
 
-/** @param {contract.Driver} d */
-async function consume(d) {
+/**
+ * rascal recovers a connection that it has had, and leaves a failed first one to its caller.
+ * @param {contract.Driver} d
+ * @returns {Promise<any>} The broker, or nothing if the driver was stopped first.
+ */
+async function connect(d) {
   const rascal = d.load();
   // RabbitMQ 4.1 refuses the frame size that this amqplib asks for by default.
   const url = urlWith({ heartbeat: '4', frameMax: '131072' });
-  const broker = await rascal.BrokerAsPromised.create(
-    rascal.withDefaultConfig({
-      vhosts: {
-        '/': {
-          connection: { url },
-          queues: [d.entity],
-          subscriptions: { work: { queue: d.entity, prefetch: 2, deferCloseChannel: 100 } },
-        },
-      },
-    }),
-  );
+  const vhost = {
+    connection: { url },
+    queues: [d.entity],
+    subscriptions: { work: { queue: d.entity, prefetch: 2, deferCloseChannel: 100 } },
+  };
+  for (; !d.signal.aborted; await d.sleep(500)) {
+    try {
+      return await rascal.BrokerAsPromised.create(rascal.withDefaultConfig({ vhosts: { '/': vhost } }));
+    } catch (error) {
+      d.error('connect', error);
+    }
+  }
+}
+
+/** @param {contract.Driver} d */
+async function consume(d) {
+  const broker = await connect(d);
+  if (!broker) return;
   broker.on('error', (/** @type {unknown} */ error) => d.error('connect', error));
   const subscription = await broker.subscribe('work');
   subscription.on('error', (/** @type {unknown} */ error) => d.error('subscribe', error));
