@@ -104,7 +104,7 @@ func TestToxiproxysConfigFile(t *testing.T) {
 	if took := roundTrip(t, dial(t, s.Proxies["db"]), "x"); took < 100*time.Millisecond {
 		t.Fatalf("the file's toxic was ignored: %s", took)
 	}
-	contains(t, s.call(t, "GET", "/proxies/off", ""), `"enabled":false`)
+	contains(t, s.Call(t, "GET", "/proxies/off", ""), `"enabled":false`)
 
 	bad := harness.Exec(t, "serve", "--control", "127.0.0.1:0", "--config", harness.File(t, "bad.json", `[{"name": "db"}]`))
 	bad.Exits(t, 2)

@@ -92,7 +92,7 @@ func TestComposeProfiles(t *testing.T) {
 				s.ctl(t, "wait", "--timeout", "1m", c.done).Passes(t)
 			} else {
 				eventually(t, "the fragile client to fail", func() bool {
-					return strings.Contains(s.call(t, "GET", "/v1/assertions", ""), `"verdict":"fail"`)
+					return strings.Contains(s.Call(t, "GET", "/v1/assertions", ""), `"verdict":"fail"`)
 				})
 			}
 			verdict := s.ctl(t, "finish")
@@ -103,8 +103,8 @@ func TestComposeProfiles(t *testing.T) {
 			s.ctl(t, "reset").Passes(t)
 			defer s.client(t, driver, c.args)()
 			s.ctl(t, "wait", "--timeout", "1m", c.done).Passes(t)
-			if code := s.stop(t); code != 0 {
-				t.Fatalf("exit %d\n%s", code, s.output())
+			if code := s.Stop(t); code != 0 {
+				t.Fatalf("exit %d\n%s", code, s.Output())
 			}
 		})
 	}

@@ -23,13 +23,13 @@ func TestSIGTERMWritesReportsAndExitsWithTheVerdict(t *testing.T) {
 			t.Parallel()
 			out := t.TempDir()
 			s := serve(t, harness.File(t, "s.yaml", duplicating), "--out", out)
-			contains(t, s.output(), s.Control, "KAFKA_BOOTSTRAP_SERVERS="+s.Proxies["kafka"])
+			contains(t, s.Output(), s.Control, "KAFKA_BOOTSTRAP_SERVERS="+s.Proxies["kafka"])
 			if idempotent != "" {
 				defer s.client(t, harness.GoDriver(t, "franz"), "--role produce --count 1 --option idempotent="+idempotent)()
 				s.ctl(t, "wait", "--timeout", "1m", "{op: publish}").Passes(t)
 			}
-			if code := s.stop(t); code != want {
-				t.Fatalf("exit %d\n%s", code, s.output())
+			if code := s.Stop(t); code != want {
+				t.Fatalf("exit %d\n%s", code, s.Output())
 			}
 			contains(t, execute(t, out, "ls"), "report.json", "junit.xml", "report.html")
 			traces, _ := filepath.Glob(filepath.Join(out, "*", "trace.jsonl"))

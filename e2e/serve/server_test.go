@@ -2,16 +2,11 @@
 package serve
 
 import (
-	"encoding/json"
 	"io"
 	"net"
 	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -20,16 +15,8 @@ import (
 
 const patience = time.Minute
 
-// server is a running `skewproxy serve`, with what its ready file says.
-type server struct {
-	Control string
-	Proxies map[string]string
-	Env     map[string]string
-
-	cmd    *exec.Cmd
-	log    string
-	exited chan struct{}
-}
+// server adds the calls that only these tests make.
+type server struct{ *harness.Server }
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -49,63 +36,13 @@ func eventually(t testing.TB, what string, holds func() bool) {
 
 func serve(t testing.TB, args ...string) *server {
 	t.Helper()
-	dir := t.TempDir()
-	s := &server{log: filepath.Join(dir, "log"), exited: make(chan struct{})}
-	ready := filepath.Join(dir, "ready.json")
-	log, err := os.Create(s.log)
-	must(t, err)
-	defer log.Close()
-	s.cmd = exec.Command(harness.Binary(t), slices.Concat([]string{"serve", "--control", "127.0.0.1:0", "--ready-file", ready}, args)...)
-	s.cmd.Stdout, s.cmd.Stderr = log, log
-	must(t, s.cmd.Start())
-	go func() { _ = s.cmd.Wait(); close(s.exited) }()
-	t.Cleanup(func() { s.stop(t) })
-	for {
-		if data, err := os.ReadFile(ready); err == nil {
-			must(t, json.Unmarshal(data, s))
-			return s
-		}
-		select {
-		case <-s.exited:
-			t.Fatalf("serve ended early:\n%s", s.output())
-		case <-time.After(20 * time.Millisecond):
-		}
-	}
-}
-
-func (s *server) output() string {
-	text, _ := os.ReadFile(s.log)
-	return string(text)
-}
-
-// stop sends SIGTERM and returns the exit code.
-func (s *server) stop(t testing.TB) int {
-	t.Helper()
-	_ = s.cmd.Process.Signal(syscall.SIGTERM)
-	select {
-	case <-s.exited:
-	case <-time.After(patience):
-		_ = s.cmd.Process.Kill()
-		<-s.exited
-		t.Errorf("serve did not stop:\n%s", s.output())
-	}
-	return s.cmd.ProcessState.ExitCode()
+	return &server{harness.Serve(t, args...)}
 }
 
 // ctl runs `skewproxy ctl` against the server.
 func (s *server) ctl(t testing.TB, args ...string) harness.Result {
 	t.Helper()
 	return harness.Exec(t, slices.Concat([]string{"ctl", "--control", s.Control}, args)...)
-}
-
-// call makes a request that must succeed, and returns the answer's body.
-func (s *server) call(t testing.TB, method, path, body string) string {
-	t.Helper()
-	resp, text := send(t, s.Control, request{method: method, path: path, body: body})
-	if resp.StatusCode >= 300 {
-		t.Fatalf("%s %s: %d %s", method, path, resp.StatusCode, text)
-	}
-	return text
 }
 
 type request struct{ method, path, body, agent string }

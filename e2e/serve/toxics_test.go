@@ -93,21 +93,21 @@ func TestTheSevenToxics(t *testing.T) {
 			request, response := throttledRequest()
 			for kind, toxic := range sevenToxics {
 				conn := s.connect(t)
-				s.call(t, "POST", "/proxies/p/toxics", fmt.Sprintf(`{"type": %q, "attributes": %s}`, kind, toxic.attributes))
+				s.Call(t, "POST", "/proxies/p/toxics", fmt.Sprintf(`{"type": %q, "attributes": %s}`, kind, toxic.attributes))
 				k := exchange(t, conn, request)
 				if !toxic.shows(k) {
 					t.Errorf("%s: %d bytes in %d reads and %s, closed %s later: %v", kind, len(k.answer), k.reads, k.took, k.linger, k.err)
 				}
-				if counts := s.call(t, "GET", "/v1/proxies", ""); strings.Contains(counts, `"fired":0`) {
+				if counts := s.Call(t, "GET", "/v1/proxies", ""); strings.Contains(counts, `"fired":0`) {
 					t.Errorf("%s: %s", kind, counts)
 				}
 				if name != "plain" {
-					contains(t, s.call(t, "GET", "/v1/faults/throttle", ""), `"fired":1,`)
+					contains(t, s.Call(t, "GET", "/v1/faults/throttle", ""), `"fired":1,`)
 					if k.err == nil && (response.ReadFrom(k.answer[8:]) != nil || response.ThrottleMillis != 7) {
 						t.Errorf("%s: the throttle is %d", kind, response.ThrottleMillis)
 					}
 				}
-				s.call(t, "POST", "/v1/reset", "")
+				s.Call(t, "POST", "/v1/reset", "")
 			}
 		})
 	}
@@ -116,7 +116,7 @@ func TestTheSevenToxics(t *testing.T) {
 // connect returns a connection that the proxy has accepted, with TLS if it speaks it.
 func (s *server) connect(t *testing.T) net.Conn {
 	conn := dial(t, s.Env["SKEWPROXY_ADDR"])
-	s.call(t, "POST", "/v1/wait", "{op: connect}")
+	s.Call(t, "POST", "/v1/wait", "{op: connect}")
 	if s.Env["SKEWPROXY_CA_FILE"] == "" {
 		return conn
 	}
