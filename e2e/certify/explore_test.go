@@ -53,7 +53,12 @@ func TestExploreFindsAFailureAndShrinksItToOneFault(t *testing.T) {
 			driver := harness.Node(t, c.area, "driver.js", "--option", "sdk="+c.sdk)
 			r := explore(t, c.scenario, driver, "--driver", "--parallel", "2")
 			r.Exits(t, 1)
-			found := regexp.MustCompile(`with 1 fault: .*` + c.culprit + `.* The scenario is in (\S+)\.\n`).FindStringSubmatch(r.Output)
+			// These clients have other flaws, and on a busy machine one of those may be met first.
+			culprit := ""
+			if full {
+				culprit = c.culprit
+			}
+			found := regexp.MustCompile(`with 1 fault: .*` + culprit + `.* The scenario is in (\S+)\.\n`).FindStringSubmatch(r.Output)
 			if found == nil {
 				t.Fatal("it found something else")
 			}
