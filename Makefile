@@ -20,8 +20,10 @@ lint: tools
 	cd drivers/js && npm run --silent lint && npm run --silent typecheck
 	cd drivers/python && $(LINT)/ruff check . && $(LINT)/mypy
 
+# The race detector's build leaves out rawtcp's system calls.
 unit:
 	CGO_ENABLED=1 go test -race -vet=off ./...
+	go test -vet=off ./internal/rawtcp
 	cd drivers/go && go test -vet=off ./...
 
 # Nothing is optimised, since this only proves that the code compiles.

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/Shopify/toxiproxy/v2/stream"
+
+	"github.com/skewproxy/skewproxy/internal/rawtcp"
 )
 
 const (
@@ -25,7 +27,7 @@ var ErrCut = fmt.Errorf("ended by a toxic: %w", net.ErrClosed)
 // its data goes straight to or from the socket.
 type conn struct {
 	net.Conn
-	socket  *net.TCPConn
+	socket  *rawtcp.Conn
 	set     *Set
 	number  uint64
 	lanes   [stream.NumDirections]*lane
@@ -48,7 +50,8 @@ type conn struct {
 	writeDeadline time.Time
 }
 
-func newConn(set *Set, number uint64, socket *net.TCPConn, stalled func(time.Duration)) *conn {
+func newConn(set *Set, number uint64, tcp *net.TCPConn, stalled func(time.Duration)) *conn {
+	socket := rawtcp.Wrap(tcp)
 	c := &conn{Conn: socket, socket: socket, set: set, number: number}
 	c.lanes[stream.Upstream] = newLane(c.deliver, c.finishReads, stalled)
 	c.lanes[stream.Downstream] = newLane(c.transmit, c.finishWrites, stalled)
