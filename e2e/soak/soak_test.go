@@ -37,9 +37,10 @@ func TestSoak(t *testing.T) {
 	}
 	s := start(t)
 	connection := s.Env["AZURE_STORAGE_CONNECTION_STRING"]
+	// The bursts fill the bounded tables in the first half of a full run.
 	lanes := []*lane{
 		{proxy: "kafka", entity: "plain", dial: kafka(s.Proxies["kafka"], "plain"), pace: 100 * time.Millisecond, burst: 30},
-		{proxy: "bus", entity: "plain", dial: bus(s.Proxies["bus"], "plain"), pace: 100 * time.Millisecond, burst: 3},
+		{proxy: "bus", entity: "plain", dial: bus(s.Proxies["bus"], "plain"), pace: 100 * time.Millisecond, burst: 10},
 		{proxy: "bus", entity: "fooled", dial: bus(s.Proxies["bus"], "fooled"), pace: 200 * time.Millisecond, burst: 2},
 		{proxy: "queue", entity: "plain", dial: queue(connection, "plain"), pace: 250 * time.Millisecond, burst: 1},
 		{proxy: "queue", entity: "fooled", dial: queue(connection, "fooled"), pace: 400 * time.Millisecond, burst: 1},

@@ -59,7 +59,7 @@ func (d *dialect) Call(n *amqprelay.Node, e *wire.Event, request *amqp.Message) 
 	k := &call{dialect: d, op: e.Op, native: e.Native, node: amqprelay.Node{Entity: e.Entity, Asked: d.hop.Now()}}
 	k.ofEntity = n.Entity != ""
 	if k.node.Partition = amqprelay.Label(d.hop, body.Get("session-id")); k.node.Partition != "" {
-		k.node.Lock, _ = d.sessions.get(sessionKey{e.Entity, k.node.Partition})
+		k.node.Lock, _ = d.sessions.Get(sessionKey{e.Entity, k.node.Partition})
 	}
 	k.describe(e, request)
 	if k.count = len(e.Items); k.canFake() {

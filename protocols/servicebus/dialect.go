@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/internal/amqprelay"
@@ -20,10 +22,23 @@ type dialect struct {
 	lock   time.Duration // as declared, or 0
 	remote bool          // the broker's clock has to be learnt
 
-	messages  recent[[16]byte, held]        // by lock token
-	sessions  recent[sessionKey, string]    // each one's lock
-	grants    recent[string, grant]         // the latest on each entity
-	published recent[string, time.Duration] // when, by the digest of the message id
+	messages  *lru.Cache[[16]byte, held]        // by lock token
+	sessions  *lru.Cache[sessionKey, string]    // each one's lock
+	grants    *lru.Cache[string, grant]         // the latest on each entity
+	published *lru.Cache[string, time.Duration] // when, by the digest of the message id
+}
+
+// remembered is how many entries each of a dialect's tables keeps.
+const remembered = 1 << 15
+
+func newDialect(hop protocols.Hop, lock time.Duration, remote bool) *dialect {
+	d := &dialect{hop: hop, lock: lock, remote: remote}
+	// Only a size below 1 is an error.
+	d.messages, _ = lru.New[[16]byte, held](remembered)
+	d.sessions, _ = lru.New[sessionKey, string](remembered)
+	d.grants, _ = lru.New[string, grant](remembered)
+	d.published, _ = lru.New[string, time.Duration](remembered)
+	return d
 }
 
 // held is what a lock token stands for.
@@ -43,14 +58,14 @@ func (d *dialect) granted(entity string, item *wire.Item, until time.Time, asked
 	if d.remote && d.lock > 0 {
 		d.hop.Clock().Learn(until.Add(-d.lock), asked, now)
 	}
-	d.grants.put(entity, grant{until, now})
+	d.grants.Add(entity, grant{until, now})
 	item.Until, item.Slack = d.hop.Clock().Until(until)
 }
 
 func (d *dialect) Published(m *amqp.Message) {
 	if key := d.publishedKey(m); key != "" {
-		if _, again := d.published.get(key); !again { // the broker may have stored the first try
-			d.published.put(key, d.hop.Now())
+		if _, again := d.published.Get(key); !again { // the broker may have stored the first try
+			d.published.Add(key, d.hop.Now())
 		}
 	}
 }
@@ -72,7 +87,7 @@ func (d *dialect) learnFromEnqueue(m *amqp.Message) {
 	if !ok {
 		return
 	}
-	from, ok := d.published.get(d.publishedKey(m))
+	from, ok := d.published.Get(d.publishedKey(m))
 	if _, scheduled := amqprelay.Moment(m.Annotations.Get("x-opt-scheduled-enqueue-time")); !ok || scheduled {
 		from = -wire.Forever
 	}
@@ -108,13 +123,13 @@ func (d *dialect) Delivered(n *amqprelay.Node, item *wire.Item, tag []byte, m *a
 		item.Lock = d.hop.Digest(token[:])
 		d.granted(n.Entity, item, until, n.Asked)
 	}
-	d.messages.put(token, held{item.Message, item.Partition, item.Lock})
+	d.messages.Add(token, held{item.Message, item.Partition, item.Lock})
 }
 
 // locked returns the item that a lock token stands for.
 func (d *dialect) locked(token []byte) wire.Item {
 	if len(token) == len([16]byte{}) {
-		if h, ok := d.messages.get([16]byte(token)); ok {
+		if h, ok := d.messages.Get([16]byte(token)); ok {
 			return wire.Item{Message: h.message, Partition: h.session, Lock: h.lock}
 		}
 	}

@@ -56,7 +56,7 @@ func FuzzDialect(f *testing.F) {
 	f.Add(amqp.Compose(amqp.Attach, amqp.Fields{amqp.AttachSource: amqp.Compose(amqp.Source, amqp.Fields{amqp.SourceFilter: filter})}).Append(nil))
 
 	f.Fuzz(func(t *testing.T, input []byte) {
-		d, b := &dialect{hop: stillHop{}, lock: time.Minute, remote: true}, bytes.Clone(input)
+		d, b := newDialect(stillHop{}, time.Minute, true), bytes.Clone(input)
 		var node amqprelay.Node
 		var e wire.Event
 		m, _ := amqp.ParseMessage(b)

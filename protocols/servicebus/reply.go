@@ -71,7 +71,7 @@ func lockToken(entry amqp.Value, m *amqp.Message) []byte {
 func (k *call) canFake() bool {
 	switch k.op {
 	case wire.Renew:
-		_, known := k.grants.get(k.node.Entity)
+		_, known := k.grants.Get(k.node.Entity)
 		return known
 	case wire.Other:
 		return slices.Contains([]string{"set-session-state", "cancel-scheduled-message", "add-rule", "remove-rule"}, k.native)
@@ -103,7 +103,7 @@ func (k *call) Answer(failure *amqprelay.Code) amqp.Message {
 // the last one that the broker gave on the entity.
 func (k *call) success() amqp.Value {
 	each := func(v amqp.Value) amqp.Value { return amqp.Array(slices.Repeat([]amqp.Value{v}, k.count)...) }
-	last, _ := k.grants.get(k.node.Entity)
+	last, _ := k.grants.Get(k.node.Entity)
 	until := amqp.Timestamp(last.until.Add(k.hop.Now() - last.at))
 	switch k.native {
 	case "renew-lock":

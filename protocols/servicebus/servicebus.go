@@ -51,7 +51,7 @@ type settings struct {
 }
 
 func (s *settings) Open(hop protocols.Hop) (protocols.Relay, error) {
-	d := &dialect{hop: hop, lock: s.Lock, remote: hop.Upstream().Local == nil}
+	d := newDialect(hop, s.Lock, hop.Upstream().Local == nil)
 	return &relay{amqprelay.Relay{
 		Hop: hop, Dialect: d, Busy: "com.microsoft:server-busy", Detached: "amqp:link:detach-forced",
 	}}, nil

@@ -44,7 +44,7 @@ func (d *dialect) Subscribe(n *amqprelay.Node, e *wire.Event, attach amqp.Value)
 	item := wire.Item{Partition: n.Partition}
 	if until, ok := sessionEnd(attach); ok && e.Side == wire.Reply && e.Refusal == wire.Accepted {
 		n.Lock = d.hop.Digest([]byte(n.Entity), []byte(n.Partition), strconv.AppendInt(nil, int64(d.hop.Now()), 10))
-		d.sessions.put(sessionKey{n.Entity, n.Partition}, n.Lock)
+		d.sessions.Add(sessionKey{n.Entity, n.Partition}, n.Lock)
 		item.Lock = n.Lock
 		d.granted(n.Entity, &item, until, n.Asked)
 		e.Can |= wire.CanShift

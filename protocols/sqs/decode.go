@@ -54,7 +54,7 @@ func (q request) decode() (call httprelay.Call) {
 	case "CreateQueue":
 		call.Reply = q.leadBack
 	case "SetQueueAttributes", "DeleteQueue":
-		call.Reply = func(*httprelay.Response, *wire.Event) { q.visibility.forget(q.queue) }
+		call.Reply = func(*httprelay.Response, *wire.Event) { q.visibility.Remove(q.queue) }
 	}
 	return call
 }
@@ -131,7 +131,7 @@ func (q request) sent(e entry) []wire.Item {
 // held describes the message that a receipt was given for.
 func (q request) held(e entry) []wire.Item {
 	lock := q.hop.Digest([]byte(e.ReceiptHandle))
-	known, _ := q.receipts.get(lock)
+	known, _ := q.receipts.Get(lock)
 	return []wire.Item{{Message: known.message, Partition: known.group, Lock: lock}}
 }
 

@@ -67,7 +67,7 @@ func (q request) deliveries(resp *httprelay.Response, long bool) (d httprelay.De
 		if visibility := q.lockTime(); visibility != nil {
 			item.Until, item.Slack = locked+seconds(visibility), resp.Received-locked
 		}
-		q.receipts.put(item.Lock, receipt{item.Message, item.Partition})
+		q.receipts.Add(item.Lock, receipt{item.Message, item.Partition})
 		d.Items = append(d.Items, item)
 	}
 	d.List, d.Shift = list, shiftTimestamps
@@ -79,13 +79,13 @@ func (q request) lockTime() *int32 {
 	if asked := q.input().VisibilityTimeout; asked != nil {
 		return asked
 	}
-	own, known := q.visibility.get(q.queue)
+	own, known := q.visibility.Get(q.queue)
 	if !known && q.hop.Needs()&(wire.Locks|wire.Redeliveries) != 0 {
 		if own = q.askVisibility(); own == nil {
 			q.hop.Log().Warn().Str("queue", q.queue).
 				Msg("the upstream won't tell the queue's visibility timeout, so its locks can't be judged; allow GetQueueAttributes, or receive with a VisibilityTimeout")
 		}
-		q.visibility.put(q.queue, own)
+		q.visibility.Add(q.queue, own)
 	}
 	return own
 }

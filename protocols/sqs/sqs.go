@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/internal/httprelay"
 	"github.com/skewproxy/skewproxy/wire"
@@ -45,8 +47,15 @@ type settings struct {
 	Credentials *credentials `yaml:"credentials" doc:"The environment variables that hold the credentials to sign requests with. Left out, the client's own signature is passed on."`
 }
 
+// remembered is how many receipts or queues a relay keeps. It is above the
+// 120,000 messages that SQS lets be in flight.
+const remembered = 250_000
+
 func (s *settings) Open(hop protocols.Hop) (protocols.Relay, error) {
 	r := &relay{hop: hop, region: cmp.Or(s.Region, regionOf(hop.Upstream().Addr), "us-east-1")}
+	// Only a size below 1 is an error.
+	r.receipts, _ = lru.New[string, receipt](remembered)
+	r.visibility, _ = lru.New[string, *int32](remembered)
 	var err error
 	r.signer, err = newSigner(hop.Upstream(), s.Credentials, r.region)
 	return r, err
@@ -59,8 +68,8 @@ type relay struct {
 	hop        protocols.Hop
 	region     string
 	signer     *signer // nil when the client's signature is passed on
-	receipts   memo[receipt]
-	visibility memo[*int32] // each queue's own timeout in seconds, or nil if the upstream won't say
+	receipts   *lru.Cache[string, receipt]
+	visibility *lru.Cache[string, *int32] // each queue's own timeout in seconds, or nil if the upstream won't say
 }
 
 func (r *relay) Serve(ctx context.Context, conn protocols.Conn) error {
