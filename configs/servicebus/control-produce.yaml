@@ -6,8 +6,7 @@ proxies:
 setup: {entity: "${entity}"}
 assertions:
   - type: no-loss
-  - type: finishes
 duration: 30s
 driver:
   workload: {role: produce, count: 3, interval: 100ms}
-  assertions: [{type: call-returns, after: 10s}]
+  assertions: [{type: call-returns, after: 10s}, {type: finishes}]

@@ -192,8 +192,15 @@ func TestTheCatalogueIsValid(t *testing.T) {
 		s, err := Load(name, Overrides{Set: map[string]string{"entity": "orders"}})
 		if err != nil {
 			t.Error(err)
-		} else if s.Entity != "orders" {
+			continue
+		}
+		if s.Entity != "orders" {
 			t.Errorf("%s does not take the parameter entity", name)
+		}
+		for _, a := range s.Assertions {
+			if a.Type == "finishes" {
+				t.Errorf("%s fails an application that runs until it is stopped; ask only a driver to finish", name)
+			}
 		}
 	}
 }
