@@ -51,8 +51,15 @@ type conn struct {
 	silent atomic.Bool
 
 	mu      sync.Mutex
-	ender   wire.Event // the Close to observe, once it is known who ended the connection
+	ender   ender
 	dialled []*stream
+}
+
+// ender says who ended a connection and how. Its side is 0 until that is known.
+type ender struct {
+	side        wire.Side
+	forged      bool
+	unreachable bool // the upstream could not be dialled
 }
 
 func newConn(h *hop, socket *net.TCPConn, target string) *conn {
@@ -76,8 +83,19 @@ func (c *conn) serve(ctx context.Context) {
 	_ = c.Stream.Close()
 	c.cancel()
 	c.closeAll()
-	closing := c.endedBy(wire.Event{Side: wire.Reply})
-	closing.Op, closing.Scope = wire.Close, wire.ScopeConnection
+	c.recordClose()
+}
+
+// recordClose keeps its event out of serve's frame, which every idle connection
+// has on its stack. Only a shallow stack is shrunk.
+//
+//go:noinline
+func (c *conn) recordClose() {
+	by := c.endedBy(ender{side: wire.Reply})
+	closing := wire.Event{Op: wire.Close, Scope: wire.ScopeConnection, Side: by.side, Forged: by.forged}
+	if by.unreachable {
+		closing.Refusal, closing.Note = wire.Failed, "the upstream can't be reached"
+	}
 	c.record(&closing)
 }
 
@@ -128,7 +146,7 @@ func (c *conn) handshake(config *tls.Config) error {
 		c.Stream = secure
 		return nil
 	}
-	c.endedBy(wire.Event{Side: wire.Request})
+	c.endedBy(ender{side: wire.Request})
 	if errors.As(err, new(tls.RecordHeaderError)) {
 		return errors.New("the client spoke plain text to a TLS listener; turn TLS on in the client, or leave out --tls")
 	}
@@ -140,7 +158,7 @@ func (c *conn) Target() string { return c.target }
 func (c *conn) Dial(ctx context.Context) (protocols.Stream, error) {
 	upstream, err := c.hop.proxy.dial(ctx, c.target)
 	if err != nil {
-		c.endedBy(wire.Event{Side: wire.Reply, Refusal: wire.Failed, Note: "the upstream can't be reached"})
+		c.endedBy(ender{side: wire.Reply, unreachable: true})
 		return nil, err
 	}
 	s := &stream{Stream: upstream, owner: c, side: wire.Reply}
@@ -161,7 +179,7 @@ func (c *conn) Observe(e *wire.Event) {
 	}
 	// After a protocol's own goodbye, either peer may be the first to close its socket.
 	if e.Kind == wire.Traffic && e.Op == wire.Close && e.Scope == 0 {
-		c.endedBy(wire.Event{Side: e.Side})
+		c.endedBy(ender{side: e.Side})
 	}
 	c.record(e)
 }
@@ -178,7 +196,7 @@ func (c *conn) Blind(reason string) {
 
 func (c *conn) Cut(how wire.How) {
 	c.cut.Store(true)
-	c.endedBy(wire.Event{Side: wire.Reply, Forged: true})
+	c.endedBy(ender{side: wire.Reply, forged: true})
 	switch how {
 	case wire.BySilence:
 		c.silent.Store(true)
@@ -194,10 +212,10 @@ func (c *conn) Cut(how wire.How) {
 }
 
 // endedBy notes who ended the connection, unless that is known, and returns what is known.
-func (c *conn) endedBy(e wire.Event) wire.Event {
+func (c *conn) endedBy(e ender) ender {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.ender.Side == 0 {
+	if c.ender.side == 0 {
 		c.ender = e
 	}
 	return c.ender

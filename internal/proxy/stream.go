@@ -59,9 +59,9 @@ func (s *stream) Write(p []byte) (int, error) {
 func (s *stream) ended(err error) {
 	switch {
 	case errors.Is(err, toxics.ErrCut):
-		s.owner.endedBy(wire.Event{Side: wire.Reply, Forged: true})
+		s.owner.endedBy(ender{side: wire.Reply, forged: true})
 	case !errors.Is(err, net.ErrClosed) && !errors.Is(err, os.ErrDeadlineExceeded):
-		s.owner.endedBy(wire.Event{Side: s.side})
+		s.owner.endedBy(ender{side: s.side})
 	}
 }
 

@@ -1,0 +1,2 @@
+// Package rawtcp makes a TCP connection's reads and writes cheaper, and changes nothing else.
+package rawtcp
