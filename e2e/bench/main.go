@@ -14,8 +14,8 @@ import (
 )
 
 var (
-	rounds = flag.Int("rounds", 7, "how many interleaved rounds each figure is the median of")
-	length = flag.Duration("time", time.Second, "how long one measurement lasts")
+	rounds = flag.Int("rounds", 21, "how many interleaved rounds each figure is the median of")
+	length = flag.Duration("time", 300*time.Millisecond, "how long one measurement of a round lasts")
 	only   = flag.String("only", "", "a pattern for the parts to run, such as speed/Kafka, idle, delay, memory or trace")
 	broker = flag.String("broker", "", "be the broker of this protocol")
 	listen = flag.String("listen", "", "the broker's address")

@@ -65,11 +65,11 @@ func (l lab) idle(t traffic, broker hop) {
 
 func (l lab) delay(t traffic, broker hop) {
 	plain := l.startSkewproxy(t, broker, watching)
-	base := median(t.roundTrips(plain, *length))
+	base := median(t.roundTrips(plain, time.Second))
 	plain.stop()
 	delayed := l.startSkewproxy(t, broker, "faults: [{type: delay, by: 5ms, match: {op: publish}}]")
 	defer delayed.stop()
-	errors := t.roundTrips(delayed, 10**length)
+	errors := t.roundTrips(delayed, 10*time.Second)
 	for i, took := range errors {
 		errors[i] = math.Abs(took-base-5000) / 1000
 	}
@@ -93,15 +93,15 @@ func (l lab) memory(t traffic, broker hop) {
 
 func (l lab) trace(t traffic, broker hop) {
 	plain := l.startSkewproxy(t, broker, watching)
-	rate, cost := t.stream(plain, small, t.window, 3**length)
+	rate, cost := t.stream(plain, small, t.window, 3*time.Second)
 	plain.stop()
 	fmt.Printf("\n%s: with no trace, %.0f thousand requests a second at %.1f µs of CPU each\n", t.name, rate/1000, cost*1e6)
-	for _, times := range []time.Duration{3, 12} {
+	for _, length := range []time.Duration{3 * time.Second, 12 * time.Second} {
 		out := must(os.MkdirTemp(l.dir, "out"))
 		traced := l.startSkewproxy(t, broker, watching, "--out", out)
-		rate, cost := t.stream(traced, small, t.window, times**length)
+		rate, cost := t.stream(traced, small, t.window, length)
 		traced.stop()
-		events := 2 * rate * (times * *length).Seconds()
+		events := 2 * rate * length.Seconds()
 		path := must(filepath.Glob(filepath.Join(out, "*", "trace.jsonl")))[0]
 		judge, start := exec.Command(l.skewproxy, "check", path), time.Now()
 		_ = judge.Run() // the armed fault never fired, so the verdict is inconclusive
