@@ -41,7 +41,7 @@ type rig struct {
 
 func newRig(t *testing.T, d dialect) *rig {
 	r := &rig{dialect: d}
-	must(t, r.listen("127.0.0.1:0"))
+	must(t, r.listen(harness.FreeAddr(t)))
 	t.Cleanup(func() { r.listener.Close() })
 	scenario := fmt.Sprintf("proxies: {p: {protocol: %s, upstream: %q}}\n", d.protocol, r.listener.Addr())
 	if d.protocol != "tcp" && d.protocol != "azure-blob" {

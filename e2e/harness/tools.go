@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -124,15 +125,25 @@ func execute(dir, name string, args ...string) error {
 	return nil
 }
 
-// FreeAddr returns a loopback address that was free a moment ago.
+// given holds the addresses that FreeAddr has returned.
+var given sync.Map
+
+// FreeAddr returns a loopback address to listen on later. Its port is below the
+// range that the kernel hands out, so no other socket is given it meanwhile.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	for range 1000 {
+		addr := fmt.Sprint("127.0.0.1:", 20000+rand.IntN(10000))
+		if _, again := given.LoadOrStore(addr, true); again {
+			continue
+		}
+		if l, err := net.Listen("tcp", addr); err == nil {
+			l.Close()
+			return addr
+		}
 	}
-	defer l.Close()
-	return l.Addr().String()
+	t.Fatal("no port is free")
+	return ""
 }
 
 // File writes a file in a folder of the test's own, and returns its path.

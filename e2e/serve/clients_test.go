@@ -37,7 +37,7 @@ func contains(t testing.TB, text string, parts ...string) {
 func TestToxiproxysGoClient(t *testing.T) {
 	t.Parallel()
 	client := toxiclient.NewClient(serve(t).Control)
-	proxy, err := client.CreateProxy("db", reserve(1)[0], echo(t))
+	proxy, err := client.CreateProxy("db", harness.FreeAddr(t), echo(t))
 	must(t, err)
 	conn := dial(t, proxy.Listen)
 	roundTrip(t, conn, "before")
@@ -69,7 +69,7 @@ func toxiproxyCLI(t *testing.T) string {
 
 func TestToxiproxysCLI(t *testing.T) {
 	t.Parallel()
-	program, s, listen := toxiproxyCLI(t), serve(t), reserve(1)[0]
+	program, s, listen := toxiproxyCLI(t), serve(t), harness.FreeAddr(t)
 	cli := func(line string) string {
 		return execute(t, "", program, append([]string{"--host", "http://" + s.Control}, words(line)...)...)
 	}

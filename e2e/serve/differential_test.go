@@ -3,7 +3,6 @@ package serve
 import (
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -14,6 +13,8 @@ import (
 
 	toxiproxy "github.com/Shopify/toxiproxy/v2"
 	"github.com/rs/zerolog"
+
+	"github.com/skewproxy/skewproxy/e2e/harness"
 )
 
 // Both servers get the same calls. Each binds ports of its own, which stand as
@@ -21,18 +22,6 @@ import (
 type side struct {
 	control    string
 	real, sign *strings.Replacer
-}
-
-// reserve finds ports below the range that the kernel hands out, so that no
-// other test takes one while a proxy is disabled.
-func reserve(n int) (addrs []string) {
-	for len(addrs) < n {
-		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 20000+rand.IntN(10000))); err == nil {
-			defer l.Close()
-			addrs = append(addrs, l.Addr().String())
-		}
-	}
-	return addrs
 }
 
 func newSide(control, up, busy string, ports []string) side {
@@ -139,7 +128,10 @@ func TestSameAnswersAsToxiproxy(t *testing.T) {
 	host := httptest.NewServer(original.Routes())
 	defer host.Close()
 	defer func() { _ = original.Collection.Clear() }()
-	up, busy, ports := echo(t), echo(t), reserve(6)
+	up, busy, ports := echo(t), echo(t), make([]string, 6)
+	for i := range ports {
+		ports[i] = harness.FreeAddr(t)
+	}
 	theirs, ours := newSide(host.Listener.Addr().String(), up, busy, ports), newSide(serve(t).Control, up, busy, ports[3:])
 
 	statuses := map[string]int{}

@@ -36,7 +36,7 @@ func TestGuides(t *testing.T) {
 			ports := map[string]string{}
 			runScript(t, fixedPort.ReplaceAllStringFunc(script, func(addr string) string {
 				if ports[addr] == "" {
-					ports[addr] = reserve(1)[0]
+					ports[addr] = harness.FreeAddr(t)
 				}
 				return ports[addr]
 			}))

@@ -51,12 +51,12 @@ func TestMistakesAreNamed(t *testing.T) {
 	t.Parallel()
 	const loopback = "serve --control 127.0.0.1:0 "
 	for line, says := range map[string]string{
-		"serve --control 0.0.0.0:0":                  "--no-token",
-		"serve --control " + echo(t):                 "address already in use",
-		loopback + "--upstream 127.0.0.1:1":          "name one",
-		loopback + "--ready-file " + t.TempDir():     "not a regular file",
-		loopback + "--config " + t.TempDir() + "/x":  "no such file",
-		"ctl --control " + reserve(1)[0] + " health": "is `skewproxy serve` running",
+		"serve --control 0.0.0.0:0":                        "--no-token",
+		"serve --control " + echo(t):                       "address already in use",
+		loopback + "--upstream 127.0.0.1:1":                "name one",
+		loopback + "--ready-file " + t.TempDir():           "not a regular file",
+		loopback + "--config " + t.TempDir() + "/x":        "no such file",
+		"ctl --control " + harness.FreeAddr(t) + " health": "is `skewproxy serve` running",
 		"ctl falt":   "unknown command",
 		"init kafak": `did you mean "kafka"`,
 		"init kafka " + harness.File(t, "mine.yaml", "me"): "exists",

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -78,16 +79,20 @@ func (s *Server) Close() error {
 }
 
 // FreePorts returns n different loopback ports that were free a moment ago, for
-// a program that can't be told to pick its own.
-func FreePorts(n int) ([]int, error) {
-	ports := make([]int, n)
-	for i := range ports {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, fmt.Errorf("find a free port: %w", err)
+// a program that can't be told to pick its own. They are below the range that the
+// kernel hands out, so no other socket is given one while the program starts.
+func FreePorts(n int) (ports []int, err error) {
+	const first, count, tries = 11000, 8000, 1000
+	for range tries {
+		port := first + rand.IntN(count)
+		var l net.Listener
+		if l, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err != nil {
+			continue
 		}
 		defer l.Close()
-		ports[i] = l.Addr().(*net.TCPAddr).Port
+		if ports = append(ports, port); len(ports) == n {
+			return ports, nil
+		}
 	}
-	return ports, nil
+	return nil, fmt.Errorf("find a free port: %w", err)
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/certs"
 	"github.com/skewproxy/skewproxy/internal/hoptest"
 	"github.com/skewproxy/skewproxy/internal/proxy"
@@ -107,7 +109,7 @@ func TestPlainTextToATLSListenerIsNamed(t *testing.T) {
 }
 
 func TestAnUpstreamThatDiesAndRestarts(t *testing.T) {
-	first := shouter(t, "127.0.0.1:0", nil)
+	first := shouter(t, fmt.Sprint("127.0.0.1:", must(brokers.FreePorts(1))[0]), nil)
 	addr := first.Addr().String()
 	p := hoptest.Start(t, tcp.Protocol, protocols.Upstream{Addr: addr}, nil)
 	first.Close()
