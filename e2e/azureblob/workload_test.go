@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"os"
 	"regexp"
@@ -14,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
@@ -78,6 +80,8 @@ func workload(account string) (string, error) {
 		t.leases(c.NewBlobClient(name))
 	}
 	t.otherKinds(c)
+	t.metadataAlone(account)
+	t.copyAndBatch(c)
 	for _, prefix := range []string{"a b/é", "ns/hub/$Default/ownership/"} {
 		t.note(c.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{Prefix: &prefix, Include: container.ListBlobsInclude{Metadata: true}}).NextPage(ctx))
 	}
@@ -131,6 +135,34 @@ func (t *transcript) otherKinds(c *container.Client) {
 	t.note(held.ReleaseLease(ctx, nil))
 }
 
+// onlyMetadata turns a request for properties into one for metadata, which the SDK has no call for. It acts before signing.
+type onlyMetadata struct{}
+
+func (onlyMetadata) Do(r *policy.Request) (*http.Response, error) {
+	r.Raw().URL.RawQuery = strings.TrimPrefix(r.Raw().URL.RawQuery+"&comp=metadata", "&")
+	return r.Next()
+}
+
+func (t *transcript) metadataAlone(account string) {
+	var options container.ClientOptions
+	options.PerCallPolicies = []policy.Policy{onlyMetadata{}}
+	c, _ := container.NewClientFromConnectionString(account, "things", &options)
+	t.note(c.GetProperties(ctx, nil))
+	t.note(c.NewBlobClient("a b/é+ü%20/日本.txt").GetProperties(ctx, nil))
+}
+
+func (t *transcript) copyAndBatch(c *container.Client) {
+	const name = "copy of/log é"
+	t.note(c.NewBlobClient(name).StartCopyFromURL(ctx, c.NewBlobClient("log é").URL(), nil))
+	batch, _ := c.NewBatchBuilder()
+	t.note(nil, batch.Delete(name, nil))
+	answer, err := c.SubmitBatch(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1}), batch, nil)
+	t.note(len(answer.Responses), err)
+	for _, part := range answer.Responses {
+		t.note(part.BlobName, part.Error)
+	}
+}
+
 func printWorkload(account string) error {
 	got, err := workload(account)
 	return errors.Join(err, os.WriteFile(os.Getenv("TRANSCRIPT"), []byte(got), 0o600))
@@ -163,7 +195,7 @@ func TestSignedWorkloadIsUnchanged(t *testing.T) {
 	trace := r.Trace(t)
 	for native := range strings.FieldsSeq(`CreateContainer SetContainerMetadata GetContainerProperties ListContainers DeleteContainer ListBlobs
 		PutBlob PutBlock PutBlockList GetBlockList AppendBlock PutPage SetBlobProperties SetBlobMetadata GetBlob GetBlobProperties DeleteBlob
-		AcquireLease RenewLease ChangeLease BreakLease ReleaseLease`) {
+		AcquireLease RenewLease ChangeLease BreakLease ReleaseLease GetBlobMetadata GetContainerMetadata CopyBlob BlobBatch`) {
 		if !strings.Contains(trace, `"native":"`+native+`"`) {
 			t.Errorf("the trace has no %s", native)
 		}
@@ -179,9 +211,14 @@ func TestSASHoldsAndStaysSecret(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	direct, err := workload("BlobEndpoint=" + account.Blob + ";SharedAccessSignature=" + token.Encode())
+	// Azurite also refuses a batch that is signed this way.
+	if refusals := strings.Count(direct, "refused:"); err != nil || refusals != 9 {
+		t.Fatalf("directly, %d refusals and error %v:\n%s", refusals, err, direct)
+	}
 	r, got := relayed(t, account.Blob+"?"+token.Encode())
-	if refusals := strings.Count(got, "refused:"); refusals != 8 {
-		t.Errorf("%d refusals:\n%s", refusals, got)
+	if got != direct {
+		t.Errorf("directly:\n%s\nthrough the proxy:\n%s", direct, got)
 	}
 	r.Omits(t, token.Signature(), url.QueryEscape(token.Signature()))
 }
