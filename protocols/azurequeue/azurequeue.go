@@ -16,7 +16,7 @@ import (
 var Protocol = protocols.Protocol{
 	Name:      "azure-queue",
 	Summary:   "Azure Storage queues: visibility timeouts, pop receipts and dequeue counts.",
-	Support:   support(),
+	Support:   httprelay.QueueSupport(),
 	Port:      80,
 	TLSPort:   443,
 	CheckCode: queueErrors.Check,
@@ -33,16 +33,6 @@ var queueErrors = azurestorage.Errors{
 	"QueueAlreadyExists": {Status: http.StatusConflict, Refusal: wire.Conflict},
 	"QueueBeingDeleted":  {Status: http.StatusConflict, Refusal: wire.Failed},
 	"QueueDisabled":      {Status: http.StatusConflict, Refusal: wire.Failed},
-}
-
-func support() wire.Support {
-	acting := []wire.Op{wire.Publish, wire.Poll, wire.Renew, wire.Settle}
-	s := httprelay.Support(wire.Operations|wire.Locks|wire.Redeliveries|wire.Digests, append(acting, wire.List)...)
-	for _, op := range acting {
-		s.Requests[op] |= wire.CanFake
-	}
-	s.Requests[wire.Publish] |= wire.CanDuplicate
-	return s
 }
 
 type settings struct{}

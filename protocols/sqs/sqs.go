@@ -32,12 +32,7 @@ var Protocol = protocols.Protocol{
 const defaultAccount = "123456789012"
 
 func support() wire.Support {
-	acting := []wire.Op{wire.Publish, wire.Poll, wire.Renew, wire.Settle}
-	s := httprelay.Support(wire.Operations|wire.Locks|wire.Redeliveries|wire.Digests, append(acting, wire.List)...)
-	for _, op := range acting {
-		s.Requests[op] |= wire.CanFake
-	}
-	s.Requests[wire.Publish] |= wire.CanDuplicate
+	s := httprelay.QueueSupport()
 	s.Requests[wire.Poll] |= wire.CanHurry
 	return s
 }

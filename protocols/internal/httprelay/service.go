@@ -91,3 +91,14 @@ func Support(features wire.Feature, ops ...wire.Op) wire.Support {
 	}
 	return s
 }
+
+// QueueSupport is Support for a queue with visibility timeouts, whose answers can be faked.
+func QueueSupport() wire.Support {
+	acting := []wire.Op{wire.Publish, wire.Poll, wire.Renew, wire.Settle}
+	s := Support(wire.Operations|wire.Locks|wire.Redeliveries|wire.Digests, append(acting, wire.List)...)
+	for _, op := range acting {
+		s.Requests[op] |= wire.CanFake
+	}
+	s.Requests[wire.Publish] |= wire.CanDuplicate
+	return s
+}
