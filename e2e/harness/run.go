@@ -179,3 +179,11 @@ func (r Result) Omits(t testing.TB, secrets ...string) {
 		t.Fatal(err)
 	}
 }
+
+// Parallel runs a subtest beside the others.
+func Parallel(t *testing.T, name string, test func(*testing.T)) {
+	t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		test(t)
+	})
+}

@@ -30,14 +30,6 @@ func confluent(_ *testing.T, args ...string) []string {
 	return append([]string{harness.Python, harness.Path("drivers", "python", "kafka_driver.py")}, args...)
 }
 
-// parallel runs a subtest beside the others.
-func parallel(t *testing.T, name string, test func(*testing.T)) {
-	t.Run(name, func(t *testing.T) {
-		t.Parallel()
-		test(t)
-	})
-}
-
 // TestCaseK1 is a race. To measure it, run it alone with -v and -count: each run
 // logs its verdict and time.
 func TestCaseK1(t *testing.T) {
@@ -50,25 +42,25 @@ func TestCaseK1(t *testing.T) {
 		}
 		return r
 	}
-	parallel(t, "fragile kafkajs 2.2.3", func(t *testing.T) { run(t, oldKafkajs(t)).Fails(t, "idle-hang", "member-silent") })
-	parallel(t, "sound kafkajs 2.2.4", func(t *testing.T) { run(t, kafkajs(t)).Passes(t) })
+	harness.Parallel(t, "fragile kafkajs 2.2.3", func(t *testing.T) { run(t, oldKafkajs(t)).Fails(t, "idle-hang", "member-silent") })
+	harness.Parallel(t, "sound kafkajs 2.2.4", func(t *testing.T) { run(t, kafkajs(t)).Passes(t) })
 }
 
 func TestCaseK2(t *testing.T) {
 	t.Parallel()
-	parallel(t, "fragile kafkajs 2.2.3", func(t *testing.T) {
+	harness.Parallel(t, "fragile kafkajs 2.2.3", func(t *testing.T) {
 		harness.Run(t, "kafka/forced-rejoin", oldKafkajs(t)).Fails(t, "idle-hang", "left group skewproxy and did not come back")
 	})
-	parallel(t, "sound kafkajs 2.2.4", func(t *testing.T) { harness.Run(t, "kafka/forced-rejoin", kafkajs(t)).Passes(t) })
+	harness.Parallel(t, "sound kafkajs 2.2.4", func(t *testing.T) { harness.Run(t, "kafka/forced-rejoin", kafkajs(t)).Passes(t) })
 }
 
 func TestCaseK3(t *testing.T) {
 	t.Parallel()
-	parallel(t, "fragile sarama 1.43.2", func(t *testing.T) {
+	harness.Parallel(t, "fragile sarama 1.43.2", func(t *testing.T) {
 		old := []string{harness.GoDriver(t, "sarama", "sarama-1.43.2")}
 		harness.Run(t, "kafka/lost-produce-response", old, "--driver").Fails(t, "in-order", "reordered")
 	})
-	parallel(t, "sound sarama 1.50.3", func(t *testing.T) { harness.Run(t, "kafka/lost-produce-response", sarama(t), "--driver").Passes(t) })
+	harness.Parallel(t, "sound sarama 1.50.3", func(t *testing.T) { harness.Run(t, "kafka/lost-produce-response", sarama(t), "--driver").Passes(t) })
 }
 
 func TestEachScenarioTellsClientsApart(t *testing.T) {
@@ -103,13 +95,13 @@ func TestEachScenarioTellsClientsApart(t *testing.T) {
 		}
 		switch failure, listed := failures[name]; {
 		case strings.HasPrefix(name, "control"):
-			parallel(t, name, func(t *testing.T) { naive(t).Passes(t) })
+			harness.Parallel(t, name, func(t *testing.T) { naive(t).Passes(t) })
 		case listed:
 			if name == "lost-fetch-response" {
 				flags = append(flags, "--set", "timeout=10s")
 			}
-			parallel(t, name+"/fragile", func(t *testing.T) { naive(t).Fails(t, failure[0], failure[1]) })
-			parallel(t, name+"/sound", func(t *testing.T) { harness.Run(t, scenario, franz(t), flags...).Passes(t) })
+			harness.Parallel(t, name+"/fragile", func(t *testing.T) { naive(t).Fails(t, failure[0], failure[1]) })
+			harness.Parallel(t, name+"/sound", func(t *testing.T) { harness.Run(t, scenario, franz(t), flags...).Passes(t) })
 		case name != "marginal-throttle" && name != "forced-rejoin" && name != "lost-produce-response":
 			t.Errorf("no client fails %s", scenario)
 		}
@@ -119,7 +111,7 @@ func TestEachScenarioTellsClientsApart(t *testing.T) {
 func TestHonoursThrottleOnRealClients(t *testing.T) {
 	t.Parallel()
 	for verdict, client := range map[string]func(*testing.T, ...string) []string{"pass": sarama, "warn": confluent} {
-		parallel(t, verdict, func(t *testing.T) {
+		harness.Parallel(t, verdict, func(t *testing.T) {
 			r := harness.Run(t, "kafka/long-throttle", client(t), "--set", "time=2s")
 			if r.Passes(t); r.Assertion(t, "honours-throttle").Verdict != verdict {
 				t.Errorf("want %s\n%s", verdict, r.Output)

@@ -76,7 +76,7 @@ assertions: [{type: finishes}, {type: no-loss}, {type: no-duplicates}, {type: in
 		client func(*testing.T, ...string) []string
 		codec  string
 	}{"franz-go": {franz, "zstd"}, "sarama": {sarama, "snappy"}, "kafkajs": {kafkajs, "gzip"}, "confluent-kafka": {confluent, "lz4"}} {
-		parallel(t, name, func(t *testing.T) {
+		harness.Parallel(t, name, func(t *testing.T) {
 			addr, accepted := restlessCluster(t)
 			r := harness.Run(t, harness.File(t, "cluster.yaml", scenario), roundTrip(c.client(t, "--option", "compression="+c.codec)), "--upstream", addr)
 			r.Passes(t)

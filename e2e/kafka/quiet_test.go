@@ -22,37 +22,37 @@ const wellPast = "until: {op: deliver, then: 7s}"
 func TestNoFalseAlarm(t *testing.T) {
 	t.Parallel()
 	const always = "declare: [consumes-until-stopped, never-pauses]\n"
-	parallel(t, "a long poll", func(t *testing.T) {
+	harness.Parallel(t, "a long poll", func(t *testing.T) {
 		harness.Run(t, watch(t, 1, always+wellPast), franz(t, "--option", "max_wait=6s")).Passes(t)
 	})
-	parallel(t, "a paused consumer", func(t *testing.T) {
+	harness.Parallel(t, "a paused consumer", func(t *testing.T) {
 		harness.Run(t, watch(t, 1, "declare: [consumes-until-stopped]\n"+wellPast), franz(t, "--option", "pause=0")).Passes(t)
 	})
-	parallel(t, "one paused partition", func(t *testing.T) {
+	harness.Parallel(t, "one paused partition", func(t *testing.T) {
 		harness.Run(t, watch(t, 3, wellPast), franz(t, "--option", "pause=1")).Passes(t)
 	})
-	parallel(t, "a slow handler that sends no heartbeat", func(t *testing.T) {
+	harness.Parallel(t, "a slow handler that sends no heartbeat", func(t *testing.T) {
 		harness.Run(t, watch(t, 1, always+wellPast), kafkajs(t, "--handler", "20s")).Passes(t)
 	})
-	parallel(t, "a slow handler behind a prefetch", func(t *testing.T) {
+	harness.Parallel(t, "a slow handler behind a prefetch", func(t *testing.T) {
 		harness.Run(t, watch(t, 1, always+wellPast), confluent(t, "--handler", "20s")).Passes(t)
 	})
-	parallel(t, "a slow handler on three brokers", func(t *testing.T) {
+	harness.Parallel(t, "a slow handler on three brokers", func(t *testing.T) {
 		harness.Run(t, watch(t, 3, always+wellPast), kafkajs(t, "--handler", "20s")).Passes(t)
 	})
-	parallel(t, "a rebalance that leaves a member idle", func(t *testing.T) {
+	harness.Parallel(t, "a rebalance that leaves a member idle", func(t *testing.T) {
 		scenario := always + "clients: 2\nstart: [{client: 1, when: {op: deliver}}]\nuntil: {op: heartbeat, client: 1, then: 6s}"
 		harness.Run(t, watch(t, 1, scenario), sarama(t)).Passes(t)
 	})
-	parallel(t, "a clean shutdown", func(t *testing.T) {
+	harness.Parallel(t, "a clean shutdown", func(t *testing.T) {
 		lingers := append([]string{"sh", "-c", `"$@" && sleep 6`, "sh"}, kafkajs(t, "--count", "1")...)
 		harness.Run(t, watch(t, 1, ""), lingers).Passes(t)
 	})
-	parallel(t, "a periodic producer", func(t *testing.T) {
+	harness.Parallel(t, "a periodic producer", func(t *testing.T) {
 		producer := franz(t, "--role", "produce", "--count", "7", "--interval", "1s")
 		harness.Run(t, watch(t, 1, "declare: [keeps-publishing]"), producer).Passes(t)
 	})
-	parallel(t, "a quiet producer owes nothing", func(t *testing.T) {
+	harness.Parallel(t, "a quiet producer owes nothing", func(t *testing.T) {
 		harness.Run(t, watch(t, 1, ""), franz(t, "--role", "produce", "--count", "2", "--interval", "6s")).Exits(t, inconclusive)
 	})
 }

@@ -23,50 +23,43 @@ func golang(t *testing.T, args ...string) []string {
 	return append([]string{harness.GoDriver(t, "servicebus")}, args...)
 }
 
-func parallel(t *testing.T, name string, test func(*testing.T)) {
-	t.Run(name, func(t *testing.T) {
-		t.Parallel()
-		test(t)
-	})
-}
-
 func TestCaseS1(t *testing.T) {
 	t.Parallel()
-	parallel(t, "fragile, and never told", func(t *testing.T) {
+	harness.Parallel(t, "fragile, and never told", func(t *testing.T) {
 		r := harness.Run(t, "servicebus/lock-skew", python(longHandler...), "--tls")
 		r.Fails(t, "lock-renewal", "lapsed")
 		if strings.Contains(r.Trace(t), "message-lock-lost") {
 			t.Error("the client was told of the loss, so this run does not show that a silent one is caught")
 		}
 	})
-	parallel(t, "sound at 5s", func(t *testing.T) {
+	harness.Parallel(t, "sound at 5s", func(t *testing.T) {
 		harness.Run(t, "servicebus/lock-skew", python(longHandler...), "--tls", "--set", "skew=5s").Passes(t)
 	})
 }
 
 func TestCaseS2(t *testing.T) {
 	t.Parallel()
-	parallel(t, "fragile at 11s behind", func(t *testing.T) {
+	harness.Parallel(t, "fragile at 11s behind", func(t *testing.T) {
 		harness.Run(t, "servicebus/lock-skew", js(t, longHandler...), "--set", "skew=11s").Fails(t, "lock-renewal", "lapsed")
 	})
-	parallel(t, "sound at 5s behind", func(t *testing.T) {
+	harness.Parallel(t, "sound at 5s behind", func(t *testing.T) {
 		untilStopped := js(t, "--handler", "18s")
 		harness.Run(t, "servicebus/lock-skew", untilStopped, "--set", "skew=5s").Passes(t)
 	})
-	parallel(t, "fragile at 20s ahead", func(t *testing.T) {
+	harness.Parallel(t, "fragile at 20s ahead", func(t *testing.T) {
 		harness.Run(t, "servicebus/clock-ahead", js(t, longHandler...)).Fails(t, "retry-storm", "renew")
 	})
 }
 
 func TestCaseS3(t *testing.T) {
 	t.Parallel()
-	parallel(t, "fragile after a 503", func(t *testing.T) {
+	harness.Parallel(t, "fragile after a 503", func(t *testing.T) {
 		harness.Run(t, "servicebus/renew-busy", js(t, longHandler...)).Fails(t, "lock-renewal", "lapsed")
 	})
-	parallel(t, "fragile after a lost reply", func(t *testing.T) {
+	harness.Parallel(t, "fragile after a lost reply", func(t *testing.T) {
 		harness.Run(t, "servicebus/renew-reply-lost", js(t, "--count", "1", "--handler", "15s"), "--set", "lock=8s").Fails(t, "lock-renewal", "lapsed")
 	})
-	parallel(t, "sound after a 503", func(t *testing.T) {
+	harness.Parallel(t, "sound after a 503", func(t *testing.T) {
 		harness.Run(t, "servicebus/renew-busy", python(longHandler...), "--tls").Passes(t)
 	})
 }
@@ -76,8 +69,8 @@ func TestCaseS4(t *testing.T) {
 	run := func(t *testing.T, version string, flags ...string) harness.Result {
 		return harness.Run(t, "servicebus/drain-unanswered", js(t, "--option", "sdk=service-bus-"+version), flags...)
 	}
-	parallel(t, "fragile 7.8.1", func(t *testing.T) { run(t, "7.8.1").Fails(t, "idle-hang", "stopped-consuming") })
-	parallel(t, "fragile 7.8.1 as a driver", func(t *testing.T) { run(t, "7.8.1", "--driver").Exits(t, 1) })
-	parallel(t, "sound 7.9.0", func(t *testing.T) { run(t, "7.9.0").Passes(t) })
-	parallel(t, "sound 7.9.0 as a driver", func(t *testing.T) { run(t, "7.9.0", "--driver").Passes(t) })
+	harness.Parallel(t, "fragile 7.8.1", func(t *testing.T) { run(t, "7.8.1").Fails(t, "idle-hang", "stopped-consuming") })
+	harness.Parallel(t, "fragile 7.8.1 as a driver", func(t *testing.T) { run(t, "7.8.1", "--driver").Exits(t, 1) })
+	harness.Parallel(t, "sound 7.9.0", func(t *testing.T) { run(t, "7.9.0").Passes(t) })
+	harness.Parallel(t, "sound 7.9.0 as a driver", func(t *testing.T) { run(t, "7.9.0", "--driver").Passes(t) })
 }

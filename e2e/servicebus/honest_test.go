@@ -10,10 +10,10 @@ import (
 
 func TestNoEmptyPass(t *testing.T) {
 	t.Parallel()
-	parallel(t, "no traffic", func(t *testing.T) {
+	harness.Parallel(t, "no traffic", func(t *testing.T) {
 		harness.Run(t, "servicebus/lock-skew", []string{"true"}).Exits(t, 3)
 	})
-	parallel(t, "a handler too quick to need a renewal", func(t *testing.T) {
+	harness.Parallel(t, "a handler too quick to need a renewal", func(t *testing.T) {
 		r := harness.Run(t, "servicebus/lock-skew", golang(t, "--count", "1", "--option", "renew_every=10s"))
 		r.Exits(t, 3)
 		if a := r.Assertion(t, "lock-renewal"); a.Verdict != "inconclusive" || a.Reason == "" {

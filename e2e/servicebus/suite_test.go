@@ -47,7 +47,7 @@ func TestEachScenarioTellsSoundFromFragile(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, control := range suite.Controls {
-		parallel(t, path.Base(control), func(t *testing.T) { harness.Run(t, control, golang(t), "--driver").Passes(t) })
+		harness.Parallel(t, path.Base(control), func(t *testing.T) { harness.Run(t, control, golang(t), "--driver").Passes(t) })
 	}
 	for _, c := range suite.Cases {
 		name, flags := path.Base(c.Scenario), []string{"--driver"}
@@ -57,8 +57,8 @@ func TestEachScenarioTellsSoundFromFragile(t *testing.T) {
 		for param, value := range c.Set {
 			flags = append(flags, "--set", param+"="+value)
 		}
-		parallel(t, name+"/sound", func(t *testing.T) { harness.Run(t, c.Scenario, golang(t), flags...).Passes(t) })
-		parallel(t, name+"/fragile", func(t *testing.T) {
+		harness.Parallel(t, name+"/sound", func(t *testing.T) { harness.Run(t, c.Scenario, golang(t), flags...).Passes(t) })
+		harness.Parallel(t, name+"/fragile", func(t *testing.T) {
 			harness.Run(t, c.Scenario, golang(t, "--option", "flaw="+catches[name].flaw), flags...).Fails(t, catches[name].assertion, "")
 		})
 	}
