@@ -40,5 +40,5 @@ bench: tools
 	cd e2e && go run ./bench $(BENCH)
 
 docs:
-	go test ./internal/reference -update
-	go generate ./internal/schema
+	go test ./internal/scenario/reference -update
+	go generate ./internal/scenario/schema

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/settings"
-	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

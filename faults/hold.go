@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/match"
+	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )
 
 // Span is a duration, or a uniform range of them written as 1ms..20ms.

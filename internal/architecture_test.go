@@ -18,9 +18,9 @@ const module = "github.com/skewproxy/skewproxy/"
 // and those of the standard library that it may not.
 var rules = map[string]struct{ ours, banned []string }{
 	"wire":       {nil, []string{"net", "os"}},
-	"faults":     {[]string{"wire", "internal/match", "internal/settings", "internal/units"}, []string{"net", "os", "math/rand"}},
-	"assertions": {[]string{"wire", "internal/units"}, []string{"net", "os", "math/rand", "math/rand/v2"}},
-	"protocols":  {[]string{"wire", "protocols", "internal/codec", "internal/settings", "internal/units"}, []string{"os/exec"}},
+	"faults":     {[]string{"wire", "internal/scenario/match", "internal/scenario/settings", "internal/scenario/units"}, []string{"net", "os", "math/rand"}},
+	"assertions": {[]string{"wire", "internal/scenario/units"}, []string{"net", "os", "math/rand", "math/rand/v2"}},
+	"protocols":  {[]string{"wire", "protocols", "internal/codec", "internal/scenario/settings", "internal/scenario/units"}, []string{"os/exec"}},
 }
 
 func within(name string, folders []string) bool {

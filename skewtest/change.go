@@ -3,7 +3,7 @@ package skewtest
 import (
 	"fmt"
 
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

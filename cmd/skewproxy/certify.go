@@ -10,7 +10,7 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/certify"
 	"github.com/skewproxy/skewproxy/internal/report"
-	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )
 
 func init() { register(newCertifyCommand) }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/runner"
 	"github.com/skewproxy/skewproxy/internal/scenario"
-	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )
 
 // runFlags are the flags of every command that runs a scenario.

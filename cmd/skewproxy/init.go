@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skewproxy/skewproxy/internal/registry"
 	"github.com/skewproxy/skewproxy/internal/report"
-	"github.com/skewproxy/skewproxy/internal/schema"
+	"github.com/skewproxy/skewproxy/internal/scenario/registry"
+	"github.com/skewproxy/skewproxy/internal/scenario/schema"
 	"github.com/skewproxy/skewproxy/internal/term"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skewproxy/skewproxy/internal/reference"
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/reference"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 	"github.com/skewproxy/skewproxy/internal/term"
 )
 

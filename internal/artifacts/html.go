@@ -14,8 +14,8 @@ import (
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/internal/artifacts/timeline"
 	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 	"github.com/skewproxy/skewproxy/internal/term"
-	"github.com/skewproxy/skewproxy/internal/units"
 )
 
 // The most events that one timeline draws, and that the page's timelines share.

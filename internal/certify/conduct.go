@@ -5,8 +5,8 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/driver"
 	"github.com/skewproxy/skewproxy/internal/scenario"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 	"github.com/skewproxy/skewproxy/internal/trace"
-	"github.com/skewproxy/skewproxy/internal/units"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

@@ -19,7 +19,7 @@ import (
 	"github.com/skewproxy/skewproxy/internal/driver"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario"
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
 // Suite is a valid suite, with its scenarios read.

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/skewproxy/skewproxy/internal/control/toxiproxy"
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 	"github.com/skewproxy/skewproxy/internal/stage"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
 const (

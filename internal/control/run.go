@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
 func (s *Server) health(w http.ResponseWriter, _ *http.Request) error {

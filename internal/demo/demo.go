@@ -15,7 +15,7 @@ import (
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/runner"
 	"github.com/skewproxy/skewproxy/internal/scenario"
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 	"github.com/skewproxy/skewproxy/internal/term"
 )
 

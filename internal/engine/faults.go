@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/skewproxy/skewproxy/faults"
-	"github.com/skewproxy/skewproxy/internal/match"
 	"github.com/skewproxy/skewproxy/internal/panel"
 	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/match"
 	"github.com/skewproxy/skewproxy/internal/panel"
 	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/internal/trace"
 	"github.com/skewproxy/skewproxy/wire"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/match"
+	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

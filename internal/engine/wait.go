@@ -3,7 +3,7 @@ package engine
 import (
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/match"
+	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

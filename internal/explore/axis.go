@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/settings"
-	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )
 
 // Axis is a parameter to search. Its values are whole numbers of steps, which

@@ -17,8 +17,8 @@ import (
 	"github.com/skewproxy/skewproxy/internal/panel"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 	"github.com/skewproxy/skewproxy/internal/trace"
-	"github.com/skewproxy/skewproxy/internal/units"
 )
 
 // A fair fault may make any client slow, as when a lost message stays locked. So

@@ -2,7 +2,7 @@ package panel
 
 import (
 	"github.com/skewproxy/skewproxy/assertions"
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
 // Spec is an assertion as a scenario gives it.

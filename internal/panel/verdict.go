@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/skewproxy/skewproxy/assertions"
-	"github.com/skewproxy/skewproxy/internal/match"
 	"github.com/skewproxy/skewproxy/internal/report"
-	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/internal/scenario/match"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )
 
 // ClientExit is the assertion that every run of a command has.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/skewproxy/skewproxy/assertions"
-	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )
 
 // Row is a line of a report's matrix: a case of its suite, or else one run.

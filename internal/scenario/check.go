@@ -5,9 +5,9 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/skewproxy/skewproxy/internal/match"
 	"github.com/skewproxy/skewproxy/internal/panel"
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/match"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
 func (s *Scenario) checkSetup(root settings.Value) error {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
 // Overrides is what the command line changes in a scenario.

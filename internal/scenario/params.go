@@ -14,8 +14,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/skewproxy/skewproxy/internal/settings"
-	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )
 
 // maxValue bounds one value with its parameters filled in.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/certs"
-	"github.com/skewproxy/skewproxy/internal/registry"
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/registry"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 	"github.com/skewproxy/skewproxy/protocols"
 )
 

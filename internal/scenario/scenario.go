@@ -9,9 +9,9 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/driver"
-	"github.com/skewproxy/skewproxy/internal/match"
 	"github.com/skewproxy/skewproxy/internal/panel"
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/match"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

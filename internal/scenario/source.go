@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/skewproxy/skewproxy/configs"
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
 // Source is a scenario that has yet to be parsed.

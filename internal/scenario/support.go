@@ -7,7 +7,7 @@ import (
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/faults"
 	"github.com/skewproxy/skewproxy/internal/proxy"
-	"github.com/skewproxy/skewproxy/internal/registry"
+	"github.com/skewproxy/skewproxy/internal/scenario/registry"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/skewproxy/skewproxy/internal/certs"
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
 // trustFiles gives the file for each variable that makes a client trust the run's CA.

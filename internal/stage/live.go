@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/skewproxy/skewproxy/assertions"
-	"github.com/skewproxy/skewproxy/internal/match"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario"
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/match"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/internal/panel"
 	"github.com/skewproxy/skewproxy/internal/report"
-	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )
 
 const (

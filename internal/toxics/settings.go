@@ -9,7 +9,7 @@ import (
 	"github.com/Shopify/toxiproxy/v2/stream"
 	toxi "github.com/Shopify/toxiproxy/v2/toxics"
 
-	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )
 
 // Type describes one toxic as a fault in a scenario.

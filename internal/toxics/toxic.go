@@ -13,7 +13,7 @@ import (
 	"github.com/Shopify/toxiproxy/v2/stream"
 	toxi "github.com/Shopify/toxiproxy/v2/toxics"
 
-	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

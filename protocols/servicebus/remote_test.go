@@ -12,7 +12,7 @@ import (
 	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/hoptest"
 	"github.com/skewproxy/skewproxy/internal/proxy"
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/servicebus"
 	"github.com/skewproxy/skewproxy/wire"

@@ -3,7 +3,7 @@ package timeline
 import (
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

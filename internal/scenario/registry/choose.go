@@ -3,7 +3,7 @@ package registry
 import (
 	"fmt"
 
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
 // Names lists the protocols' names.

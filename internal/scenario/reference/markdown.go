@@ -7,9 +7,9 @@ import (
 	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/driver"
 	"github.com/skewproxy/skewproxy/internal/engine"
-	"github.com/skewproxy/skewproxy/internal/match"
 	"github.com/skewproxy/skewproxy/internal/panel"
 	"github.com/skewproxy/skewproxy/internal/scenario"
+	"github.com/skewproxy/skewproxy/internal/scenario/match"
 )
 
 type page struct{ strings.Builder }

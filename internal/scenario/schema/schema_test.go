@@ -9,8 +9,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/skewproxy/skewproxy/internal/registry"
 	"github.com/skewproxy/skewproxy/internal/scenario"
+	"github.com/skewproxy/skewproxy/internal/scenario/registry"
 )
 
 const file = "../../configs/scenario.schema.json"
@@ -29,7 +29,7 @@ func TestFileIsCurrent(t *testing.T) {
 		must(t, os.WriteFile(file, JSON(), 0o644))
 	}
 	if text, _ := os.ReadFile(file); !bytes.Equal(text, JSON()) {
-		t.Fatal("the schema is out of date; run `go generate ./internal/schema`")
+		t.Fatal("the schema is out of date; run `go generate ./internal/scenario/schema`")
 	}
 }
 

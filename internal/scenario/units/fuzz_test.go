@@ -3,7 +3,7 @@ package units_test
 import (
 	"testing"
 
-	"github.com/skewproxy/skewproxy/internal/units"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )
 
 func FuzzParseDuration(f *testing.F) {

@@ -13,9 +13,9 @@ import (
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/configs"
 	"github.com/skewproxy/skewproxy/faults"
-	"github.com/skewproxy/skewproxy/internal/registry"
 	"github.com/skewproxy/skewproxy/internal/scenario"
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/registry"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

@@ -9,11 +9,11 @@ import (
 
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/internal/engine"
-	"github.com/skewproxy/skewproxy/internal/match"
 	"github.com/skewproxy/skewproxy/internal/panel"
-	"github.com/skewproxy/skewproxy/internal/registry"
 	"github.com/skewproxy/skewproxy/internal/scenario"
-	"github.com/skewproxy/skewproxy/internal/settings"
+	"github.com/skewproxy/skewproxy/internal/scenario/match"
+	"github.com/skewproxy/skewproxy/internal/scenario/registry"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
 //go:generate go test -run TestFileIsCurrent -update
