@@ -23,7 +23,7 @@ lint: tools
 # The race detector's build leaves out rawtcp's system calls.
 unit:
 	CGO_ENABLED=1 go test -race -vet=off ./...
-	go test -vet=off ./internal/rawtcp
+	go test -vet=off ./internal/proxy/rawtcp
 	cd drivers/go && go test -vet=off ./...
 
 # Nothing is optimised, since this only proves that the code compiles.

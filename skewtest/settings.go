@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/skewproxy/skewproxy/internal/certs"
+	"github.com/skewproxy/skewproxy/internal/proxy/certs"
 )
 
 // Settings lead one client to the proxies.

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/skewproxy/skewproxy/internal/control/toxiproxy"
+	"github.com/skewproxy/skewproxy/internal/proxy/toxics"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/registry"
 	"github.com/skewproxy/skewproxy/internal/stage"
-	"github.com/skewproxy/skewproxy/internal/toxics"
 	"github.com/skewproxy/skewproxy/protocols"
 )
 

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/toxics"
+	"github.com/skewproxy/skewproxy/internal/proxy/toxics"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/wire"
 )

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
-	"github.com/skewproxy/skewproxy/internal/certs"
-	"github.com/skewproxy/skewproxy/internal/hoptest"
 	"github.com/skewproxy/skewproxy/internal/proxy"
+	"github.com/skewproxy/skewproxy/internal/proxy/certs"
+	"github.com/skewproxy/skewproxy/internal/proxy/relaytest"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/tcp"
 	"github.com/skewproxy/skewproxy/wire"
@@ -75,7 +75,7 @@ func TestTLSOnEitherSideKeepsHalfClose(t *testing.T) {
 				theirs, theirRoots = authority()
 			}
 			upstream := protocols.Upstream{Addr: shouter(t, "127.0.0.1:0", theirs).Addr().String(), TLS: back}
-			p := hoptest.Start(t, tcp.Protocol, upstream, nil, func(c *proxy.Config) { c.TLS, c.Roots = ours, theirRoots })
+			p := relaytest.Start(t, tcp.Protocol, upstream, nil, func(c *proxy.Config) { c.TLS, c.Roots = ours, theirRoots })
 			conn := must(net.Dial("tcp", p.Addr))
 			if front {
 				conn = tls.Client(conn, &tls.Config{RootCAs: ourRoots, ServerName: "localhost"})
@@ -92,7 +92,7 @@ func TestTheUpstreamIsNamedAndVerified(t *testing.T) {
 	asked := make(chan string, 1)
 	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) { asked <- hello.ServerName; return nil, nil }
 	_, port, _ := net.SplitHostPort(shouter(t, "127.0.0.1:0", config).Addr().String())
-	p := hoptest.Start(t, tcp.Protocol, protocols.Upstream{Addr: "localhost:" + port, TLS: true}, nil)
+	p := relaytest.Start(t, tcp.Protocol, protocols.Upstream{Addr: "localhost:" + port, TLS: true}, nil)
 	answer, _ := shout(must(net.Dial("tcp", p.Addr)))
 	if p.Await(isClose); answer != "" || <-asked != "localhost" || !strings.Contains(p.Log(), "can't trust the upstream") {
 		t.Errorf("got %q, and the log %s", answer, p.Log())
@@ -101,7 +101,7 @@ func TestTheUpstreamIsNamedAndVerified(t *testing.T) {
 
 func TestPlainTextToATLSListenerIsNamed(t *testing.T) {
 	config, _ := authority()
-	p := hoptest.Start(t, tcp.Protocol, protocols.Upstream{Addr: shouter(t, "127.0.0.1:0", nil).Addr().String()}, nil, func(c *proxy.Config) { c.TLS = config })
+	p := relaytest.Start(t, tcp.Protocol, protocols.Upstream{Addr: shouter(t, "127.0.0.1:0", nil).Addr().String()}, nil, func(c *proxy.Config) { c.TLS = config })
 	_, _ = shout(must(net.Dial("tcp", p.Addr)))
 	if p.Await(isClose); !strings.Contains(p.Log(), "plain text to a TLS listener") {
 		t.Errorf("the log says %s", p.Log())
@@ -111,7 +111,7 @@ func TestPlainTextToATLSListenerIsNamed(t *testing.T) {
 func TestAnUpstreamThatDiesAndRestarts(t *testing.T) {
 	first := shouter(t, fmt.Sprint("127.0.0.1:", must(brokers.FreePorts(1))[0]), nil)
 	addr := first.Addr().String()
-	p := hoptest.Start(t, tcp.Protocol, protocols.Upstream{Addr: addr}, nil)
+	p := relaytest.Start(t, tcp.Protocol, protocols.Upstream{Addr: addr}, nil)
 	first.Close()
 	_, _ = shout(must(net.Dial("tcp", p.Addr)))
 	if closed := p.Await(isClose); closed.Side != wire.Reply || !closed.Refused() || !strings.Contains(p.Log(), "can't reach the upstream "+addr) {
@@ -125,7 +125,7 @@ func TestAnUpstreamThatDiesAndRestarts(t *testing.T) {
 
 func TestWaysToDisconnect(t *testing.T) {
 	for how, want := range map[wire.How]error{wire.ByReset: syscall.ECONNRESET, wire.ByClose: io.EOF, wire.BySilence: os.ErrDeadlineExceeded} {
-		p := hoptest.Start(t, tcp.Protocol, protocols.Upstream{Addr: shouter(t, "127.0.0.1:0", nil).Addr().String()}, func(e *wire.Event) {
+		p := relaytest.Start(t, tcp.Protocol, protocols.Upstream{Addr: shouter(t, "127.0.0.1:0", nil).Addr().String()}, func(e *wire.Event) {
 			if e.Op == wire.Connect {
 				e.Action = wire.Action{Verb: wire.Disconnect, How: how}
 			}

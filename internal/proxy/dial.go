@@ -8,7 +8,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/rawtcp"
+	"github.com/skewproxy/skewproxy/internal/proxy/rawtcp"
 	"github.com/skewproxy/skewproxy/protocols"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/skewproxy/skewproxy/internal/toxics"
+	"github.com/skewproxy/skewproxy/internal/proxy/toxics"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/wire"
 )

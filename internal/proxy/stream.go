@@ -6,7 +6,7 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/skewproxy/skewproxy/internal/toxics"
+	"github.com/skewproxy/skewproxy/internal/proxy/toxics"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/wire"
 )

@@ -11,9 +11,9 @@ import (
 	"github.com/skewproxy/skewproxy/faults"
 	"github.com/skewproxy/skewproxy/internal/engine"
 	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/proxy/toxics"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
-	"github.com/skewproxy/skewproxy/internal/toxics"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
-	"github.com/skewproxy/skewproxy/internal/certs"
+	"github.com/skewproxy/skewproxy/internal/proxy/certs"
 	"github.com/skewproxy/skewproxy/internal/scenario/registry"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 	"github.com/skewproxy/skewproxy/protocols"

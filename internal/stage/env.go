@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/skewproxy/skewproxy/internal/certs"
+	"github.com/skewproxy/skewproxy/internal/proxy/certs"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/proxy"
+	"github.com/skewproxy/skewproxy/internal/proxy/toxics"
 	"github.com/skewproxy/skewproxy/internal/scenario"
-	"github.com/skewproxy/skewproxy/internal/toxics"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

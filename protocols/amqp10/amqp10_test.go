@@ -7,7 +7,7 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"github.com/skewproxy/skewproxy/internal/brokers/servicebus"
-	"github.com/skewproxy/skewproxy/internal/hoptest"
+	"github.com/skewproxy/skewproxy/internal/proxy/relaytest"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/amqp10"
 	"github.com/skewproxy/skewproxy/wire"
@@ -15,7 +15,7 @@ import (
 
 func TestTheURLKeepsTheUpstreamsLoginAndPath(t *testing.T) {
 	upstream := &url.URL{Scheme: "amqps", User: url.UserPassword("u", "p@"), Host: "127.0.0.1:1", Path: "/shop"}
-	p := hoptest.Start(t, amqp10.Protocol, protocols.Upstream{URL: upstream}, nil)
+	p := relaytest.Start(t, amqp10.Protocol, protocols.Upstream{URL: upstream}, nil)
 	if got, want := p.Env["AMQP_URL"], "amqp://u:p%40@"+p.Addr+"/shop"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -27,7 +27,7 @@ func TestAQueueIsNamedWithoutItsPrefix(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer broker.Close()
-	p := hoptest.Start(t, amqp10.Protocol, broker.Upstream(), nil)
+	p := relaytest.Start(t, amqp10.Protocol, broker.Upstream(), nil)
 	conn, err := amqp.Dial(t.Context(), p.Env["AMQP_URL"], nil)
 	if err != nil {
 		t.Fatal(err)

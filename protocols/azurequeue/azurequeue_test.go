@@ -15,7 +15,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue/queueerror"
 
-	"github.com/skewproxy/skewproxy/internal/hoptest"
+	"github.com/skewproxy/skewproxy/internal/proxy/relaytest"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/internal/httprelay"
 	"github.com/skewproxy/skewproxy/wire"
@@ -45,10 +45,10 @@ func service(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func start(t *testing.T, handler http.HandlerFunc, decide func(*wire.Event)) (*hoptest.Proxy, *azqueue.QueueClient) {
+func start(t *testing.T, handler http.HandlerFunc, decide func(*wire.Event)) (*relaytest.Proxy, *azqueue.QueueClient) {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	p := hoptest.Start(t, Protocol, protocols.Upstream{Addr: server.Listener.Addr().String()}, decide)
+	p := relaytest.Start(t, Protocol, protocols.Upstream{Addr: server.Listener.Addr().String()}, decide)
 	var options azqueue.ClientOptions
 	options.Retry.MaxRetries = -1
 	return p, must(azqueue.NewQueueClientFromConnectionString(p.Env["AZURE_STORAGE_CONNECTION_STRING"], "orders", &options))
@@ -61,7 +61,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func eventsOf(p *hoptest.Proxy, op wire.Op, side wire.Side) []wire.Event {
+func eventsOf(p *relaytest.Proxy, op wire.Op, side wire.Side) []wire.Event {
 	return slices.DeleteFunc(p.Events(), func(e wire.Event) bool { return !e.Is(op, side) })
 }
 
@@ -198,7 +198,7 @@ func TestConnectionStrings(t *testing.T) {
 		"https://other.queue.example.test:443?sig=abc": "SharedAccessSignature=sig=abc;",
 	} {
 		u := must(url.Parse(upstream))
-		p := hoptest.Start(t, Protocol, protocols.Upstream{Addr: u.Host, URL: u}, nil) // nothing connects
+		p := relaytest.Start(t, Protocol, protocols.Upstream{Addr: u.Host, URL: u}, nil) // nothing connects
 		if got := strings.ReplaceAll(p.Env["AZURE_STORAGE_CONNECTION_STRING"], p.Addr, "ADDR"); !strings.Contains(got, want) {
 			t.Errorf("%s gave %s, want %s", upstream, got, want)
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	local "github.com/skewproxy/skewproxy/internal/brokers/kafka"
-	"github.com/skewproxy/skewproxy/internal/hoptest"
+	"github.com/skewproxy/skewproxy/internal/proxy/relaytest"
 	"github.com/skewproxy/skewproxy/protocols/kafka/internal/records"
 	"github.com/skewproxy/skewproxy/protocols/kafka/internal/shape"
 	"github.com/skewproxy/skewproxy/wire"
@@ -184,7 +184,7 @@ func TestDigestsSeeThroughEveryCodec(t *testing.T) {
 
 func TestOnlyTheBrokersTimesAreShifted(t *testing.T) {
 	for stamped, want := range map[bool]time.Duration{true: time.Hour, false: 0} {
-		p := hoptest.Start(t, Protocol, startCluster(t, local.Options{LogAppendTime: stamped}, 1), func(e *wire.Event) {
+		p := relaytest.Start(t, Protocol, startCluster(t, local.Options{LogAppendTime: stamped}, 1), func(e *wire.Event) {
 			if e.Can.Has(wire.CanShift) {
 				e.Action.Shift = time.Hour
 			}
@@ -210,7 +210,7 @@ func TestAGroupMemberThroughMovesAndALostCommit(t *testing.T) {
 				once(t, wire.Poll, wire.Request, wire.Action{Verb: wire.Move, Scope: wire.ScopePartition}),
 				once(t, wire.Settle, wire.Request, wire.Action{Verb: wire.Fake}),
 			}
-			p := hoptest.Start(t, Protocol, startCluster(t, local.Options{Nodes: 3}, 2), func(e *wire.Event) {
+			p := relaytest.Start(t, Protocol, startCluster(t, local.Options{Nodes: 3}, 2), func(e *wire.Event) {
 				for _, fault := range faults {
 					fault(e)
 				}

@@ -23,9 +23,9 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
 	local "github.com/skewproxy/skewproxy/internal/brokers/kafka"
-	"github.com/skewproxy/skewproxy/internal/certs"
-	"github.com/skewproxy/skewproxy/internal/hoptest"
 	"github.com/skewproxy/skewproxy/internal/proxy"
+	"github.com/skewproxy/skewproxy/internal/proxy/certs"
+	"github.com/skewproxy/skewproxy/internal/proxy/relaytest"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/kafka/internal/shape"
 	"github.com/skewproxy/skewproxy/wire"
@@ -161,14 +161,14 @@ func TestAdvertisedHostAndPorts(t *testing.T) {
 	}
 	dial(t, net.JoinHostPort("127.0.0.1", strconv.Itoa(free[0]))).ask(&kmsg.ApiVersionsRequest{})
 
-	crowded := hoptest.Start(t, Protocol, startCluster(t, local.Options{Nodes: 2}, 0), nil, fixed)
+	crowded := relaytest.Start(t, Protocol, startCluster(t, local.Options{Nodes: 2}, 0), nil, fixed)
 	client := dial(t, crowded.Addr)
 	client.write(requestFrame(&kmsg.MetadataRequest{Version: 9}, 1))
 	client.isClosed()
 	logs(t, crowded, "no port is free in")
 }
 
-func logs(t *testing.T, p *hoptest.Proxy, want string) {
+func logs(t *testing.T, p *relaytest.Proxy, want string) {
 	t.Helper()
 	p.Await(func(e *wire.Event) bool { return e.Op == wire.Close })
 	if !strings.Contains(p.Log(), want) {
@@ -255,7 +255,7 @@ func TestSASLPassesAndLeavesNoTrace(t *testing.T) {
 		fake, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.EnableSASL(), kfake.Superuser(mechanism.Name(), "u", password), kfake.SeedTopics(1, "orders"))
 		check(t, err)
 		t.Cleanup(fake.Close)
-		p := hoptest.Start(t, Protocol, protocols.Upstream{Addr: fake.ListenAddrs()[0]}, nil)
+		p := relaytest.Start(t, Protocol, protocols.Upstream{Addr: fake.ListenAddrs()[0]}, nil)
 		client, ctx := newClient(t, p.Addr, kgo.SASL(mechanism))
 		check(t, client.ProduceSync(ctx, kgo.StringRecord("secret body")).FirstErr())
 		p.Await(func(e *wire.Event) bool { return e.Is(wire.Auth, wire.Reply) && e.Native == "SaslAuthenticate" })
@@ -363,7 +363,7 @@ func TestTLSOnBothSides(t *testing.T) {
 	check(t, err)
 	t.Cleanup(fake.Close)
 	upstream := protocols.Upstream{Addr: fake.ListenAddrs()[0], TLS: true}
-	p := hoptest.Start(t, Protocol, upstream, nil, func(c *proxy.Config) { c.TLS, c.Roots = ca.Server(), roots })
+	p := relaytest.Start(t, Protocol, upstream, nil, func(c *proxy.Config) { c.TLS, c.Roots = ca.Server(), roots })
 	client, ctx := newClient(t, p.Addr, kgo.DialTLSConfig(&tls.Config{RootCAs: roots}))
 	check(t, client.ProduceSync(ctx, kgo.StringRecord("m1")).FirstErr())
 	p.Await(func(e *wire.Event) bool { return e.Is(wire.Publish, wire.Reply) })

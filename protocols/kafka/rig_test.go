@@ -14,8 +14,8 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
 	local "github.com/skewproxy/skewproxy/internal/brokers/kafka"
-	"github.com/skewproxy/skewproxy/internal/hoptest"
 	"github.com/skewproxy/skewproxy/internal/proxy"
+	"github.com/skewproxy/skewproxy/internal/proxy/relaytest"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -41,9 +41,9 @@ func startCluster(t *testing.T, options local.Options, messages int) protocols.U
 }
 
 // start runs the relay before one node.
-func start(t *testing.T, messages int, decide func(*wire.Event), tweaks ...func(*proxy.Config)) *hoptest.Proxy {
+func start(t *testing.T, messages int, decide func(*wire.Event), tweaks ...func(*proxy.Config)) *relaytest.Proxy {
 	t.Helper()
-	return hoptest.Start(t, Protocol, startCluster(t, local.Options{}, messages), decide, tweaks...)
+	return relaytest.Start(t, Protocol, startCluster(t, local.Options{}, messages), decide, tweaks...)
 }
 
 func with(s settings) func(*proxy.Config) { return func(c *proxy.Config) { c.Settings = &s } }
@@ -95,12 +95,12 @@ func dial(t *testing.T, addr string) peer {
 }
 
 // between runs the relay between two peers.
-func between(t *testing.T, decide func(*wire.Event)) (p *hoptest.Proxy, client, broker peer) {
+func between(t *testing.T, decide func(*wire.Event)) (p *relaytest.Proxy, client, broker peer) {
 	t.Helper()
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	defer l.Close()
-	p = hoptest.Start(t, Protocol, protocols.Upstream{Addr: l.Addr().String()}, decide)
+	p = relaytest.Start(t, Protocol, protocols.Upstream{Addr: l.Addr().String()}, decide)
 	client = dial(t, p.Addr)
 	conn, err := l.Accept()
 	return p, client, newPeer(t, conn, err)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
 	local "github.com/skewproxy/skewproxy/internal/brokers/servicebus"
-	"github.com/skewproxy/skewproxy/internal/hoptest"
 	"github.com/skewproxy/skewproxy/internal/proxy"
+	"github.com/skewproxy/skewproxy/internal/proxy/relaytest"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/servicebus"
 	"github.com/skewproxy/skewproxy/wire"
@@ -21,7 +21,7 @@ const lock = time.Minute
 
 // bench is the SDK, the relay and the local broker.
 type bench struct {
-	*hoptest.Proxy
+	*relaytest.Proxy
 	t      *testing.T
 	ctx    context.Context
 	client *azservicebus.Client
@@ -46,7 +46,7 @@ func connect(t *testing.T, upstream protocols.Upstream, decide func(*wire.Event)
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	t.Cleanup(cancel)
-	b := &bench{Proxy: hoptest.Start(t, servicebus.Protocol, upstream, decide, tweaks...), t: t, ctx: ctx}
+	b := &bench{Proxy: relaytest.Start(t, servicebus.Protocol, upstream, decide, tweaks...), t: t, ctx: ctx}
 	b.client = must(azservicebus.NewClientFromConnectionString(b.Env["SERVICEBUS_CONNECTION_STRING"], &azservicebus.ClientOptions{
 		RetryOptions: azservicebus.RetryOptions{RetryDelay: time.Millisecond, MaxRetryDelay: time.Millisecond},
 	}))

@@ -10,8 +10,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azservicebus"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
-	"github.com/skewproxy/skewproxy/internal/hoptest"
 	"github.com/skewproxy/skewproxy/internal/proxy"
+	"github.com/skewproxy/skewproxy/internal/proxy/relaytest"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/servicebus"
@@ -21,7 +21,7 @@ import (
 // remote returns a broker whose clock is hours ahead: the local one, behind a relay that says so.
 func remote(t *testing.T, setup brokers.Setup) protocols.Upstream {
 	t.Parallel()
-	return protocols.Upstream{Addr: hoptest.Start(t, servicebus.Protocol, startBroker(t, setup), skew).Addr}
+	return protocols.Upstream{Addr: relaytest.Start(t, servicebus.Protocol, startBroker(t, setup), skew).Addr}
 }
 
 func (b *bench) knowsTheLock(e wire.Event) {
@@ -82,7 +82,7 @@ func TestConnectionStrings(t *testing.T) {
 			if c.local {
 				upstream.Local = true
 			}
-			p := hoptest.Start(t, servicebus.Protocol, upstream, nil, func(config *proxy.Config) {
+			p := relaytest.Start(t, servicebus.Protocol, upstream, nil, func(config *proxy.Config) {
 				if c.tls {
 					config.TLS = &tls.Config{}
 				}

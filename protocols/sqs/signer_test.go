@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skewproxy/skewproxy/internal/hoptest"
 	"github.com/skewproxy/skewproxy/internal/proxy"
+	"github.com/skewproxy/skewproxy/internal/proxy/relaytest"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -45,7 +45,7 @@ func signatureHolds(r *http.Request, body []byte) bool {
 }
 
 // strict starts a proxy to a TLS server that echoes requests, and refuses those whose signature is wrong.
-func strict(t *testing.T, s *settings, u *url.URL, decide func(*wire.Event)) *hoptest.Proxy {
+func strict(t *testing.T, s *settings, u *url.URL, decide func(*wire.Event)) *relaytest.Proxy {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body := must(io.ReadAll(r.Body))
 		if !signatureHolds(r, body) || r.Host != r.Context().Value(http.LocalAddrContextKey).(fmt.Stringer).String() {
@@ -55,7 +55,7 @@ func strict(t *testing.T, s *settings, u *url.URL, decide func(*wire.Event)) *ho
 	}))
 	t.Cleanup(server.Close)
 	s.Region = "eu-north-1"
-	return hoptest.Start(t, Protocol, protocols.Upstream{Addr: server.Listener.Addr().String(), TLS: true, URL: u}, decide, func(c *proxy.Config) {
+	return relaytest.Start(t, Protocol, protocols.Upstream{Addr: server.Listener.Addr().String(), TLS: true, URL: u}, decide, func(c *proxy.Config) {
 		c.Settings, c.Roots = s, x509.NewCertPool()
 		c.Roots.AddCert(server.Certificate())
 	})
@@ -66,7 +66,7 @@ func TestRequestsAreSignedAgain(t *testing.T) {
 	t.Setenv("SECRET", "named-secret")
 	t.Setenv("TOKEN", "named-token")
 	hurry := func(e *wire.Event) { e.Action.Hurry = e.Can.Has(wire.CanHurry) }
-	for name, p := range map[string]*hoptest.Proxy{
+	for name, p := range map[string]*relaytest.Proxy{
 		"variables": strict(t, &settings{Credentials: &credentials{"KEY", "SECRET", "TOKEN"}}, nil, hurry),
 		"the URL":   strict(t, &settings{}, must(url.Parse("https://NAMED:named-secret@h?session_token=named-token")), hurry),
 	} {

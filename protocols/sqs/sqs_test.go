@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/hoptest"
+	"github.com/skewproxy/skewproxy/internal/proxy/relaytest"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/internal/httprelay"
 	"github.com/skewproxy/skewproxy/wire"
@@ -25,7 +25,7 @@ func must[T any](value T, err error) T {
 }
 
 // canned is an upstream that gives each request the answer whose key stands in it.
-func canned(t *testing.T, answers map[string]string, decide func(*wire.Event)) *hoptest.Proxy {
+func canned(t *testing.T, answers map[string]string, decide func(*wire.Event)) *relaytest.Proxy {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		asked := r.Header.Get("X-Amz-Target") + r.URL.RawQuery + string(must(io.ReadAll(r.Body)))
 		for key, answer := range answers {
@@ -40,7 +40,7 @@ func canned(t *testing.T, answers map[string]string, decide func(*wire.Event)) *
 		t.Errorf("the upstream did not expect %s", asked)
 	}))
 	t.Cleanup(server.Close)
-	return hoptest.Start(t, Protocol, protocols.Upstream{Addr: server.Listener.Addr().String()}, decide)
+	return relaytest.Start(t, Protocol, protocols.Upstream{Addr: server.Listener.Addr().String()}, decide)
 }
 
 // send makes a JSON request, a query in the URL for "GET", or a form for no action.
@@ -62,7 +62,7 @@ func send(addr, action, body string) string {
 	return fmt.Sprint(resp.StatusCode, " ", string(must(io.ReadAll(resp.Body))))
 }
 
-func eventsOf(p *hoptest.Proxy, op wire.Op, side wire.Side) []wire.Event {
+func eventsOf(p *relaytest.Proxy, op wire.Op, side wire.Side) []wire.Event {
 	return slices.DeleteFunc(p.Events(), func(e wire.Event) bool { return !e.Is(op, side) })
 }
 
@@ -164,7 +164,7 @@ func TestWhatIsNotUnderstoodPassesUntouched(t *testing.T) {
 
 func TestEnvKeepsSDKsOffTheNetwork(t *testing.T) {
 	t.Setenv("AWS_ACCESS_KEY_ID", "own")
-	local := hoptest.Start(t, Protocol, protocols.Upstream{Addr: "127.0.0.1:1", URL: &url.URL{Path: "/42"}, Local: t}, nil)
+	local := relaytest.Start(t, Protocol, protocols.Upstream{Addr: "127.0.0.1:1", URL: &url.URL{Path: "/42"}, Local: t}, nil)
 	if local.Env["AWS_EC2_METADATA_DISABLED"] != "true" || local.Env["AWS_ACCESS_KEY_ID"] != "skewproxy" || local.Env["SQS_QUEUE_URL"] != "http://"+local.Addr+"/42/orders" {
 		t.Errorf("with a local broker: %v", local.Env)
 	}

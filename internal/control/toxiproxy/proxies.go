@@ -8,7 +8,7 @@ import (
 	"net"
 	"slices"
 
-	"github.com/skewproxy/skewproxy/internal/toxics"
+	"github.com/skewproxy/skewproxy/internal/proxy/toxics"
 )
 
 // Host runs the proxies.

@@ -10,7 +10,7 @@ import (
 	"github.com/Shopify/toxiproxy/v2/stream"
 	toxi "github.com/Shopify/toxiproxy/v2/toxics"
 
-	"github.com/skewproxy/skewproxy/internal/toxics"
+	"github.com/skewproxy/skewproxy/internal/proxy/toxics"
 )
 
 type toxic = toxi.ToxicWrapper

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/hoptest"
+	"github.com/skewproxy/skewproxy/internal/proxy/relaytest"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -45,14 +45,14 @@ func (*plain) Decode(req *Request) Call {
 	return call
 }
 
-func start(t *testing.T, addr string, decide func(*wire.Event)) *hoptest.Proxy {
+func start(t *testing.T, addr string, decide func(*wire.Event)) *relaytest.Proxy {
 	support := Support(0, wire.Publish)
 	support.Requests[wire.Publish] |= wire.CanFake | wire.CanDuplicate
 	protocol := protocols.Protocol{Support: support, New: func() protocols.Settings { return &plain{} }}
-	return hoptest.Start(t, protocol, protocols.Upstream{Addr: addr}, decide)
+	return relaytest.Start(t, protocol, protocols.Upstream{Addr: addr}, decide)
 }
 
-func front(t *testing.T, handler http.HandlerFunc, decide func(*wire.Event)) *hoptest.Proxy {
+func front(t *testing.T, handler http.HandlerFunc, decide func(*wire.Event)) *relaytest.Proxy {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return start(t, server.Listener.Addr().String(), decide)

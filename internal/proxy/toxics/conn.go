@@ -11,7 +11,7 @@ import (
 
 	"github.com/Shopify/toxiproxy/v2/stream"
 
-	"github.com/skewproxy/skewproxy/internal/rawtcp"
+	"github.com/skewproxy/skewproxy/internal/proxy/rawtcp"
 )
 
 const (

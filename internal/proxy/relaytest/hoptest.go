@@ -1,6 +1,6 @@
-// Package hoptest runs a relay in the real proxy, with a test's own decisions in
+// Package relaytest runs a relay in the real proxy, with a test's own decisions in
 // place of the faults.
-package hoptest
+package relaytest
 
 import (
 	"net/url"
