@@ -20,7 +20,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/skewproxy/skewproxy/assertions"
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/stage"
 	"github.com/skewproxy/skewproxy/internal/term"
@@ -111,7 +111,7 @@ func (r *Run) watch() {
 // announce stands in for the clients' processes, but only where they must finish
 // in time. Otherwise the end of a test is a stop, and not an early exit.
 func (r *Run) announce(kind wire.Kind) {
-	if slices.ContainsFunc(r.live.Scenario.Assertions, func(a panel.Spec) bool { return a.Type == "finishes" }) {
+	if slices.ContainsFunc(r.live.Scenario.Assertions, func(a judge.Spec) bool { return a.Type == "finishes" }) {
 		for client := range r.clients {
 			r.live.Engine.Observe(&wire.Event{Kind: kind, Client: client})
 		}

@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"github.com/skewproxy/skewproxy/internal/driver"
+	"github.com/skewproxy/skewproxy/internal/judge/trace"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/units"
-	"github.com/skewproxy/skewproxy/internal/trace"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
@@ -67,15 +67,15 @@ func faultKeys(f scenario.Fault) map[string]any {
 	return keys
 }
 
-func (s *Server) assertions() collection[panel.Spec, Assertion] {
-	return collection[panel.Spec, Assertion]{
+func (s *Server) assertions() collection[judge.Spec, Assertion] {
+	return collection[judge.Spec, Assertion]{
 		noun: "assertion", live: s.live, parse: (*scenario.Scenario).ParseAssertion,
-		nameOf: func(a *panel.Spec) *string { return &a.Name },
+		nameOf: func(a *judge.Spec) *string { return &a.Name },
 		add:    s.live.AddAssertion, replace: s.live.ReplaceAssertion, remove: s.live.RemoveAssertion,
 		list: func() (names []string, views []Assertion) {
 			specs := s.live.Engine.Assertions()
 			for _, a := range s.live.Verdict().Assertions {
-				if i := slices.IndexFunc(specs, func(spec panel.Spec) bool { return spec.Name == a.Name }); i >= 0 {
+				if i := slices.IndexFunc(specs, func(spec judge.Spec) bool { return spec.Name == a.Name }); i >= 0 {
 					names, views = append(names, a.Name), append(views, Assertion{a, specs[i].Keys()})
 				}
 			}

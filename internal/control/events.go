@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/trace"
+	"github.com/skewproxy/skewproxy/internal/judge/trace"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

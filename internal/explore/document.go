@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
@@ -63,7 +63,7 @@ func dropFinishes(mapping settings.Value) {
 	list, _ := mapping.Get("assertions")
 	var kept []*yaml.Node
 	for _, item := range list.Items() {
-		if spec, err := panel.ParseSpec(item); err != nil || spec.Type != finishes {
+		if spec, err := judge.ParseSpec(item); err != nil || spec.Type != finishes {
 			kept = append(kept, new(*item.Node))
 		}
 	}

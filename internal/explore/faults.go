@@ -14,11 +14,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skewproxy/skewproxy/assertions"
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
+	"github.com/skewproxy/skewproxy/internal/judge/trace"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/units"
-	"github.com/skewproxy/skewproxy/internal/trace"
 )
 
 // A fair fault may make any client slow, as when a lost message stays locked. So
@@ -128,7 +128,7 @@ func (s *faultSearch) addAssertions(sc *scenario.Scenario) {
 	if s.Runner.Driver {
 		own = slices.Concat(own, sc.DriverAssertions)
 	}
-	watched := slices.ContainsFunc(own, func(spec panel.Spec) bool { return spec.Type == idleHang })
+	watched := slices.ContainsFunc(own, func(spec judge.Spec) bool { return spec.Type == idleHang })
 	if added := []string{idleHang}; !watched && s.valid(variant{assertions: added}) {
 		s.added = added
 	}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/internal/brokers"
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/stage"
@@ -115,9 +115,9 @@ func forCommand(sc scenario.Scenario, driven bool) *scenario.Scenario {
 		sc.Assertions, sc.Declare = slices.Concat(sc.Assertions, sc.DriverAssertions), slices.Concat(sc.Declare, sc.Driver.Declare)
 	}
 	for _, kind := range assertions.Types() {
-		implied := kind.Name == panel.ClientExit || driven && kind.Driven
-		if implied && !slices.ContainsFunc(sc.Assertions, func(s panel.Spec) bool { return s.Type == kind.Name }) {
-			sc.Assertions = append(slices.Clip(sc.Assertions), panel.Implied(kind))
+		implied := kind.Name == judge.ClientExit || driven && kind.Driven
+		if implied && !slices.ContainsFunc(sc.Assertions, func(s judge.Spec) bool { return s.Type == kind.Name }) {
+			sc.Assertions = append(slices.Clip(sc.Assertions), judge.Implied(kind))
 		}
 	}
 	return &sc

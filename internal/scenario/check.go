@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
@@ -94,9 +94,9 @@ func (s *Scenario) named(name string, at settings.Value) ([]Proxy, error) {
 }
 
 func (s *Scenario) parseAssertions() (err error) {
-	var names panel.Panel
-	parse := func(list settings.Value) ([]panel.Spec, error) {
-		var specs []panel.Spec
+	var names judge.Panel
+	parse := func(list settings.Value) ([]judge.Spec, error) {
+		var specs []judge.Spec
 		for _, v := range list.Items() {
 			spec, err := s.ParseAssertion(v)
 			if err != nil {
@@ -117,8 +117,8 @@ func (s *Scenario) parseAssertions() (err error) {
 }
 
 // ParseAssertion reads an assertion, and refuses one that none of the scenario's protocols supports.
-func (s *Scenario) ParseAssertion(v settings.Value) (panel.Spec, error) {
-	spec, err := panel.ParseSpec(v)
+func (s *Scenario) ParseAssertion(v settings.Value) (judge.Spec, error) {
+	spec, err := judge.ParseSpec(v)
 	if err != nil || slices.ContainsFunc(s.Proxies, func(p Proxy) bool { return Judges(p.Entry, spec.Kind) }) {
 		return spec, err
 	}

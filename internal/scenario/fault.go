@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/skewproxy/skewproxy/faults"
-	"github.com/skewproxy/skewproxy/internal/engine"
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
+	"github.com/skewproxy/skewproxy/internal/judge/engine"
 	"github.com/skewproxy/skewproxy/internal/proxy/toxics"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
@@ -48,7 +48,7 @@ func (s *Scenario) parseFaults() error {
 		if err != nil {
 			return err
 		}
-		f.Name, err = panel.UniqueName(f.Name, f.Type, func(name string) bool {
+		f.Name, err = judge.UniqueName(f.Name, f.Type, func(name string) bool {
 			return slices.ContainsFunc(s.Faults, func(other Fault) bool { return other.Name == name })
 		})
 		if err != nil {

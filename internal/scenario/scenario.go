@@ -9,7 +9,7 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/driver"
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 	"github.com/skewproxy/skewproxy/wire"
@@ -75,8 +75,8 @@ type Scenario struct {
 
 	Proxies          []Proxy
 	Faults           []Fault
-	Assertions       []panel.Spec
-	DriverAssertions []panel.Spec
+	Assertions       []judge.Spec
+	DriverAssertions []judge.Spec
 }
 
 // Empty returns a scenario with no proxies, for a server that gets them later.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 )
@@ -48,7 +48,7 @@ func (l *Live) AddFault(f scenario.Fault) (name string, err error) {
 	if len(armed) >= MaxLive {
 		return "", fmt.Errorf("the limit of %d faults is reached; remove one", MaxLive)
 	}
-	f.Name, err = panel.UniqueName(f.Name, f.Type, func(name string) bool {
+	f.Name, err = judge.UniqueName(f.Name, f.Type, func(name string) bool {
 		return slices.ContainsFunc(armed, func(a Armed) bool { return a.Name == name })
 	})
 	if err != nil {
@@ -117,7 +117,7 @@ func (l *Live) disarm(name string) bool {
 }
 
 // AddAssertion starts an assertion on the events from now on, and returns its name.
-func (l *Live) AddAssertion(spec panel.Spec) (name string, err error) {
+func (l *Live) AddAssertion(spec judge.Spec) (name string, err error) {
 	l.changing.Lock()
 	defer l.changing.Unlock()
 	if len(l.Engine.Assertions()) >= MaxLive {
@@ -127,7 +127,7 @@ func (l *Live) AddAssertion(spec panel.Spec) (name string, err error) {
 }
 
 // ReplaceAssertion starts spec afresh in place of the assertion with its name.
-func (l *Live) ReplaceAssertion(spec panel.Spec) error {
+func (l *Live) ReplaceAssertion(spec judge.Spec) error {
 	l.changing.Lock()
 	defer l.changing.Unlock()
 	if !l.Engine.RemoveAssertion(spec.Name) {

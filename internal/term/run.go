@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/skewproxy/skewproxy/assertions"
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )
@@ -58,7 +58,7 @@ func (p *Printer) Run(run report.Run) {
 // writeGrounds says what a pass rests on, or which assertions could not tell.
 func writeGrounds(out *strings.Builder, run report.Run) {
 	for _, a := range run.Assertions {
-		if a.Verdict == run.Verdict && a.Reason != "" && (a.Type != panel.ClientExit || len(a.Findings) > 0) {
+		if a.Verdict == run.Verdict && a.Reason != "" && (a.Type != judge.ClientExit || len(a.Findings) > 0) {
 			out.WriteString(Lines("  ", a.Name+": "+a.Reason))
 		}
 	}
@@ -82,7 +82,7 @@ func (p *Printer) writeFindings(out *strings.Builder, findings []report.Finding)
 
 // writeOutput shows the end of the clients' output, where it may explain the result.
 func (p *Printer) writeOutput(out *strings.Builder, run report.Run) {
-	crashed := slices.ContainsFunc(run.Assertions, func(a report.Assertion) bool { return a.Type == panel.ClientExit && len(a.Findings) > 0 })
+	crashed := slices.ContainsFunc(run.Assertions, func(a report.Assertion) bool { return a.Type == judge.ClientExit && len(a.Findings) > 0 })
 	if run.Output == "" || !crashed && (run.Driver == nil || run.Driver.Broken == "") {
 		return
 	}

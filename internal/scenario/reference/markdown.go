@@ -6,8 +6,8 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/driver"
-	"github.com/skewproxy/skewproxy/internal/engine"
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
+	"github.com/skewproxy/skewproxy/internal/judge/engine"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
 )
@@ -86,7 +86,7 @@ func (p *page) scenarioKeys() {
 		{"Any fault", Keys("", &engine.FaultSpec{})},
 		{"match", Keys("", &match.Match{})},
 		{"A condition\n\nThe keys of a match from `proxy` to `outcome`, and these.", condition},
-		{"Any assertion", Keys("", &panel.Spec{})},
+		{"Any assertion", Keys("", &judge.Spec{})},
 	} {
 		p.heading("### " + part.title)
 		p.keys(part.keys)

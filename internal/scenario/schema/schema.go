@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/skewproxy/skewproxy/assertions"
-	"github.com/skewproxy/skewproxy/internal/engine"
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
+	"github.com/skewproxy/skewproxy/internal/judge/engine"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/internal/scenario/registry"
@@ -77,7 +77,7 @@ func faultKinds() (all []variant) {
 
 func assertionKinds() (all []variant) {
 	for _, kind := range assertions.Types() {
-		all = append(all, variant{kind.Name, kind.Summary, object(new(panel.Spec), kind.New())})
+		all = append(all, variant{kind.Name, kind.Summary, object(new(judge.Spec), kind.New())})
 	}
 	return all
 }

@@ -1,4 +1,4 @@
-package panel
+package judge
 
 import (
 	"github.com/skewproxy/skewproxy/assertions"

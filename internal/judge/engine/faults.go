@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/skewproxy/skewproxy/faults"
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/wire"
@@ -54,7 +54,7 @@ func (g *Engine) arm(spec FaultSpec) *armed {
 func (g *Engine) AddFault(spec FaultSpec) (name string, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if spec.Name, err = panel.UniqueName(spec.Name, spec.Type, func(name string) bool { return g.findFault(name) >= 0 }); err != nil {
+	if spec.Name, err = judge.UniqueName(spec.Name, spec.Type, func(name string) bool { return g.findFault(name) >= 0 }); err != nil {
 		return "", err
 	}
 	g.faults = append(g.faults, g.arm(spec))

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 	"github.com/skewproxy/skewproxy/wire"
@@ -26,7 +26,7 @@ func Check(path string) (run report.Run, err error) {
 
 // Judge judges the rest of a trace. The findings have no stories.
 func Judge(r *Reader) (report.Run, error) {
-	replay := replay{end: panel.Ending{CutShort: "The trace is cut off: the run that wrote it did not finish."}}
+	replay := replay{end: judge.Ending{CutShort: "The trace is cut off: the run that wrote it did not finish."}}
 	for {
 		e, note, err := r.Next()
 		if errors.Is(err, io.EOF) {
@@ -47,9 +47,9 @@ func Judge(r *Reader) (report.Run, error) {
 }
 
 type replay struct {
-	panel panel.Panel
+	panel judge.Panel
 	seq   uint64
-	end   panel.Ending
+	end   judge.Ending
 	ended bool
 }
 
@@ -88,7 +88,7 @@ func (r *replay) assert(n *Note) error {
 	if err != nil {
 		return err
 	}
-	spec, err := panel.ParseSpec(keys)
+	spec, err := judge.ParseSpec(keys)
 	if err != nil {
 		return err
 	}

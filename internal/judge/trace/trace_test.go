@@ -13,11 +13,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/skewproxy/skewproxy/assertions"
-	"github.com/skewproxy/skewproxy/internal/engine"
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
+	"github.com/skewproxy/skewproxy/internal/judge/engine"
+	"github.com/skewproxy/skewproxy/internal/judge/trace"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario"
-	"github.com/skewproxy/skewproxy/internal/trace"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
@@ -45,7 +45,7 @@ func record(t testing.TB, path, faults string, events []wire.Event) report.Run {
 		_, _ = g.AddFault(f.FaultSpec)
 	}
 	for _, kind := range assertions.Types() {
-		_, _ = g.AddAssertion(panel.Implied(kind))
+		_, _ = g.AddAssertion(judge.Implied(kind))
 	}
 	for _, e := range append(events, wire.Event{Kind: wire.Stopping}) {
 		time.Sleep(e.At)

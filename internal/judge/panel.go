@@ -1,6 +1,6 @@
-// Package panel gives a run's events to its assertions, and their results one
+// Package judge gives a run's events to its assertions, and their results one
 // verdict. A live run and a trace that is judged again both use it.
-package panel
+package judge
 
 import (
 	"fmt"

@@ -4,15 +4,15 @@ import (
 	"errors"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
+	"github.com/skewproxy/skewproxy/internal/judge/trace"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
-	"github.com/skewproxy/skewproxy/internal/trace"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
 // AddAssertion starts an assertion on the events from now on, and returns its name.
-func (g *Engine) AddAssertion(spec panel.Spec) (name string, err error) {
+func (g *Engine) AddAssertion(spec judge.Spec) (name string, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if spec.Name, err = g.panel.Add(spec); err != nil {
@@ -36,7 +36,7 @@ func (g *Engine) RemoveAssertion(name string) bool {
 }
 
 // Assertions lists the assertions.
-func (g *Engine) Assertions() []panel.Spec {
+func (g *Engine) Assertions() []judge.Spec {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.panel.Specs()
@@ -70,8 +70,8 @@ func (g *Engine) Verdict(others []report.Fault) report.Run {
 	return g.panel.Judge(g.about, g.ending(others))
 }
 
-func (g *Engine) ending(others []report.Fault) panel.Ending {
-	return panel.Ending{At: g.Now(), Faults: append(g.tallies(), others...)}
+func (g *Engine) ending(others []report.Fault) judge.Ending {
+	return judge.Ending{At: g.Now(), Faults: append(g.tallies(), others...)}
 }
 
 // Finish ends the trace and returns the result, with its stories. cutShort says

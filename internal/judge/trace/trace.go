@@ -5,7 +5,7 @@
 package trace
 
 import (
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -28,7 +28,7 @@ type Note struct {
 	Retract string `json:"retract,omitzero"`
 	// Reset makes every assertion start again.
 	Reset bool          `json:"reset,omitzero"`
-	End   *panel.Ending `json:"end,omitzero"`
+	End   *judge.Ending `json:"end,omitzero"`
 }
 
 // Store keeps a run's events. Only Find may be called concurrently with the others.

@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/panel"
+	"github.com/skewproxy/skewproxy/internal/judge"
+	"github.com/skewproxy/skewproxy/internal/judge/trace"
 	"github.com/skewproxy/skewproxy/internal/report"
-	"github.com/skewproxy/skewproxy/internal/trace"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
@@ -27,7 +27,7 @@ type Engine struct {
 
 	mu        sync.Mutex
 	store     trace.Store
-	panel     panel.Panel
+	panel     judge.Panel
 	seq       uint64
 	faults    []*armed
 	listeners []*listener
