@@ -21,8 +21,8 @@ import (
 
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/internal/judge"
+	"github.com/skewproxy/skewproxy/internal/run/testbed"
 	"github.com/skewproxy/skewproxy/internal/scenario"
-	"github.com/skewproxy/skewproxy/internal/stage"
 	"github.com/skewproxy/skewproxy/internal/term"
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -35,7 +35,7 @@ type Run struct {
 	Settings
 
 	t       testing.TB
-	live    *stage.Live
+	live    *testbed.Live
 	clients []Settings
 	ctx     context.Context
 	finish  func() Result
@@ -75,7 +75,7 @@ func start(t testing.TB, options []Option, load func(scenario.Overrides) (*scena
 	sc, err := load(c.Overrides)
 	r.must(err)
 	log := zerolog.New(zerolog.ConsoleWriter{Out: t.Output(), NoColor: true, PartsExclude: []string{zerolog.TimestampFieldName}})
-	r.live, err = stage.OpenLive(t.Context(), sc, stage.Options{
+	r.live, err = testbed.OpenLive(t.Context(), sc, testbed.Options{
 		Seed: c.seed, Trace: c.trace, Log: log.Level(zerolog.WarnLevel), Repeat: fmt.Sprintf("add the option skewtest.Seed(%d)", c.seed),
 	})
 	r.must(err)
@@ -95,7 +95,7 @@ func (r *Run) watch() {
 	ctx, endClients := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		r.live.Await(ctx, stage.Limits{Duration: sc.Duration, Until: sc.Until, FailFast: sc.FailFast})
+		r.live.Await(ctx, testbed.Limits{Duration: sc.Duration, Until: sc.Until, FailFast: sc.FailFast})
 		endClients()
 	})
 	r.ctx = ctx

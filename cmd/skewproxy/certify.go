@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skewproxy/skewproxy/internal/certify"
 	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/run/certify"
 	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )
 

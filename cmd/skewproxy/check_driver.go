@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skewproxy/skewproxy/assertions"
-	"github.com/skewproxy/skewproxy/internal/certify"
 	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/run/certify"
 )
 
 func init() { register(newCheckDriverCommand) }

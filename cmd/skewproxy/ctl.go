@@ -17,9 +17,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skewproxy/skewproxy/internal/control"
-	"github.com/skewproxy/skewproxy/internal/control/toxiproxy"
 	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/run/control"
+	"github.com/skewproxy/skewproxy/internal/run/control/toxiproxy"
 	"github.com/skewproxy/skewproxy/internal/term"
 	"github.com/skewproxy/skewproxy/wire"
 )

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skewproxy/skewproxy/internal/demo"
 	"github.com/skewproxy/skewproxy/internal/report"
-	"github.com/skewproxy/skewproxy/internal/runner"
+	"github.com/skewproxy/skewproxy/internal/run/demo"
+	"github.com/skewproxy/skewproxy/internal/run/runner"
 )
 
 func init() { register(newDemoCommand) }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skewproxy/skewproxy/internal/runner"
+	"github.com/skewproxy/skewproxy/internal/run/runner"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )

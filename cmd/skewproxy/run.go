@@ -8,7 +8,7 @@ import (
 
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/internal/report"
-	"github.com/skewproxy/skewproxy/internal/runner"
+	"github.com/skewproxy/skewproxy/internal/run/runner"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 )
 

@@ -22,11 +22,11 @@ import (
 	"github.com/rs/zerolog/log"
 	"github.com/spf13/cobra"
 
-	"github.com/skewproxy/skewproxy/internal/control"
 	"github.com/skewproxy/skewproxy/internal/report"
-	"github.com/skewproxy/skewproxy/internal/runner"
+	"github.com/skewproxy/skewproxy/internal/run/control"
+	"github.com/skewproxy/skewproxy/internal/run/runner"
+	"github.com/skewproxy/skewproxy/internal/run/testbed"
 	"github.com/skewproxy/skewproxy/internal/scenario"
-	"github.com/skewproxy/skewproxy/internal/stage"
 	"github.com/skewproxy/skewproxy/internal/term"
 )
 
@@ -85,7 +85,7 @@ func (c *serveCommand) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	live, err := stage.OpenLive(ctx, sc, options)
+	live, err := testbed.OpenLive(ctx, sc, options)
 	if err != nil {
 		return err
 	}
@@ -110,12 +110,12 @@ func (c *serveCommand) load(args []string) (*scenario.Scenario, error) {
 }
 
 // stageOptions also returns the trace's path within --out.
-func (c *serveCommand) stageOptions(sc *scenario.Scenario, args []string) (o stage.Options, trace string, err error) {
+func (c *serveCommand) stageOptions(sc *scenario.Scenario, args []string) (o testbed.Options, trace string, err error) {
 	repeat := slices.Concat([]string{"skewproxy", "serve"}, args, c.Flags(), []string{"--seed", strconv.FormatUint(c.seed, 10)})
 	if c.config != "" {
 		repeat = append(repeat, "--config", c.config)
 	}
-	o = stage.Options{Seed: c.seed, Log: c.log, Repeat: report.Command(repeat...)}
+	o = testbed.Options{Seed: c.seed, Log: c.log, Repeat: report.Command(repeat...)}
 	if c.runFlags.out == "" {
 		return o, "", nil
 	}
@@ -128,7 +128,7 @@ func (c *serveCommand) stageOptions(sc *scenario.Scenario, args []string) (o sta
 }
 
 // serve returns when the judging has ended and the control port is closed.
-func (c *serveCommand) serve(ctx context.Context, live *stage.Live, listener net.Listener) (cutShort string, err error) {
+func (c *serveCommand) serve(ctx context.Context, live *testbed.Live, listener net.Listener) (cutShort string, err error) {
 	bound := listener.Addr().(*net.TCPAddr)
 	api := control.New(live, control.Options{Token: os.Getenv(tokenVariable), Host: bound.IP.String(), Version: fullVersion()})
 	if err := c.configure(api); err != nil {
@@ -148,7 +148,7 @@ func (c *serveCommand) serve(ctx context.Context, live *stage.Live, listener net
 	if err := c.announce(live, api, bound); err != nil {
 		return "", err
 	}
-	live.Await(ctx, stage.Limits{Duration: c.Duration, FailFast: c.FailFast})
+	live.Await(ctx, testbed.Limits{Duration: c.Duration, FailFast: c.FailFast})
 	return c.endJudging(live), nil
 }
 
@@ -167,7 +167,7 @@ func (c *serveCommand) configure(api *control.Server) error {
 }
 
 // endJudging lets a second signal skip the wait for deadlines, and still get reports.
-func (c *serveCommand) endJudging(live *stage.Live) (cutShort string) {
+func (c *serveCommand) endJudging(live *testbed.Live) (cutShort string) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	notice := time.AfterFunc(2*time.Second, func() { c.log.Info().Msg("waiting for open deadlines; signal again to skip that") })
@@ -186,7 +186,7 @@ type readiness struct {
 	Env     map[string]string `json:"env"`
 }
 
-func (c *serveCommand) announce(live *stage.Live, api *control.Server, bound net.Addr) error {
+func (c *serveCommand) announce(live *testbed.Live, api *control.Server, bound net.Addr) error {
 	env, err := live.Env(0)
 	if err != nil {
 		return err

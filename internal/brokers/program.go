@@ -11,7 +11,7 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/child"
+	"github.com/skewproxy/skewproxy/internal/run/process"
 )
 
 const (
@@ -38,18 +38,18 @@ func (p Program) Find() (string, error) {
 }
 
 // Server is a broker's process.
-type Server struct{ process *child.Process }
+type Server struct{ process *process.Process }
 
 // Launch starts cmd and calls ready until it returns nil. If cmd exits first,
 // the error holds the end of its output. A Stdout that is set gets both streams.
 func Launch(ctx context.Context, cmd *exec.Cmd, ready func(context.Context) error) (*Server, error) {
-	var output child.Tail
+	var output process.Tail
 	var both io.Writer = &output
 	if cmd.Stdout != nil {
 		both = io.MultiWriter(&output, cmd.Stdout)
 	}
 	cmd.Stdout, cmd.Stderr = both, both
-	process, err := child.Start(cmd)
+	process, err := process.Start(cmd)
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", cmd.Path, err)
 	}

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
-	"github.com/skewproxy/skewproxy/internal/driver"
 	"github.com/skewproxy/skewproxy/internal/judge"
+	"github.com/skewproxy/skewproxy/internal/run/driver"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 	"github.com/skewproxy/skewproxy/wire"

@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
-	"github.com/skewproxy/skewproxy/internal/child"
+	"github.com/skewproxy/skewproxy/internal/run/process"
 )
 
 // accountKey is the emulator's published key, which applications have built in.
@@ -30,7 +30,7 @@ var listening = regexp.MustCompile(`(?s)Blob service is successfully listening a
 // process is a running Azurite.
 type process struct {
 	server      *brokers.Server
-	output      child.Tail
+	output      process.Tail
 	dir         string
 	blob, queue string // host:port
 }

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
-	"github.com/skewproxy/skewproxy/internal/child"
+	"github.com/skewproxy/skewproxy/internal/run/process"
 )
 
 const (
@@ -56,7 +56,7 @@ func (o *Options) Start(ctx context.Context, pool *brokers.Pool, run int) (broke
 // process is a running moto_server.
 type process struct {
 	server    *brokers.Server
-	output    child.Tail
+	output    process.Tail
 	dir, addr string
 }
 

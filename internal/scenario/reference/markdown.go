@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
-	"github.com/skewproxy/skewproxy/internal/driver"
 	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/judge/engine"
+	"github.com/skewproxy/skewproxy/internal/run/driver"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
 )

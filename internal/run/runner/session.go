@@ -1,0 +1,171 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/internal/run/process"
+	"github.com/skewproxy/skewproxy/internal/run/testbed"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+const (
+	tick = 100 * time.Millisecond
+	// maxOvertime bounds the wait for deadlines, which a lock of hours would stretch.
+	maxOvertime = 10 * time.Minute
+)
+
+// session is a run in progress.
+type session struct {
+	Options
+	stage   *testbed.Stage
+	dir     string
+	clients []*client
+	output  process.Tail
+	logErr  error
+	// stopping is set once an exit is no longer the client's own doing.
+	stopping atomic.Bool
+}
+
+// play runs the clients to the end. It says why the run was cut short, if it
+// was, or returns the error that kept it from beginning.
+func (s *session) play(ctx context.Context) (cutShort string, err error) {
+	sc, engine := s.stage.Scenario, s.stage.Engine
+	if err := s.prepare(ctx); err != nil {
+		return "", err
+	}
+	var until <-chan struct{}
+	if sc.Until != nil {
+		until, _ = engine.Await(*sc.Until)
+	}
+	defer s.stop()
+	for _, start := range sc.Start {
+		c := s.clients[start.Client]
+		if c.after = start.After; start.When != nil {
+			c.condition, _ = engine.Await(*start.When)
+		}
+	}
+	if cutShort, err = s.wait(ctx, until); err != nil || cutShort != "" {
+		return cutShort, err
+	}
+	if i := slices.IndexFunc(s.clients, func(c *client) bool { return c.process == nil }); i >= 0 {
+		cutShort = fmt.Sprintf("Client %d never started: what it waited for did not happen.", i)
+	}
+	return cutShort, nil
+}
+
+func (s *session) prepare(ctx context.Context) error {
+	sc := s.stage.Scenario
+	if err := s.stage.Reach(ctx); err != nil {
+		return err
+	}
+	for i := range sc.Clients {
+		env, err := s.stage.Env(i)
+		if err != nil {
+			return err
+		}
+		s.clients = append(s.clients, &client{session: s, index: i, env: env, gone: make(chan struct{})})
+	}
+	return nil
+}
+
+// wait returns when the run is over: the clients have exited, or its time is up
+// and the deadlines that were open then have been seen through.
+func (s *session) wait(ctx context.Context, until <-chan struct{}) (cutShort string, err error) {
+	engine := s.stage.Engine
+	ticker, due := time.NewTicker(tick), time.After(s.stage.Scenario.Duration)
+	defer ticker.Stop()
+	ending := wire.Forever
+	for {
+		if ending == wire.Forever {
+			if err := s.startDue(); err != nil {
+				return "", err
+			}
+		}
+		if s.decided() || s.exited() {
+			return "", nil
+		}
+		if s.stage.Store.Err() != nil {
+			return "The trace could not be written.", nil
+		}
+		if now := engine.Now(); now > ending && (!engine.Pending(ending) || now > ending+maxOvertime) {
+			return "", nil
+		}
+		select {
+		case <-ctx.Done():
+			return "The run was interrupted.", nil
+		case <-until:
+			ending, until, due = engine.Now(), nil, nil
+		case <-due:
+			engine.Observe(&wire.Event{Kind: wire.Due})
+			ending, until, due = engine.Now(), nil, nil
+		case <-ticker.C:
+		}
+	}
+}
+
+func (s *session) startDue() error {
+	for _, c := range s.clients {
+		if c.process == nil && c.due() {
+			if err := c.start(); err != nil {
+				return fmt.Errorf("can't start the command: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+// decided reports whether going on could change nothing that was asked for.
+func (s *session) decided() bool {
+	failFast := s.stage.Scenario.FailFast
+	if !failFast && !s.Driver && s.Progress == nil {
+		return false
+	}
+	run := s.stage.Verdict()
+	if s.Progress != nil {
+		s.Progress(run)
+	}
+	return failFast && run.Verdict == assertions.Fail || run.Driver != nil && run.Driver.Broken+run.Driver.Unsupported != ""
+}
+
+// exited reports whether every client has exited, or waits for traffic that can no longer come.
+func (s *session) exited() bool {
+	return !slices.ContainsFunc(s.clients, func(c *client) bool {
+		if c.process == nil {
+			return c.condition == nil || closed(c.condition)
+		}
+		return !closed(c.gone)
+	})
+}
+
+// stop ends the judging, and then the clients.
+func (s *session) stop() {
+	for _, c := range s.clients {
+		c.settle()
+	}
+	s.stage.Engine.Observe(&wire.Event{Kind: wire.Stopping})
+	s.stopping.Store(true)
+	var stopping sync.WaitGroup
+	for _, c := range s.clients {
+		stopping.Go(c.stop)
+	}
+	stopping.Wait()
+	for _, c := range s.clients {
+		s.logErr = errors.Join(s.logErr, c.log.close())
+	}
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

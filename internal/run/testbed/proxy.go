@@ -1,0 +1,138 @@
+package testbed
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"strconv"
+
+	"github.com/skewproxy/skewproxy/internal/brokers"
+	"github.com/skewproxy/skewproxy/internal/proxy"
+	"github.com/skewproxy/skewproxy/internal/proxy/toxics"
+	"github.com/skewproxy/skewproxy/internal/scenario"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// Proxy is one of a stage's proxies.
+type Proxy struct {
+	Spec   scenario.Proxy
+	Toxics *toxics.Set
+	// Running is nil while the proxy is not listening.
+	Running *proxy.Proxy
+	broker  brokers.Broker // nil for a remote upstream
+}
+
+// prepare starts a proxy's local broker, if it has one.
+func (s *Stage) prepare(ctx context.Context, spec scenario.Proxy) (*Proxy, error) {
+	name := fnv.New64a()
+	name.Write([]byte(spec.Name))
+	p := &Proxy{Spec: spec, Toxics: toxics.NewSet(s.options.Seed ^ name.Sum64())}
+	if spec.Upstream != "" {
+		return p, nil
+	}
+	if spec.Broker == nil {
+		return nil, fmt.Errorf("proxy %s: %s has no local broker; name one with upstream or --upstream HOST:PORT", spec.Name, spec.Protocol)
+	}
+	var err error
+	if p.broker, err = spec.Broker.Start(ctx, s.options.Pool, s.run); err != nil {
+		return nil, fmt.Errorf("proxy %s: %w", spec.Name, err)
+	}
+	return p, nil
+}
+
+func (s *Stage) listen(p *Proxy) (err error) {
+	config := proxy.Config{
+		Name: p.Spec.Name, Settings: p.Spec.Settings, Entity: s.Scenario.Entity, Listen: p.Spec.Listen,
+		Clients: s.Scenario.Clients, Shared: p.Spec.Shared,
+		Upstream: p.Spec.Remote, Roots: p.Spec.Roots, Toxics: p.Toxics, Log: s.options.Log,
+	}
+	if p.broker != nil {
+		if config.Upstream = p.broker.Upstream(); config.Upstream.Local == nil {
+			config.Upstream.Local = p.broker
+		}
+	}
+	if p.Spec.TLS {
+		if err := s.makeAuthority(); err != nil {
+			return err
+		}
+		config.TLS = s.ca.Server()
+	}
+	p.Running, err = proxy.Start(config, s.Engine)
+	return err
+}
+
+func (p *Proxy) close() error {
+	if p.Running != nil {
+		p.Running.Close()
+	}
+	broker := p.broker
+	if p.broker = nil; broker == nil {
+		return nil
+	}
+	return broker.Close()
+}
+
+// Reach checks that every remote upstream takes a connection.
+func (s *Stage) Reach(ctx context.Context) error {
+	for _, p := range s.Proxies() {
+		if p.Spec.Upstream != "" {
+			if err := p.Running.Reach(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Conns counts a client's open connections.
+func (s *Stage) Conns(client int) (n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range s.proxies {
+		if p.Running != nil {
+			n += p.Running.Conns(client)
+		}
+	}
+	return n
+}
+
+// setups lists what is to be made on a proxy's broker.
+func (s *Stage) setups(p *Proxy) (own []brokers.Setup) {
+	for _, setup := range s.Scenario.Setup {
+		if p.broker != nil && (setup.Proxy == "" || setup.Proxy == p.Spec.Name) {
+			own = append(own, setup)
+		}
+	}
+	return own
+}
+
+// fill makes the entities. A broker with no setup still gets the scenario's entity, empty.
+func (s *Stage) fill(ctx context.Context) error {
+	for _, p := range s.proxies {
+		setups := s.setups(p)
+		if p.broker != nil && len(s.Scenario.Setup) == 0 {
+			setups = []brokers.Setup{{Entity: s.Scenario.Entity}}
+		}
+		for _, setup := range setups {
+			if err := p.broker.Fill(ctx, setup); err != nil {
+				return fmt.Errorf("proxy %s: set up %q: %w", p.Spec.Name, setup.Entity, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Stage) announceSetup() {
+	for _, p := range s.proxies {
+		for _, setup := range s.setups(p) {
+			e := wire.Event{Kind: wire.Setup, Proxy: p.Spec.Name, Entity: setup.Entity}
+			if _, delivers := p.Spec.Entry.Support.Replies[wire.Deliver]; delivers {
+				e.Count = setup.Messages
+			}
+			for i := range setup.Partitions {
+				e.Items = append(e.Items, wire.Item{Partition: strconv.Itoa(i)})
+			}
+			s.Engine.Observe(&e)
+		}
+	}
+}

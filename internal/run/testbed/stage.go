@@ -1,0 +1,188 @@
+// Package testbed sets a scenario up, short of its command: brokers, proxies,
+// faults and assertions around one engine.
+package testbed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/skewproxy/skewproxy/internal/brokers"
+	"github.com/skewproxy/skewproxy/internal/judge/engine"
+	"github.com/skewproxy/skewproxy/internal/judge/trace"
+	"github.com/skewproxy/skewproxy/internal/proxy/certs"
+	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/scenario"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// Options is what a stage needs beyond its scenario.
+type Options struct {
+	Seed uint64
+	// Repeat is the command that repeats the run.
+	Repeat string
+	// Trace is the trace file to write. With none, only a window of events is kept.
+	Trace string
+	// Pool shares costly brokers between runs. With none, the stage has its own.
+	Pool *brokers.Pool
+	Log  zerolog.Logger
+}
+
+// Stage is a scenario that is ready for clients. It is safe for concurrent use.
+type Stage struct {
+	Scenario *scenario.Scenario
+	Engine   *engine.Engine
+	Store    trace.Store
+
+	options Options
+	ownPool brokers.Pool
+	run     int
+
+	mu      sync.Mutex
+	proxies []*Proxy
+	toxics  []scenario.Fault
+	ca      *certs.Authority
+	caDir   string
+}
+
+// Open starts and fills the brokers, then starts the clock and the proxies.
+func Open(ctx context.Context, sc *scenario.Scenario, o Options) (*Stage, error) {
+	s := &Stage{Scenario: sc, options: o}
+	if o.Pool == nil {
+		s.options.Pool = &s.ownPool
+	}
+	s.run = s.options.Pool.NextRun()
+	if err := s.open(ctx); err != nil {
+		s.Close()
+		if s.Store != nil {
+			_ = s.Store.Close() // err is the one to report
+		}
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Stage) open(ctx context.Context) error {
+	for _, spec := range s.Scenario.Proxies {
+		p, err := s.prepare(ctx, spec)
+		if err != nil {
+			return err
+		}
+		s.proxies = append(s.proxies, p)
+	}
+	if err := s.fill(ctx); err != nil {
+		return err
+	}
+	if err := s.startEngine(); err != nil {
+		return err
+	}
+	for _, f := range s.Scenario.Faults {
+		if err := s.arm(f); err != nil {
+			return err
+		}
+	}
+	for _, spec := range s.Scenario.Assertions {
+		if _, err := s.Engine.AddAssertion(spec); err != nil {
+			return err
+		}
+	}
+	s.Declare(s.Scenario.Declare)
+	s.announceSetup()
+	for _, p := range s.proxies {
+		if err := s.listen(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Stage) startEngine() error {
+	sc := s.Scenario
+	about := report.About{Scenario: sc.Name, Summary: sc.Summary, Seed: s.options.Seed, Repeat: s.options.Repeat, Started: time.Now().UTC()}
+	about.Params = report.RedactParams(sc.Params)
+	s.Store = new(trace.Window)
+	if s.options.Trace != "" {
+		writer, err := trace.Create(s.options.Trace, about)
+		if err != nil {
+			return err
+		}
+		s.Store = writer
+	}
+	s.Engine = engine.New(about, s.Store)
+	return nil
+}
+
+// Declare records what the clients promise.
+func (s *Stage) Declare(promises []wire.Promise) {
+	for _, promise := range promises {
+		s.Engine.Observe(&wire.Event{Kind: wire.Declared, Native: string(promise)})
+	}
+}
+
+func (s *Stage) arm(f scenario.Fault) error {
+	if f.Toxic == nil {
+		_, err := s.Engine.AddFault(f.FaultSpec)
+		return err
+	}
+	s.toxics = append(s.toxics, f)
+	for _, p := range s.proxies {
+		if f.Match.Proxy == "" || f.Match.Proxy == p.Spec.Name {
+			if err := p.Toxics.Add(f.Name, f.Toxic); err != nil {
+				return fmt.Errorf("toxic %s: %w", f.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Stage) toxicTallies() []report.Fault {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var tallies []report.Fault
+	for _, f := range s.toxics {
+		tally := f.Tally()
+		for _, p := range s.proxies {
+			matched, fired := p.Toxics.Counts(f.Name)
+			tally.Matched, tally.Fired = tally.Matched+matched, tally.Fired+fired
+		}
+		tallies = append(tallies, tally)
+	}
+	return tallies
+}
+
+// Proxies lists the proxies, in the scenario's order.
+func (s *Stage) Proxies() []*Proxy {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.proxies)
+}
+
+// Verdict returns the result so far, without stories.
+func (s *Stage) Verdict() report.Run { return s.Engine.Verdict(s.toxicTallies()) }
+
+// Finish closes the stage and its trace, and returns the result. cutShort says
+// why the run did not take its course, if it did not. The result stands even
+// when there is an error, which is the trace's.
+func (s *Stage) Finish(cutShort string) (report.Run, error) {
+	s.Close()
+	return s.Engine.Finish(s.toxicTallies(), cutShort)
+}
+
+// Close ends the proxies and the brokers, and removes the stage's files.
+func (s *Stage) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var errs []error
+	for _, p := range s.proxies {
+		errs = append(errs, p.close())
+	}
+	if err := errors.Join(append(errs, s.ownPool.Close(), os.RemoveAll(s.caDir))...); err != nil {
+		s.options.Log.Warn().Err(err).Msg("could not clean up")
+	}
+}
