@@ -21,9 +21,9 @@ import (
 
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/internal/judge"
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 	"github.com/skewproxy/skewproxy/internal/run/testbed"
 	"github.com/skewproxy/skewproxy/internal/scenario"
-	"github.com/skewproxy/skewproxy/internal/term"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
@@ -124,7 +124,7 @@ func (r *Run) result() Result {
 		r.t.Errorf("skewtest: %v", err)
 	}
 	var text strings.Builder
-	term.New(&text).Run(run)
+	terminal.New(&text).Run(run)
 	result := Result{Verdict: run.Verdict, Text: text.String(), Assertions: map[string]assertions.Result{}}
 	for _, a := range run.Assertions {
 		own := assertions.Result{Verdict: a.Verdict, Reason: a.Reason}

@@ -12,35 +12,35 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skewproxy/skewproxy/internal/report"
-	"github.com/skewproxy/skewproxy/internal/term"
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 )
 
 func (a *app) printStatus(status report.Status, name, note, detail string) {
-	style := term.Yellow
+	style := terminal.Yellow
 	switch status {
 	case report.StatusPass:
-		style = term.Green
+		style = terminal.Green
 	case report.StatusFail, report.StatusFlaky, report.StatusStale, report.StatusBroken:
-		style = term.Red
+		style = terminal.Red
 	}
-	line := a.out.Paint(style, fmt.Sprintf("%-13s", strings.ToUpper(string(status)))) + " " + term.Text(name)
+	line := a.out.Paint(style, fmt.Sprintf("%-13s", strings.ToUpper(string(status)))) + " " + terminal.Text(name)
 	if note != "" {
-		line += "  " + a.out.Paint(term.Dim, note)
+		line += "  " + a.out.Paint(terminal.Dim, note)
 	}
 	a.out.Printf("%s\n", line)
 	if detail != "" {
-		a.out.Printf("%14s%s\n", "", term.Text(detail))
+		a.out.Printf("%14s%s\n", "", terminal.Text(detail))
 	}
 }
 
 // printOutput shows the last lines of a driver's log.
 func (a *app) printOutput(output string) {
 	lines := strings.Split(report.Redact(output), "\n")
-	a.out.Printf("%s", term.Lines("              | ", strings.Join(lines[max(0, len(lines)-8):], "\n")))
+	a.out.Printf("%s", terminal.Lines("              | ", strings.Join(lines[max(0, len(lines)-8):], "\n")))
 }
 
 func (a *app) printTotals(r report.Report) {
-	a.out.Printf("\n%s  %s: %s\n", a.out.Verdict(r.Verdict), term.Text(r.Title()), term.Text(r.Totals()))
+	a.out.Printf("\n%s  %s: %s\n", a.out.Verdict(r.Verdict), terminal.Text(r.Title()), terminal.Text(r.Totals()))
 }
 
 // splitOneAtDash is splitAtDash for a command that takes one name.

@@ -18,9 +18,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 	"github.com/skewproxy/skewproxy/internal/run/control"
 	"github.com/skewproxy/skewproxy/internal/run/control/toxiproxy"
-	"github.com/skewproxy/skewproxy/internal/term"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
@@ -80,7 +80,7 @@ func list[T any](ctx context.Context, c *ctl, path string, line func(T) string) 
 	var all []T
 	err := c.client.Call(ctx, "GET", path, "", &all)
 	for _, one := range all {
-		c.out.Printf("%s\n", term.Text(line(one)))
+		c.out.Printf("%s\n", terminal.Text(line(one)))
 	}
 	return err
 }
@@ -91,7 +91,7 @@ func (c *ctl) collection(noun, path, example string, listAll action) *cobra.Comm
 		if err := c.client.Call(ctx, "POST", path, args[0], &added); err != nil {
 			return err
 		}
-		c.out.Printf("%s\n", term.Text(added.Name))
+		c.out.Printf("%s\n", terminal.Text(added.Name))
 		return nil
 	})
 	add.Example = fmt.Sprintf("  skewproxy ctl %s add %s", noun, example)
@@ -124,7 +124,7 @@ func describeProxy(p toxiproxy.Status) string {
 	for _, t := range p.Toxics {
 		line += fmt.Sprintf("  [%s fired %d]", t.Name, t.Fired)
 	}
-	return term.Text(line)
+	return terminal.Text(line)
 }
 
 func (c *ctl) proxyCommand() *cobra.Command {
@@ -135,7 +135,7 @@ func (c *ctl) proxyCommand() *cobra.Command {
 		if err := c.client.Call(ctx, "POST", "/proxies", string(body), &p); err != nil {
 			return err
 		}
-		c.out.Printf("%s\n", term.Text(p.Listen))
+		c.out.Printf("%s\n", terminal.Text(p.Listen))
 		return nil
 	})
 	add.Flags().StringVar(&p.Listen, "listen", "", "listen at `ADDR` (default: a free port)")
@@ -178,10 +178,10 @@ func (c *ctl) waitCommand() *cobra.Command {
 		var e wire.Event
 		err := c.client.Call(ctx, "POST", fmt.Sprintf("/v1/wait?since=%d&timeout=%s", since, url.QueryEscape(timeout.String())), args[0], &e)
 		if refused, ok := errors.AsType[*control.Refusal](err); ok && refused.Status == http.StatusRequestTimeout {
-			fmt.Fprintln(c.stderr, term.Text(err.Error()))
+			fmt.Fprintln(c.stderr, terminal.Text(err.Error()))
 			return exitCode(report.ExitFail)
 		} else if err == nil {
-			c.out.Printf("%d  %s\n", e.Seq, term.Text(report.Describe(&e)))
+			c.out.Printf("%d  %s\n", e.Seq, terminal.Text(report.Describe(&e)))
 		}
 		return err
 	})

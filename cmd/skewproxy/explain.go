@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 	"github.com/skewproxy/skewproxy/internal/scenario/reference"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
-	"github.com/skewproxy/skewproxy/internal/term"
 )
 
 func init() { register(newExplainCommand) }
@@ -53,7 +53,7 @@ func (a *app) explain(asked string) error {
 }
 
 func (a *app) describe(kind string, e reference.Entry) {
-	a.out.Printf("%s (%s)\n  %s\n\n", a.out.Paint(term.Bold, e.Name), kind, e.Summary)
+	a.out.Printf("%s (%s)\n  %s\n\n", a.out.Paint(terminal.Bold, e.Name), kind, e.Summary)
 	var keys, support [][2]string
 	for _, key := range e.Keys {
 		if key.Default != "" && key.Doc != "" {
@@ -67,7 +67,7 @@ func (a *app) describe(kind string, e reference.Entry) {
 	switch kind {
 	case "scenario":
 		a.table("Parameters, for --set", keys)
-		a.out.Printf("%s\nRun it: skewproxy run %s -- CMD...\n", term.Lines("  ", e.Source), e.Name)
+		a.out.Printf("%s\nRun it: skewproxy run %s -- CMD...\n", terminal.Lines("  ", e.Source), e.Name)
 	case "suite":
 		a.out.Printf("Run it: skewproxy certify %s -- DRIVER...\n\n", e.Name)
 	default:

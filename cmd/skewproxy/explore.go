@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 	"github.com/skewproxy/skewproxy/internal/run/explore"
 	"github.com/skewproxy/skewproxy/internal/scenario"
-	"github.com/skewproxy/skewproxy/internal/term"
 )
 
 func init() { register(newExploreCommand) }
@@ -71,7 +71,7 @@ func (c *exploreCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	c.app.out.Printf("\n")
 	for _, conclusion := range result.Conclusions {
-		c.app.out.Printf("%s\n", c.app.out.Paint(term.Bold, conclusion))
+		c.app.out.Printf("%s\n", c.app.out.Paint(terminal.Bold, conclusion))
 	}
 	return cmp.Or(failure, c.conclude(result.Report, c.runFlags.out))
 }
@@ -111,10 +111,12 @@ func (c *exploreCommand) search(ctx context.Context, o explore.Options) (explore
 }
 
 func (c *exploreCommand) clock() string {
-	return c.app.out.Paint(term.Dim, fmt.Sprintf("%4.0fs", time.Since(c.started).Seconds()))
+	return c.app.out.Paint(terminal.Dim, fmt.Sprintf("%4.0fs", time.Since(c.started).Seconds()))
 }
 
-func (c *exploreCommand) say(text string) { c.app.out.Printf("%s  %s\n", c.clock(), term.Text(text)) }
+func (c *exploreCommand) say(text string) {
+	c.app.out.Printf("%s  %s\n", c.clock(), terminal.Text(text))
+}
 
 func (c *exploreCommand) tried(run report.Run) {
 	_, detail := run.Status()
@@ -122,7 +124,7 @@ func (c *exploreCommand) tried(run report.Run) {
 		detail = failure.Name
 	}
 	if detail != "" {
-		detail = "  " + c.app.out.Paint(term.Dim, detail)
+		detail = "  " + c.app.out.Paint(terminal.Dim, detail)
 	}
-	c.app.out.Printf("%s    %s  %s%s\n", c.clock(), c.app.out.Verdict(run.Verdict), term.Text(run.Name()), detail)
+	c.app.out.Printf("%s    %s  %s%s\n", c.clock(), c.app.out.Verdict(run.Verdict), terminal.Text(run.Name()), detail)
 }

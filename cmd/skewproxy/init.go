@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 	"github.com/skewproxy/skewproxy/internal/scenario/registry"
 	"github.com/skewproxy/skewproxy/internal/scenario/schema"
-	"github.com/skewproxy/skewproxy/internal/term"
 )
 
 func init() {
@@ -64,7 +64,7 @@ func (a *app) writeStarter(name, path string) error {
 	if err := cmp.Or(err, file.Close()); err != nil {
 		return err
 	}
-	a.out.Printf("Wrote %s. Try it with: %s -- YOUR-CLIENT\n", term.Text(path), term.Text(report.Command("skewproxy", "run", path)))
+	a.out.Printf("Wrote %s. Try it with: %s -- YOUR-CLIENT\n", terminal.Text(path), terminal.Text(report.Command("skewproxy", "run", path)))
 	return nil
 }
 

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 	"github.com/skewproxy/skewproxy/internal/scenario/reference"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
-	"github.com/skewproxy/skewproxy/internal/term"
 )
 
 func init() { register(newListCommand) }
@@ -42,7 +42,7 @@ func (a *app) list(prefix string) error {
 	if !listed {
 		return fmt.Errorf("nothing starts with %q; %s", prefix, settings.Suggest(prefix, known))
 	}
-	a.out.Printf("%s\n", a.out.Paint(term.Dim, "`skewproxy explain NAME` says more."))
+	a.out.Printf("%s\n", a.out.Paint(terminal.Dim, "`skewproxy explain NAME` says more."))
 	return nil
 }
 
@@ -55,7 +55,7 @@ func (a *app) table(title string, rows [][2]string) {
 	for _, row := range rows {
 		width = max(width, len(row[0]))
 	}
-	a.out.Printf("%s\n", a.out.Paint(term.Bold, title))
+	a.out.Printf("%s\n", a.out.Paint(terminal.Bold, title))
 	for _, row := range rows {
 		a.out.Printf("%s\n", strings.TrimRight(fmt.Sprintf("  %-*s  %s", width, row[0], row[1]), " "))
 	}

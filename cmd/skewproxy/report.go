@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skewproxy/skewproxy/internal/artifacts"
 	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/report/artifacts"
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 	"github.com/skewproxy/skewproxy/internal/run/certify"
-	"github.com/skewproxy/skewproxy/internal/term"
 )
 
 func init() { register(newReportCommand) }
@@ -89,10 +89,10 @@ func (a *app) compareReports(args []string, out string) error {
 		return err
 	}
 	c := report.Compare(old, now)
-	a.out.Printf("From %s to %s\n", term.Text(c.Old), term.Text(c.New))
+	a.out.Printf("From %s to %s\n", terminal.Text(c.Old), terminal.Text(c.New))
 	for _, change := range c.Changes {
-		a.out.Printf("%s %s  %s\n", a.out.Paint(term.Bold, fmt.Sprintf("%-16s", strings.ToUpper(string(change.Kind)))),
-			term.Text(change.Name), a.out.Paint(term.Dim, fmt.Sprint("was ", change.Old, ", is ", change.New)))
+		a.out.Printf("%s %s  %s\n", a.out.Paint(terminal.Bold, fmt.Sprintf("%-16s", strings.ToUpper(string(change.Kind)))),
+			terminal.Text(change.Name), a.out.Paint(terminal.Dim, fmt.Sprint("was ", change.Old, ", is ", change.New)))
 	}
 	a.out.Printf("%s  %s\n", a.out.Verdict(c.Verdict), c.Totals())
 	if out != "" {

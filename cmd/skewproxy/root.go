@@ -12,14 +12,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skewproxy/skewproxy/assertions"
-	"github.com/skewproxy/skewproxy/internal/artifacts"
 	"github.com/skewproxy/skewproxy/internal/report"
-	"github.com/skewproxy/skewproxy/internal/term"
+	"github.com/skewproxy/skewproxy/internal/report/artifacts"
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 )
 
 // app is what every command shares.
 type app struct {
-	out     *term.Printer
+	out     *terminal.Printer
 	stderr  io.Writer
 	log     zerolog.Logger
 	verbose bool
@@ -39,7 +39,7 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 func exitWith(v assertions.Verdict) error { return exitCode(report.ExitCode(v)) }
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := &app{out: term.New(stdout)}
+	a := &app{out: terminal.New(stdout)}
 	a.stderr = a.out.Above(stderr)
 	root := a.root()
 	root.SetArgs(args)
@@ -51,7 +51,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err == nil || errors.As(err, &code) {
 		return int(code)
 	}
-	_, _ = io.WriteString(stderr, term.Lines("", err.Error()))
+	_, _ = io.WriteString(stderr, terminal.Lines("", err.Error()))
 	return report.ExitError
 }
 
@@ -82,7 +82,7 @@ Exit codes: 0 pass, 1 fail, 2 usage or set-up error, 3 inconclusive.`,
 func (a *app) newLog() zerolog.Logger {
 	console := zerolog.ConsoleWriter{Out: a.stderr, NoColor: true, TimeFormat: time.TimeOnly, FormatMessage: func(message any) string {
 		text, _ := message.(string)
-		return term.Text(text)
+		return terminal.Text(text)
 	}}
 	level := zerolog.InfoLevel
 	if a.verbose {

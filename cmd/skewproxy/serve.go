@@ -23,11 +23,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 	"github.com/skewproxy/skewproxy/internal/run/control"
 	"github.com/skewproxy/skewproxy/internal/run/runner"
 	"github.com/skewproxy/skewproxy/internal/run/testbed"
 	"github.com/skewproxy/skewproxy/internal/scenario"
-	"github.com/skewproxy/skewproxy/internal/term"
 )
 
 const (
@@ -199,7 +199,7 @@ func (c *serveCommand) announce(live *testbed.Live, api *control.Server, bound n
 	}
 	if len(ready.Proxies) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(env)) {
-			c.app.out.Printf("env      %s\n", term.Text(report.Redact(name+"="+env[name])))
+			c.app.out.Printf("env      %s\n", terminal.Text(report.Redact(name+"="+env[name])))
 		}
 	}
 	if c.readyFile == "" {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 	"github.com/skewproxy/skewproxy/internal/scenario"
-	"github.com/skewproxy/skewproxy/internal/term"
 )
 
 func init() { register(newValidateCommand) }
@@ -38,7 +38,7 @@ func (a *app) validate(args []string, overrides scenario.Overrides) error {
 				mistakes = append(mistakes, err)
 				continue
 			}
-			a.out.Printf("%s  %s\n", a.out.Paint(term.Green, "ok"), term.Text(source.Name))
+			a.out.Printf("%s  %s\n", a.out.Paint(terminal.Green, "ok"), terminal.Text(source.Name))
 		}
 	}
 	return errors.Join(mistakes...)

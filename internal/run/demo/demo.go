@@ -13,10 +13,10 @@ import (
 
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 	"github.com/skewproxy/skewproxy/internal/run/runner"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
-	"github.com/skewproxy/skewproxy/internal/term"
 )
 
 // Demo is a scenario with its two clients.
@@ -70,7 +70,7 @@ func (d Demo) Client(ctx context.Context, strategy string, out io.Writer) error 
 }
 
 // Show runs both clients side by side, as the program self, and prints their results.
-func (d Demo) Show(ctx context.Context, out *term.Printer, self string, o runner.Options) ([]report.Run, error) {
+func (d Demo) Show(ctx context.Context, out *terminal.Printer, self string, o runner.Options) ([]report.Run, error) {
 	out.Printf("%s\n\n", d.story)
 	runs := make([]report.Run, len(strategies))
 	group, ctx := errgroup.WithContext(ctx)
@@ -90,7 +90,7 @@ func (d Demo) Show(ctx context.Context, out *term.Printer, self string, o runner
 		return nil, err
 	}
 	for i, run := range runs {
-		out.Printf("%s\n%s", out.Paint(term.Bold, "The "+strategies[i]+" client says:"), term.Lines("  ", run.Output))
+		out.Printf("%s\n%s", out.Paint(terminal.Bold, "The "+strategies[i]+" client says:"), terminal.Lines("  ", run.Output))
 		out.Run(run)
 		out.Printf("\n")
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/skewproxy/skewproxy/internal/report"
-	"github.com/skewproxy/skewproxy/internal/term"
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 )
 
 // Write saves a report in dir, in every format. The traces that its runs name
@@ -60,7 +60,7 @@ func save(dir, name string, write func(io.Writer) error) error {
 func story(run report.Run) string {
 	var text strings.Builder
 	run.Output = ""
-	term.New(&text).Run(run)
+	terminal.New(&text).Run(run)
 	return text.String()
 }
 

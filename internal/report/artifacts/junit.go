@@ -8,7 +8,7 @@ import (
 
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/internal/report"
-	"github.com/skewproxy/skewproxy/internal/term"
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 )
 
 type junitSuite struct {
@@ -40,7 +40,7 @@ type junitProblem struct {
 // writeJUnit writes a test case for each row. An inconclusive one is an error,
 // since CI pages show a skip as green.
 func writeJUnit(w io.Writer, r report.Report) error {
-	suite := junitSuite{Name: term.Text(r.Title())}
+	suite := junitSuite{Name: terminal.Text(r.Title())}
 	var total time.Duration
 	for _, row := range r.Rows() {
 		var took time.Duration
@@ -49,7 +49,7 @@ func writeJUnit(w io.Writer, r report.Report) error {
 			took += r.Runs[i].Duration
 			stories += story(r.Runs[i])
 		}
-		suite.add(row, junitCase{Name: term.Text(row.Name), Class: "skewproxy", Time: seconds(took)}, stories)
+		suite.add(row, junitCase{Name: terminal.Text(row.Name), Class: "skewproxy", Time: seconds(took)}, stories)
 		total += took
 	}
 	suite.Time = seconds(total)
@@ -64,7 +64,7 @@ func writeJUnit(w io.Writer, r report.Report) error {
 }
 
 func (s *junitSuite) add(row report.Row, c junitCase, stories string) {
-	problem := &junitProblem{Message: term.Text(string(row.Status) + ": " + row.Detail), Text: stories}
+	problem := &junitProblem{Message: terminal.Text(string(row.Status) + ": " + row.Detail), Text: stories}
 	switch {
 	case row.Status == report.StatusPass:
 		c.Output = stories

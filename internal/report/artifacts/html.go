@@ -12,10 +12,10 @@ import (
 	"strings"
 
 	"github.com/skewproxy/skewproxy/assertions"
-	"github.com/skewproxy/skewproxy/internal/artifacts/timeline"
 	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/report/artifacts/timeline"
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 	"github.com/skewproxy/skewproxy/internal/scenario/units"
-	"github.com/skewproxy/skewproxy/internal/term"
 )
 
 // The most events that one timeline draws, and that the page's timelines share.
@@ -53,7 +53,7 @@ type pageRun struct {
 
 func writePage(w io.Writer, dir string, r report.Report) error {
 	layout, err := template.New("page").Funcs(template.FuncMap{
-		"text":    func(v any) string { return term.Text(fmt.Sprint(v)) },
+		"text":    func(v any) string { return terminal.Text(fmt.Sprint(v)) },
 		"symbol":  func(status any) string { return symbol(report.Status(fmt.Sprint(status))) },
 		"status":  func(run report.Run) report.Status { status, _ := run.Status(); return status },
 		"upper":   func(v assertions.Verdict) string { return strings.ToUpper(string(v)) },

@@ -1,6 +1,6 @@
-// Package term writes for a person: in colour and with live progress on a
+// Package terminal writes for a person: in colour and with live progress on a
 // terminal, and plainly anywhere else.
-package term
+package terminal
 
 import (
 	"fmt"

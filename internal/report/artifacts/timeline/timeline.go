@@ -10,7 +10,7 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/judge/trace"
 	"github.com/skewproxy/skewproxy/internal/report"
-	"github.com/skewproxy/skewproxy/internal/term"
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
@@ -116,5 +116,5 @@ func text(raw string) string {
 	if runes := []rune(raw); len(runes) > maxText {
 		raw = string(runes[:maxText]) + "…"
 	}
-	return term.Text(strings.TrimSpace(raw))
+	return terminal.Text(strings.TrimSpace(raw))
 }

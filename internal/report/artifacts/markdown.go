@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/skewproxy/skewproxy/internal/report"
-	"github.com/skewproxy/skewproxy/internal/term"
+	"github.com/skewproxy/skewproxy/internal/report/terminal"
 )
 
 // maxStories keeps summary.md within what CI pages accept.
@@ -20,7 +20,7 @@ var (
 
 // inline makes text safe within a line or a table cell of Markdown.
 func inline(text string) string {
-	return markup.ReplaceAllStringFunc(term.Text(text), func(found string) string {
+	return markup.ReplaceAllStringFunc(terminal.Text(text), func(found string) string {
 		last := len(found) - 1
 		return found[:last] + `\` + found[last:]
 	})
