@@ -6,7 +6,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	amqp "github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/internal/amqprelay"
 	"github.com/skewproxy/skewproxy/wire"

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/internal/brokers/servicebus/internal/server"
-	"github.com/skewproxy/skewproxy/internal/codec/amqp10"
 )
 
 // hub is an event hub. It keeps every event for as long as the broker runs.

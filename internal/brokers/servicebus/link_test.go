@@ -9,9 +9,9 @@ import (
 
 	"github.com/Azure/go-amqp"
 
+	"github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/brokers/servicebus/internal/server"
-	"github.com/skewproxy/skewproxy/internal/codec/amqp10"
 )
 
 func TestDrainDeliversWhatThereIsAndUsesUpTheRest(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/internal/brokers/servicebus/internal/server"
-	"github.com/skewproxy/skewproxy/internal/codec/amqp10"
 )
 
 var errLockLost = server.Errorf(messageLockLost, "The lock has expired, or its message has left the queue.")

@@ -3,8 +3,8 @@ package servicebus
 import (
 	"slices"
 
+	"github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/internal/brokers/servicebus/internal/server"
-	"github.com/skewproxy/skewproxy/internal/codec/amqp10"
 )
 
 // queueOperations are what an entity's $management node does.

@@ -3,8 +3,8 @@ package servicebus
 import (
 	"errors"
 
+	"github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/internal/brokers/servicebus/internal/server"
-	"github.com/skewproxy/skewproxy/internal/codec/amqp10"
 )
 
 func (ns *namespace) attachPublisher(l *server.Link, a address) error {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/internal/brokers/servicebus/internal/server"
-	"github.com/skewproxy/skewproxy/internal/codec/amqp10"
 )
 
 // queue is a queue, a subscription or a dead-letter queue. One with subscriptions is a topic.

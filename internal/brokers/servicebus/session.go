@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/internal/brokers/servicebus/internal/server"
-	"github.com/skewproxy/skewproxy/internal/codec/amqp10"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	amqp "github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/internal/pipe"
 	"github.com/skewproxy/skewproxy/wire"

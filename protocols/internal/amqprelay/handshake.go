@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	amqp "github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

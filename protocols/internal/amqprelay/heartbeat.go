@@ -1,7 +1,7 @@
 package amqprelay
 
 import (
-	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	amqp "github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	amqp "github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

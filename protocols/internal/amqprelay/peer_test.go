@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	amqp "github.com/skewproxy/skewproxy/internal/amqp10"
 )
 
 const frameLimit = amqp.MinMaxFrameSize

@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	amqp "github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/wire"
 )
 

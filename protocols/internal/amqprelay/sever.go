@@ -1,6 +1,6 @@
 package amqprelay
 
-import amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+import amqp "github.com/skewproxy/skewproxy/internal/amqp10"
 
 // highestSpareHandle is far above the handles that brokers pick, and low enough
 // for clients that keep handles in an array.

@@ -3,7 +3,7 @@ package amqprelay
 import (
 	"time"
 
-	amqp "github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	amqp "github.com/skewproxy/skewproxy/internal/amqp10"
 )
 
 // Times outside these stand for "never" or "not set", whatever the clock.

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/internal/amqp10"
 )
 
 const (

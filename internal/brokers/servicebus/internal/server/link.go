@@ -4,7 +4,7 @@ import (
 	"iter"
 	"maps"
 
-	"github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/internal/amqp10"
 )
 
 // creditGrant is how many messages a peer may send ahead. It is renewed when half is used.

@@ -12,7 +12,7 @@ import (
 	"net"
 	"sync"
 
-	"github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/internal/amqp10"
 )
 
 // Limits on what a peer may make the server keep.

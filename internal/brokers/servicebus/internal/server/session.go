@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/skewproxy/skewproxy/internal/codec/amqp10"
+	"github.com/skewproxy/skewproxy/internal/amqp10"
 )
 
 // window is what the server announces for both of a session's windows. Every
