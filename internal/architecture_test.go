@@ -20,7 +20,7 @@ var rules = map[string]struct{ ours, banned []string }{
 	"wire":       {nil, []string{"net", "os"}},
 	"faults":     {[]string{"wire", "internal/scenario/match", "internal/scenario/settings", "internal/scenario/units"}, []string{"net", "os", "math/rand"}},
 	"assertions": {[]string{"wire", "internal/scenario/units"}, []string{"net", "os", "math/rand", "math/rand/v2"}},
-	"protocols":  {[]string{"wire", "protocols", "internal/codec", "internal/scenario/settings", "internal/scenario/units"}, []string{"os/exec"}},
+	"protocols":  {[]string{"wire", "protocols", "internal/amqp10", "internal/scenario/settings", "internal/scenario/units"}, []string{"os/exec"}},
 }
 
 func within(name string, folders []string) bool {

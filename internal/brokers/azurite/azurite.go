@@ -27,8 +27,8 @@ var program = brokers.Program{Name: "azurite", Setting: "SKEWPROXY_AZURITE", Ins
 
 var listening = regexp.MustCompile(`(?s)Blob service is successfully listening at http://(\S+).*Queue service is successfully listening at http://(\S+)`)
 
-// process is a running Azurite.
-type process struct {
+// server is a running Azurite.
+type server struct {
 	server      *brokers.Server
 	output      process.Tail
 	dir         string
@@ -36,13 +36,13 @@ type process struct {
 }
 
 // shared returns the process that holds a run's account.
-func shared(ctx context.Context, pool *brokers.Pool, run int) (*process, error) {
-	return brokers.Shared(pool, "azurite "+strconv.Itoa(run/accountsPerProcess), func() (*process, error) { return launch(ctx) })
+func shared(ctx context.Context, pool *brokers.Pool, run int) (*server, error) {
+	return brokers.Shared(pool, "azurite "+strconv.Itoa(run/accountsPerProcess), func() (*server, error) { return launch(ctx) })
 }
 
 func accountName(run int) string { return "devstoreaccount" + strconv.Itoa(run%accountsPerProcess+1) }
 
-func launch(ctx context.Context) (*process, error) {
+func launch(ctx context.Context) (*server, error) {
 	path, err := program.Find()
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func launch(ctx context.Context) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, cmd := &process{dir: dir}, command(path, dir)
+	p, cmd := &server{dir: dir}, command(path, dir)
 	cmd.Stdout = &p.output
 	if p.server, err = brokers.Launch(ctx, cmd, p.ready); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
@@ -75,7 +75,7 @@ func command(path, dir string) *exec.Cmd {
 
 // ready reads the ports that Azurite chose. It then lists what the first account
 // holds, which warms both services up.
-func (p *process) ready(ctx context.Context) error {
+func (p *server) ready(ctx context.Context) error {
 	addrs := listening.FindStringSubmatch(p.output.String())
 	if addrs == nil {
 		return errors.New("it has not said where it listens")
@@ -89,4 +89,4 @@ func (p *process) ready(ctx context.Context) error {
 	return nil
 }
 
-func (p *process) Close() error { return errors.Join(p.server.Close(), os.RemoveAll(p.dir)) }
+func (p *server) Close() error { return errors.Join(p.server.Close(), os.RemoveAll(p.dir)) }

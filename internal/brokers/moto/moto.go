@@ -46,21 +46,21 @@ func (o *Options) Validate() error {
 
 // Start returns the run's account.
 func (o *Options) Start(ctx context.Context, pool *brokers.Pool, run int) (brokers.Broker, error) {
-	p, err := brokers.Shared(pool, "moto", func() (*process, error) { return launch(ctx) })
+	p, err := brokers.Shared(pool, "moto", func() (*server, error) { return launch(ctx) })
 	if err != nil {
 		return nil, err
 	}
 	return account{options: *o, addr: p.addr, id: strconv.FormatInt(firstAccount+int64(run), 10)}, nil
 }
 
-// process is a running moto_server.
-type process struct {
+// server is a running moto_server.
+type server struct {
 	server    *brokers.Server
 	output    process.Tail
 	dir, addr string
 }
 
-func launch(ctx context.Context) (*process, error) {
+func launch(ctx context.Context) (*server, error) {
 	path, err := program.Find()
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func launch(ctx context.Context) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, cmd := &process{dir: dir}, exec.Command(path, "--host", "127.0.0.1", "--port", "0")
+	p, cmd := &server{dir: dir}, exec.Command(path, "--host", "127.0.0.1", "--port", "0")
 	cmd.Dir, cmd.Env, cmd.Stdout = dir, environment(dir), &p.output
 	if p.server, err = brokers.Launch(ctx, cmd, p.ready); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
@@ -78,7 +78,7 @@ func launch(ctx context.Context) (*process, error) {
 }
 
 // ready reads the port that moto chose. It then makes a request, since the first loads the service.
-func (p *process) ready(ctx context.Context) error {
+func (p *server) ready(ctx context.Context) error {
 	addr := listening.FindStringSubmatch(p.output.String())
 	if addr == nil {
 		return errors.New("it has not said where it listens")
@@ -93,4 +93,4 @@ func environment(dir string) []string {
 	return append(env, "AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=skewproxy", "AWS_SECRET_ACCESS_KEY=skewproxy", "TMPDIR="+dir)
 }
 
-func (p *process) Close() error { return errors.Join(p.server.Close(), os.RemoveAll(p.dir)) }
+func (p *server) Close() error { return errors.Join(p.server.Close(), os.RemoveAll(p.dir)) }

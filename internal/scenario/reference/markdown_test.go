@@ -10,7 +10,7 @@ import (
 var update = flag.Bool("update", false, "write docs/reference.md")
 
 func TestReferenceIsCurrent(t *testing.T) {
-	const path = "../../docs/reference.md"
+	const path = "../../../docs/reference.md"
 	if *update {
 		if err := os.WriteFile(path, []byte(Markdown()), 0o644); err != nil {
 			t.Fatal(err)

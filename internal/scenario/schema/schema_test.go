@@ -13,7 +13,7 @@ import (
 	"github.com/skewproxy/skewproxy/internal/scenario/registry"
 )
 
-const file = "../../configs/scenario.schema.json"
+const file = "../../../configs/scenario.schema.json"
 
 var update = flag.Bool("update", false, "write "+file)
 
