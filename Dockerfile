@@ -6,7 +6,7 @@ COPY . .
 ARG TARGETOS TARGETARCH
 ARG VERSION=dev
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /skewproxy ./cmd/skewproxy \
+    go build -trimpath -ldflags "-s -w -X github.com/skewproxy/skewproxy/cli.version=$VERSION" -o /skewproxy ./cmd/skewproxy \
     && mkdir -p /writable/out /writable/tmp
 
 FROM scratch

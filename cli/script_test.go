@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -17,7 +17,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"skewproxy": main, "client": scriptedClient})
+	testscript.Main(m, map[string]func(){"skewproxy": Main, "client": scriptedClient})
 }
 
 // TestScripts runs the command as a user would, from the scripts in testdata/script.

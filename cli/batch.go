@@ -1,4 +1,4 @@
-package main
+package cli
 
 // What the commands that make many runs of one client share.
 
