@@ -94,7 +94,6 @@ func (h *hop) admit(ctx context.Context, socket *net.TCPConn, target string) {
 		return
 	}
 	h.conns.Add(1)
-	p.trimmer.opened(p.conns.Load())
 	p.workers.Go(func() {
 		defer p.conns.Add(-1)
 		defer h.conns.Add(-1)

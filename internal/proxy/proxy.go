@@ -67,7 +67,6 @@ type Proxy struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	conns   atomic.Int64
-	trimmer trimmer
 	workers sync.WaitGroup
 	mu      sync.Mutex // held while a listener is added, and while the proxy is cancelled
 }
