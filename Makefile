@@ -20,10 +20,8 @@ lint: tools
 	cd drivers/js && npm run --silent lint && npm run --silent typecheck
 	cd drivers/python && $(LINT)/ruff check . && $(LINT)/mypy
 
-# The race detector's build leaves out rawtcp's system calls.
 unit:
 	CGO_ENABLED=1 go test -race -vet=off ./...
-	go test -vet=off ./internal/proxy/rawtcp
 	cd drivers/go && go test -vet=off ./...
 
 # Nothing is optimised, since this only proves that the code compiles.
@@ -31,7 +29,7 @@ cross:
 	for os in darwin windows; do GOOS=$$os go build -gcflags="all=-N -l -dwarf=false" -o /dev/null ./cmd/skewproxy || exit; done
 
 e2e: tools
-	cd e2e && go test -count=1 -vet=off -p 3 -parallel 12 -timeout 15m ./...
+	cd e2e && go test -count=1 -vet=off -p 4 -parallel 16 -timeout 25m ./...
 
 cases: tools
 	scripts/cases.sh $(RUNS)

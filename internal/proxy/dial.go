@@ -8,7 +8,6 @@ import (
 	"net"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/proxy/rawtcp"
 	"github.com/skewproxy/skewproxy/protocols"
 )
 
@@ -37,9 +36,6 @@ func (p *Proxy) dial(ctx context.Context, target string) (protocols.Stream, erro
 	}
 	if err != nil {
 		return nil, fmt.Errorf("can't reach the upstream %s: %w", target, err)
-	}
-	if plain, ok := upstream.(*net.TCPConn); ok {
-		return rawtcp.Wrap(plain), nil
 	}
 	return upstream.(protocols.Stream), nil
 }

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/Shopify/toxiproxy/v2/stream"
-
-	"github.com/skewproxy/skewproxy/internal/proxy/rawtcp"
 )
 
 const (
@@ -27,7 +25,7 @@ var ErrCut = fmt.Errorf("ended by a toxic: %w", net.ErrClosed)
 // its data goes straight to or from the socket.
 type conn struct {
 	net.Conn
-	socket  *rawtcp.Conn
+	socket  *net.TCPConn
 	set     *Set
 	number  uint64
 	lanes   [stream.NumDirections]*lane
@@ -51,8 +49,7 @@ type conn struct {
 }
 
 func newConn(set *Set, number uint64, tcp *net.TCPConn, stalled func(time.Duration)) *conn {
-	socket := rawtcp.Wrap(tcp)
-	c := &conn{Conn: socket, socket: socket, set: set, number: number}
+	c := &conn{Conn: tcp, socket: tcp, set: set, number: number}
 	c.lanes[stream.Upstream] = newLane(c.deliver, c.finishReads, stalled)
 	c.lanes[stream.Downstream] = newLane(c.transmit, c.finishWrites, stalled)
 	c.writes, c.endWrites = context.WithCancel(context.Background())
