@@ -5,6 +5,7 @@ package assertions
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -56,7 +57,14 @@ type Type struct {
 
 var types []Type
 
-func register(t Type) { types = append(types, t) }
+// Register adds a kind of assertion. Call it from an init function, or before
+// cli.Main. It panics if t has no name or no New, or if its name is taken.
+func Register(t Type) {
+	if t.Name == "" || t.New == nil || slices.ContainsFunc(types, func(other Type) bool { return other.Name == t.Name }) {
+		panic("assertions.Register: " + strconv.Quote(t.Name) + " needs a name of its own and a New")
+	}
+	types = append(types, t)
+}
 
 // Types lists every kind of assertion, by name.
 func Types() []Type {

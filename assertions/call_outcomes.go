@@ -9,14 +9,14 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name:    "no-false-success",
 		Summary: "Fails when a driver's publish or settlement succeeds, and the broker never got it.",
 		Needs:   wire.Digests,
 		Driven:  true,
 		New:     func() Assertion { return &noFalseSuccess{} },
 	})
-	register(Type{
+	Register(Type{
 		Name:    "no-hidden-failure",
 		Summary: "Fails when a publish or a settlement is refused for good, and the SDK tells its caller that it succeeded.",
 		Needs:   wire.Digests,

@@ -13,7 +13,7 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name:    "call-returns",
 		Summary: "Fails when a driver's call stays open and the client has stopped working on it.",
 		Needs:   wire.Digests,

@@ -8,7 +8,7 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name:    "client-exit",
 		Summary: "Fails when a client exits by itself with a status other than 0. Every run of a command has it.",
 		New:     func() Assertion { return &clientExit{} },
@@ -31,9 +31,9 @@ func (j *exitJudge) Observe(e *wire.Event) {
 		j.lastFault = e.Seq
 	case e.Kind == wire.Started:
 		j.started = true
-	case e.Kind == wire.Exited && e.Code != "":
+	case e.Kind == wire.Exited && e.Status != "" && !e.Supervised:
 		j.fail(Finding{
-			Summary: fmt.Sprintf("Client %d ended by itself with %s.", e.Client, e.Code),
+			Summary: fmt.Sprintf("Client %d ended by itself with %s.", e.Client, e.Status),
 			Cause:   "crashed",
 			Events:  evidence(j.lastFault, e.Seq),
 			Advice:  "Its output should say why.",

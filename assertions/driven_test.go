@@ -1,6 +1,7 @@
 package assertions
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -74,7 +75,7 @@ func TestClaimsOfSuccess(t *testing.T) {
 	verb := func(v wire.Verb, items ...int) tweak { return acted(wire.Action{Verb: v, Items: items}) }
 	send := func(tweaks ...tweak) wire.Event { return at(0, request(wire.Publish, m1), tweaks...) }
 	answer := func(ref uint64, tweaks ...tweak) wire.Event { return at(0, reply(wire.Publish, ref, m1), tweaks...) }
-	sent, settled := returns(wire.Publish, 99, "", m1), returns(wire.Settle, 99, "", m1)
+	sent, settled := returns(wire.Publish, latest, "", m1), returns(wire.Settle, latest, "", m1)
 	no := refused(wire.Busy)
 	for _, c := range []struct {
 		name        string
@@ -84,7 +85,7 @@ func TestClaimsOfSuccess(t *testing.T) {
 		{"an accepted publish", history{send(), answer(1), sent}, Pass, Pass},
 		{"a report that overtakes its traffic", history{sent, send()}, Pass, Pass},
 		{"a lost publish called a success", history{send(verb(wire.Drop)), sent}, Fail, Pass},
-		{"a lost publish called a failure", history{send(verb(wire.Drop)), returns(wire.Publish, 99, "failed", m1)}, Pass, Pass},
+		{"a lost publish called a failure", history{send(verb(wire.Drop)), returns(wire.Publish, latest, "failed", m1)}, Pass, Pass},
 		{"a lost publish that is retried", history{send(verb(wire.Drop)), send(), sent}, Pass, Pass},
 		{"a lost one-way publish", history{send(verb(wire.Drop), oneWay), sent}, Pass, Pass},
 		{"a forged success", history{send(verb(wire.Fake)), answer(1, forged), sent}, Pass, Pass},
@@ -105,7 +106,9 @@ func TestClaimsOfSuccess(t *testing.T) {
 		}, Pass, Fail},
 		{"blind traffic", history{happens(wire.Blind), send(verb(wire.Drop)), sent}, Inconclusive, Inconclusive},
 	} {
-		h := append(c.history, happens(wire.Stopping))
+		// The call starts just before it first ends, which moves no event that a Ref names.
+		end := slices.IndexFunc(c.history, func(e wire.Event) bool { return e.Ref == latest })
+		h := append(slices.Insert(c.history, end, calls(c.history[end].Op, m1)), happens(wire.Stopping))
 		tell(t, &noFalseSuccess{}, []story{{"no-false-success/" + c.name, h, c.lies, ""}})
 		tell(t, &noHiddenFailure{}, []story{{"no-hidden-failure/" + c.name, h, c.hides, ""}})
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name:    "finishes",
 		Summary: "Fails when a client is still running when the run's duration is up.",
 		New:     func() Assertion { return &finishes{} },

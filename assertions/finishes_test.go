@@ -23,6 +23,6 @@ func TestClientExit(t *testing.T) {
 	tell(t, &clientExit{}, []story{
 		{"it succeeds", history{happens(wire.Started), happens(wire.Exited)}, Pass, ""},
 		{"it is stopped", history{happens(wire.Started), happens(wire.Stopping)}, Pass, ""},
-		{"it crashes", history{happens(wire.Started), {Kind: wire.Exited, Code: "exit status 1"}}, Fail, "exit status 1"},
+		{"it crashes", history{happens(wire.Started), {Kind: wire.Exited, Status: "exit status 1"}}, Fail, "exit status 1"},
 	})
 }

@@ -1,10 +1,12 @@
 package assertions
 
 import (
+	"math"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/judge/contract"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
@@ -15,6 +17,9 @@ const (
 
 // history is a run's events. They are numbered from 1, which is what a Ref names.
 type history []wire.Event
+
+// latest is a Ref that names the latest request of the same kind, operation and client.
+const latest = math.MaxUint64
 
 // tweak changes an event of a history.
 type tweak func(*wire.Event)
@@ -41,9 +46,8 @@ func declared(p wire.Promise) wire.Event { return wire.Event{Kind: wire.Declared
 
 func happens(kind wire.Kind) wire.Event { return wire.Event{Kind: kind} }
 
-func released(ref uint64) wire.Event {
-	return wire.Event{Kind: wire.Released, Proxy: "p", Conn: 1, Ref: ref}
-}
+// released frees the event ref. play fills the rest in, as the engine does.
+func released(ref uint64) wire.Event { return wire.Event{Kind: wire.Released, Ref: ref} }
 
 func acted(a wire.Action) tweak { return func(e *wire.Event) { e.Action = a } }
 
@@ -69,12 +73,30 @@ type story struct {
 	says    string
 }
 
-// play gives a new judge the history, and checks that a failure is never taken back.
+// play gives a new judge the history. It checks that the events keep their
+// contract, and that a failure is never taken back.
 func play(t *testing.T, a Assertion, h history) (Judge, Result) {
 	t.Helper()
 	judge, result := a.Start(), Result{}
+	var checker contract.Checker
+	var tracker contract.Tracker
 	for i, e := range h {
+		if e.Kind == wire.Released {
+			kept, written := h[e.Ref-1], e
+			kept.Seq = e.Ref
+			e = contract.Release(&kept)
+			e.At, e.Expired = written.At, written.Expired
+		}
+		for n := i; e.Ref == latest && n > 0; n-- {
+			if r := h[n-1]; r.Side == wire.Request && r.Kind == e.Kind && r.Op == e.Op && r.Client == e.Client {
+				e.Ref = uint64(n)
+			}
+		}
 		e.Seq = uint64(i + 1)
+		if err := checker.Check(&e); err != nil {
+			t.Fatalf("no relay emits this: %v", err)
+		}
+		tracker.Follow(&e)
 		failed := judge.Result(e.At).Verdict == Fail
 		judge.Observe(&e)
 		if result = judge.Result(e.At); failed && result.Verdict != Fail {

@@ -9,7 +9,7 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name:    "honours-throttle",
 		Summary: "Fails when the client sends again before a throttle that it was told to wait out is over.",
 		Needs:   wire.Throttles,

@@ -10,7 +10,7 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name:    "idle-hang",
 		Summary: "Fails when work is owed and the client makes no progress on it.",
 		Needs:   wire.Operations,

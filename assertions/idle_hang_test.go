@@ -10,7 +10,7 @@ import (
 
 func TestIdleHangOnQueues(t *testing.T) {
 	count := func(n int) tweak { return func(e *wire.Event) { e.Count = n } }
-	onLink := func(e *wire.Event) { e.Link = "1/c" }
+	onLink := func(e *wire.Event) { e.Link, e.Tied = "1/c", true }
 	ends := func(scope wire.Scope, link string) tweak {
 		return func(e *wire.Event) { e.Scope, e.Link = scope, link }
 	}
@@ -63,7 +63,7 @@ func TestIdleHangOnQueues(t *testing.T) {
 
 func TestIdleHangOnLogs(t *testing.T) {
 	on := func(node string) tweak {
-		return func(e *wire.Event) { e.Log, e.Group, e.Node = true, "g", node }
+		return func(e *wire.Event) { e.Log, e.Ordered, e.Group, e.Node = true, true, "g", node }
 	}
 	// h builds a history, and numbers the replies that its parts ask for.
 	h := func(parts ...history) history {

@@ -9,7 +9,9 @@ import (
 
 func TestIdleHangOnAChangingCluster(t *testing.T) {
 	on := func(node string) tweak {
-		return func(e *wire.Event) { e.Log, e.Group, e.Node, e.Native = true, "g", node, e.Op.String() }
+		return func(e *wire.Event) {
+			e.Log, e.Ordered, e.Group, e.Node, e.Native = true, true, "g", node, e.Op.String()
+		}
 	}
 	// exchange adds a request and its reply, which lists the given items.
 	exchange := func(h history, t time.Duration, op wire.Op, node string, items ...wire.Item) history {
@@ -95,6 +97,7 @@ func BenchmarkIdleHangOnPublishes(b *testing.B) {
 	judge.Observe(&promise)
 	sent, answer := request(wire.Publish, wire.Item{Partition: "0"}), reply(wire.Publish, 0, wire.Item{Partition: "0"})
 	sent.Log, sent.Node, answer.Log, answer.Node = true, "0", true, "0"
+	sent.Ordered, answer.Ordered = true, true
 	b.ReportAllocs()
 	for b.Loop() {
 		sent.Seq += 2

@@ -102,7 +102,7 @@ func (w *worker) traffic(e *wire.Event) {
 
 // inOrder reports whether e's connection answers in order, as a node of a log's
 // cluster does. After one lost reply, no other comes.
-func inOrder(e *wire.Event) bool { return e.Log && e.Node != "" }
+func inOrder(e *wire.Event) bool { return e.Ordered }
 
 func (w *worker) request(e *wire.Event) {
 	if e.Op != wire.Close {

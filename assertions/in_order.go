@@ -10,7 +10,7 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name:    "in-order",
 		Summary: "Fails when the broker stores a client's messages to one queue or partition in another order than the client published them.",
 		Needs:   wire.Digests,

@@ -13,7 +13,12 @@ type linkID struct {
 	name string
 }
 
-func linkOf(e *wire.Event) linkID { return linkID{e.Conn, e.Link} }
+func linkOf(e *wire.Event) linkID {
+	if !e.Tied {
+		return linkID{conn: e.Conn}
+	}
+	return linkID{e.Conn, e.Link}
+}
 
 // closedBy reports whether a Close ends the link.
 func (l linkID) closedBy(e *wire.Event) bool {

@@ -11,7 +11,7 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name:    "lock-renewal",
 		Summary: "Fails when a lock, lease or visibility timeout lapses while the client still holds the work, or its renewal or settlement is refused for that.",
 		Needs:   wire.Locks,

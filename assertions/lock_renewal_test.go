@@ -10,7 +10,7 @@ import (
 func TestLockRenewal(t *testing.T) {
 	lock := wire.Item{Message: "1", Lock: "a"}
 	until := func(t time.Duration) wire.Item { return wire.Item{Message: "1", Lock: "a", Until: t} }
-	onLink := func(e *wire.Event) { e.Link = "l" }
+	onLink := func(e *wire.Event) { e.Link, e.Tied = "l", true }
 	delivery := at(0, deliver(until(15*s)), onLink)
 	settle := func(t time.Duration, tweaks ...tweak) wire.Event {
 		return at(t, request(wire.Settle, lock), append(tweaks, asking(wire.Complete))...)

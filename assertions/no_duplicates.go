@@ -8,7 +8,7 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name:    "no-duplicates",
 		Summary: "Fails when the broker stores a message twice, unless a driver told its caller that the outcome was a failure or unknown.",
 		Needs:   wire.Digests,

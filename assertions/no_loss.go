@@ -12,7 +12,7 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name: "no-loss",
 		Summary: "Fails when a message that the client takes for published is not stored, " +
 			"or when a consumer commits past messages of a log that it skipped.",

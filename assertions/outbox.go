@@ -61,8 +61,7 @@ type posting struct {
 
 	partition, producer string
 	sequence            int64
-	// provisional is set for a publish within a transaction, which its item shows
-	// by an Owner. It may yet be undone.
+	// provisional is set for a publish within a transaction. It may yet be undone.
 	provisional bool
 
 	fate                          fate
@@ -128,7 +127,7 @@ func (o *outbox) post(e *wire.Event) {
 		}
 		p := &posting{
 			seq: e.Seq, conn: e.Conn, index: i, arrival: e.Seq, oneWay: e.OneWay,
-			partition: item.Partition, producer: item.Producer, sequence: item.Sequence, provisional: item.Owner != "",
+			partition: item.Partition, producer: item.Producer, sequence: item.Sequence, provisional: e.Txn != "",
 			doubled: e.Action.Verb == wire.Duplicate && item.Producer == "",
 		}
 		o.file(p, letterKey{accountKey{e.Client, item.Digest}, e.Proxy, e.EntityOf(item)})

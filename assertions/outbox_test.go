@@ -89,7 +89,7 @@ func TestNoLossWaitsForARetry(t *testing.T) {
 	if judge, _ := play(t, &noLoss{Within: 10 * s}, h); judge.(Waiter).Pending(2*s) != 11*s {
 		t.Error("the end of the run does not wait for the retry")
 	}
-	if judge, _ := play(t, &noLoss{Within: 10 * s}, append(h, posts("a"), confirms(2))); judge.(Waiter).Pending(2*s) != 0 {
+	if judge, _ := play(t, &noLoss{Within: 10 * s}, append(h, at(s, posts("a")), at(s, confirms(2)))); judge.(Waiter).Pending(2*s) != 0 {
 		t.Error("it still waits after the retry")
 	}
 }
@@ -133,7 +133,7 @@ func TestNoDuplicates(t *testing.T) {
 			at(0, posts("a"), numbered("7/0", 4)), at(0, storedAt(1, 9), isLost), at(0, posts("a"), numbered("7/1", 0)), storedAt(3, 10), runStops,
 		}, Fail, "stored-twice"},
 		{"a retry in another transaction", append(lostReply,
-			at(0, posts("a"), func(e *wire.Event) { e.Items[0].Owner = "t" }), storedAt(3, 2), runStops,
+			at(0, posts("a"), func(e *wire.Event) { e.Txn = "t" }), storedAt(3, 2), runStops,
 		), Inconclusive, "transaction"},
 		{"a retry of what got no answer", history{posts("a"), socketCloses, posts("a"), confirms(3), runStops}, Inconclusive, "did not answer"},
 		{"equal bodies with no trouble", history{posts("a"), confirms(1), posts("a", "a"), confirms(3), runStops}, Pass, "3 messages"},

@@ -73,7 +73,7 @@ func (c *contest) observe(e *wire.Event) {
 	switch {
 	case e.Is(wire.Claim, wire.Request) && e.Outcome == wire.Acquire:
 		c.hear(e, c.claimant(e, e.Items[0].Owner))
-		if c.namespace = cmp.Or(c.namespace, e.Node); c.namespace != e.Node {
+		if c.namespace = cmp.Or(c.namespace, e.Namespace); c.namespace != e.Namespace {
 			c.giveUp("they keep their records under different namespaces. Give them one endpoint, with shared: true on the hub's proxy.")
 		}
 	case e.Is(wire.Claim, wire.Reply):

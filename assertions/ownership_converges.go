@@ -12,7 +12,7 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name:    "ownership-converges",
 		Summary: "Fails when partitions don't come to an even, steady share among the consumers that compete for them.",
 		Needs:   wire.Ownership,

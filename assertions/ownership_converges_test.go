@@ -93,7 +93,7 @@ func TestOwnershipConverges(t *testing.T) {
 	loses := func(c *store) { c.list(1).renew(0).claim(1, 0) }
 	flaps := func(c *store) { c.list(1).claim(1, 0).list(0).claim(0, 0) }
 	started, exited := happens(wire.Started), happens(wire.Exited)
-	in := func(namespace string) tweak { return func(e *wire.Event) { e.Node = namespace } }
+	in := func(namespace string) tweak { return func(e *wire.Event) { e.Namespace = namespace } }
 	outsider := func(c *store) {
 		c.records[1].Owner, c.records[1].ETag = "z", fmt.Sprint(c.now)
 		c.renew(0)

@@ -13,7 +13,7 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name:    "redelivery-loop",
 		Summary: "Fails when a message keeps coming back and is never removed.",
 		Needs:   wire.Redeliveries,

@@ -75,7 +75,7 @@ func loopBacklog() (parts []history) {
 
 func loopOnLink(h history) history {
 	for i := range h {
-		h[i].Link = "1"
+		h[i].Link, h[i].Tied = "1", true
 	}
 	return h
 }

@@ -92,7 +92,7 @@ func (m *loopMessage) deliver(e *wire.Event, item *wire.Item, cuts map[uint64]ui
 	m.doubtfulDelete = false
 	tooLate := e.Action.Held || item.Until > 0 && 2*e.Action.Delay > item.Until-e.At
 	m.turns = append(m.turns[max(0, len(m.turns)-loopTurnsKept+1):], loopTurn{
-		seq: e.Seq, conn: e.Conn, linked: e.Link != "", lock: item.Lock, at: e.At, until: item.Until,
+		seq: e.Seq, conn: e.Conn, linked: e.Tied, lock: item.Lock, at: e.At, until: item.Until,
 		excused: !e.Reaches() || tooLate || e.Action.Verb == wire.Duplicate,
 	})
 }

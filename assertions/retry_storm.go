@@ -12,7 +12,7 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name:    "retry-storm",
 		Summary: "Fails when a client repeats an operation faster than a stated rate: after errors, or by renewing one lock over and over.",
 		New:     func() Assertion { return &retryStorm{Max: 10, Per: time.Second} },

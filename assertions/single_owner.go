@@ -10,7 +10,7 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name:    "single-owner",
 		Summary: "Fails when two clients believe that they hold one lease.",
 		Needs:   wire.Leases,

@@ -15,7 +15,7 @@ func leaseCall(t time.Duration, client int, op wire.Op, outcome wire.Outcome, id
 	if op == wire.Renew || outcome == wire.Acquire {
 		item.Until = t + 15*s
 	}
-	return history{asked, at(t, reply(op, 1000, item), append(tweaks, byClient(client), asking(outcome))...)}
+	return history{asked, at(t, reply(op, latest, item), append(tweaks, byClient(client), asking(outcome))...)}
 }
 
 func TestSingleOwner(t *testing.T) {

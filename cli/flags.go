@@ -27,6 +27,7 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags.Var(paramsFlag{&f.Set}, "set", "change a parameter, as `NAME=VALUE`")
 	flags.StringArrayVar(&f.Upstream, "upstream", nil, "use the broker at `[PROXY=]ADDR` in place of a local one")
 	flags.StringArrayVar(&f.Listen, "listen", nil, "listen at `[PROXY=]ADDR`")
+	flags.StringVar(&f.Broker, "broker", "", "start this `KIND` of local Kafka: kfake or apache")
 	flags.BoolVar(&f.TLS, "tls", false, "speak TLS to the client, with the run's own CA")
 	flags.Var(durationFlag{&f.Duration}, "duration", "end the run after this long")
 	flags.BoolVar(&f.FailFast, "fail-fast", false, "end the run at the first failure")

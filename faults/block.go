@@ -9,7 +9,7 @@ import (
 )
 
 func init() {
-	register(Type{"block", "Raises a resource alarm, from the matched operation on: the broker takes no more publishes.", func() Fault { return &block{} }})
+	Register(Type{"block", "Raises a resource alarm, from the matched operation on: the broker takes no more publishes.", func() Fault { return &block{} }})
 }
 
 type block struct {

@@ -13,7 +13,7 @@ import (
 )
 
 func init() {
-	register(Type{"clock-skew", "Shifts every time on the wire, both ways, as if the client's clock were wrong.", func() Fault { return &clockSkew{} }})
+	Register(Type{"clock-skew", "Shifts every time on the wire, both ways, as if the client's clock were wrong.", func() Fault { return &clockSkew{} }})
 }
 
 type clockSkew struct {

@@ -8,7 +8,7 @@ import (
 )
 
 func init() {
-	register(Type{"delay", "Holds an operation back for a time.", func() Fault { return &delay{} }})
+	Register(Type{"delay", "Holds an operation back for a time.", func() Fault { return &delay{} }})
 }
 
 type delay struct {

@@ -8,7 +8,7 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name:    "delay-etag",
 		Summary: "Makes the client's view of ETags old, or its conditional writes land late.",
 		New:     func() Fault { return &delayETag{} },

@@ -7,7 +7,7 @@ import (
 )
 
 func init() {
-	register(Type{"detach", "The broker ends a link or channel, a session, or just a consumer. The matched operation is lost.", func() Fault {
+	Register(Type{"detach", "The broker ends a link or channel, a session, or just a consumer. The matched operation is lost.", func() Fault {
 		return &detach{Scope: "link"}
 	}})
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func init() {
-	register(Type{"disconnect", "Ends the connection at an operation, which is lost.", func() Fault {
+	Register(Type{"disconnect", "Ends the connection at an operation, which is lost.", func() Fault {
 		return &disconnect{How: wire.ByReset}
 	}})
 }

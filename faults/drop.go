@@ -7,7 +7,7 @@ import (
 )
 
 func init() {
-	register(Type{"drop", "Loses an operation. Where replies are ordered, nothing more comes on that connection.", func() Fault { return &drop{} }})
+	Register(Type{"drop", "Loses an operation. Where replies are ordered, nothing more comes on that connection.", func() Fault { return &drop{} }})
 }
 
 type drop struct{ sided }

@@ -5,7 +5,7 @@ import (
 )
 
 func init() {
-	register(Type{"drop-delete", "A delete, an ack or a commit seems to succeed and never reaches the broker.", func() Fault { return &dropDelete{} }})
+	Register(Type{"drop-delete", "A delete, an ack or a commit seems to succeed and never reaches the broker.", func() Fault { return &dropDelete{} }})
 }
 
 // dropDelete tells the client that its delete succeeded and keeps it from the

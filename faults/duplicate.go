@@ -7,7 +7,7 @@ import (
 )
 
 func init() {
-	register(Type{"duplicate", "Delivers an operation twice.", func() Fault { return &duplicate{} }})
+	Register(Type{"duplicate", "Delivers an operation twice.", func() Fault { return &duplicate{} }})
 }
 
 type duplicate struct{ sided }

@@ -7,7 +7,7 @@ import (
 )
 
 func init() {
-	register(Type{"error", "Answers with the protocol's own error. On the reply side, the broker has done the work all the same.", func() Fault { return &refuse{} }})
+	Register(Type{"error", "Answers with the protocol's own error. On the reply side, the broker has done the work all the same.", func() Fault { return &refuse{} }})
 }
 
 type refuse struct {

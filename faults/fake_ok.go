@@ -7,7 +7,7 @@ import (
 )
 
 func init() {
-	register(Type{"fake-ok", "An operation seems to succeed and never reaches the broker.", func() Fault { return &fakeOK{} }})
+	Register(Type{"fake-ok", "An operation seems to succeed and never reaches the broker.", func() Fault { return &fakeOK{} }})
 }
 
 type fakeOK struct{}

@@ -8,7 +8,7 @@ import (
 )
 
 func init() {
-	register(Type{
+	Register(Type{
 		Name: "move",
 		Summary: "Moves a partition's leader or a group's coordinator to another node just before a request arrives. " +
 			"It needs a local broker with several nodes.",

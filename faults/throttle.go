@@ -8,7 +8,7 @@ import (
 )
 
 func init() {
-	register(Type{"throttle", "Tells the client to back off, in the protocol's own way.", func() Fault {
+	Register(Type{"throttle", "Tells the client to back off, in the protocol's own way.", func() Fault {
 		return &throttle{Time: Span{time.Second, time.Second}}
 	}})
 }

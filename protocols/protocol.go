@@ -22,6 +22,12 @@ type Protocol struct {
 	Port, TLSPort int
 	// CheckCode says why a fault's error code can't be sent, or returns nil.
 	CheckCode func(code string) error
+	// CheckMatch says why no operation with one of these native names could have
+	// such an entity and partition, or returns nil. It may be nil.
+	CheckMatch func(natives []string, entity, partition string) error
+	// CheckEdit says why an edit can't be made, or returns nil. natives are the
+	// operations that its fault names, if any. It is nil when nothing has CanChange.
+	CheckEdit func(natives []string, edit wire.Edit) error
 	// Codes lists the transient errors that a real broker may fairly answer to
 	// an operation. It may be nil.
 	Codes func(op wire.Op, native string) []string

@@ -55,7 +55,7 @@ go_modules() {
 
 jobs=()
 debian gcc curl git tshark kcat haproxy chromium fonts-dejavu-core \
-  python3-azure python3-confluent-kafka python3-pika python3-websocket & jobs+=($!)
+  python3-pip python3-venv python3-azure python3-confluent-kafka python3-pika python3-websocket & jobs+=($!)
 conda_tools & jobs+=($!)
 node_tools & jobs+=($!)
 go_modules & jobs+=($!)

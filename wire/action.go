@@ -26,6 +26,16 @@ type Action struct {
 	// Items lists the indexes of the items that Verb is meant for, or is nil for
 	// all. A protocol that cannot act on part of an operation acts on the whole.
 	Items []int `json:"items,omitzero"`
+	// Edit is the change that the verb Change makes.
+	Edit Edit `json:"edit,omitzero"`
+	// Outage follows a Disconnect: for this long the broker ends its connections
+	// and refuses new ones. With OneNode, only the event's Node does.
+	Outage  time.Duration `json:"outage,omitzero"`
+	OneNode bool          `json:"one_node,omitzero"`
+	// Signal is what is done to the client's process, beside Verb. Pause is how
+	// long a SignalPause lasts.
+	Signal Signal        `json:"signal,omitzero"`
+	Pause  time.Duration `json:"pause,omitzero"`
 
 	// Shift is added to every time in the event, whichever way it travels.
 	Shift time.Duration `json:"shift,omitzero"`
@@ -35,12 +45,34 @@ type Action struct {
 	// another event. A Released event follows either.
 	Delay time.Duration `json:"delay,omitzero"`
 	Held  bool          `json:"held,omitzero"`
+	// Outlives says that a held request still goes to the broker when its client
+	// has closed the connection meanwhile.
+	Outlives bool `json:"outlives,omitzero"`
 	// Gate is closed when a kept event may go on. It is nil for any other.
 	Gate <-chan struct{} `json:"-"`
 
 	// Relentless is the run time until which a retry is sure to meet the same Verb.
 	Relentless time.Duration `json:"relentless,omitzero"`
 }
+
+// Edit changes one field of a reply or a delivery. The protocol names its fields.
+type Edit struct {
+	Field string `json:"field"`
+	// Value is the new value as a scenario writes it, where "null" is the protocol's null.
+	Value string `json:"value,omitzero"`
+	// Remove leaves the field out.
+	Remove bool `json:"remove,omitzero"`
+}
+
+// Signal is something that a fault does to a client's process.
+type Signal string
+
+// The signals.
+const (
+	SignalKill  Signal = "kill"  // SIGKILL, and a restart
+	SignalPause Signal = "pause" // SIGSTOP, and later SIGCONT
+	SignalStop  Signal = "stop"  // SIGTERM, and a restart
+)
 
 // Kept reports whether the event is delayed or held.
 func (a *Action) Kept() bool { return a.Delay > 0 || a.Held }
@@ -64,9 +96,10 @@ const (
 	Disconnect      // lose it and end its connection
 	Block           // raise a resource alarm
 	Move            // move its partitions' leader or its group's coordinator, then pass it
+	Change          // pass it with Edit made
 )
 
-var verbNames = []string{"pass", "drop", "fake", "refuse", "throttle", "duplicate", "detach", "disconnect", "block", "move"}
+var verbNames = []string{"pass", "drop", "fake", "refuse", "throttle", "duplicate", "detach", "disconnect", "block", "move", "change"}
 
 // Ability is a set of things that a protocol can do to an event.
 type Ability uint16
@@ -82,10 +115,12 @@ const (
 	CanDisconnect
 	CanBlock
 	CanMove
-	CanDelay // or hold
-	CanShift // the event carries a time
-	CanHurry // the event is a poll that may wait
-	CanAge   // the reply shows ETags, or the request is conditional on one
+	CanDelay   // or hold
+	CanShift   // the event carries a time
+	CanHurry   // the event is a poll that may wait
+	CanAge     // the reply shows ETags, or the request is conditional on one
+	CanChange  // the verb Change
+	CanOutlive // a held request can outlive its connection
 )
 
 // Has reports whether a includes all of b.
@@ -93,8 +128,12 @@ func (a Ability) Has(b Ability) bool { return a&b == b }
 
 // Ability returns what a protocol needs in order to carry v out.
 func (v Verb) Ability() Ability {
-	if v == Pass {
+	switch v {
+	case Pass:
 		return 0
+	case Change:
+		return CanChange
+	default:
+		return 1 << (v - 1)
 	}
-	return 1 << (v - 1)
 }

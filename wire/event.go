@@ -26,6 +26,8 @@ const Unlimited = -1
 // The fields state the truth: what the client sent, or what the broker said.
 // What the other peer was shown follows from Action.
 //
+// docs/events.md is the contract: which fields each kind of event has.
+//
 // Whoever is handed an *Event may use it only during that call.
 type Event struct {
 	Seq  uint64        `json:"seq"`
@@ -37,11 +39,20 @@ type Event struct {
 	Conn   uint64 `json:"conn,omitzero"`
 	// Node names the broker of a cluster that the connection leads to.
 	Node string `json:"node,omitzero"`
+	// Namespace is the Event Hubs namespace that an ownership record is for.
+	Namespace string `json:"namespace,omitzero"`
 	// Link names the link, channel or consumer within its connection. A part
 	// of a link is named below it: consumer "1/tag" ends with channel "1".
 	Link string `json:"link,omitzero"`
 	// Group is the consumer group that the client is acting in.
 	Group string `json:"group,omitzero"`
+	// Member is the id that the group knows the client by.
+	Member string `json:"member,omitzero"`
+	// Txn names the series of transactions that a publish, a settlement or a
+	// Transact belongs to. What it does counts only once a Transact commits it.
+	Txn string `json:"txn,omitzero"`
+	// Epoch is the producer's epoch within Txn, or else the group's generation.
+	Epoch int `json:"epoch,omitzero"`
 
 	Op     Op     `json:"op,omitzero"`
 	Side   Side   `json:"side,omitzero"`
@@ -63,6 +74,11 @@ type Event struct {
 	// that waits Forever is standing credit: its Count replaces the link's
 	// credit, and each delivery uses one.
 	Wait time.Duration `json:"wait,omitzero"`
+	// Timeout is a limit that the peers state on the wire: how long it may take
+	// them to notice that the other is gone, as a session timeout or missed heartbeats.
+	Timeout time.Duration `json:"timeout,omitzero"`
+	// Expires is when the token or the session of an Auth ends, in run time.
+	Expires time.Duration `json:"expires,omitzero"`
 	// Throttle is how long the broker itself told the client to back off.
 	Throttle time.Duration `json:"throttle,omitzero"`
 	// Ahead and Within are a Clock event's estimate, and its error.
@@ -76,6 +92,15 @@ type Event struct {
 	OneWay bool `json:"one_way,omitzero"`
 	// Log marks an operation on a log, where reading leaves messages in place.
 	Log bool `json:"log,omitzero"`
+	// Ordered marks an operation on a connection that answers in order, so that
+	// no reply follows one that is lost.
+	Ordered bool `json:"ordered,omitzero"`
+	// Tied marks an operation whose grant (a delivery, a lock, credit) ends when
+	// its Link closes.
+	Tied bool `json:"tied,omitzero"`
+	// Assignment says that Items, even none, are all the partitions that Member
+	// has from now on: as the group assigns them, or as the member says in a request.
+	Assignment bool `json:"assignment,omitzero"`
 	// Forged marks a reply or a Close that the proxy made up, to carry out an
 	// action. The broker knows nothing of it.
 	Forged bool `json:"forged,omitzero"`
@@ -84,6 +109,21 @@ type Event struct {
 	// terms and in the protocol's. An error of some Items only stands on them.
 	Refusal Refusal `json:"refusal,omitzero"`
 	Code    string  `json:"code,omitzero"`
+	// Uncertain marks an error after which the broker may have done the work all the same.
+	Uncertain bool `json:"uncertain,omitzero"`
+
+	// Fresh marks a Fed event whose messages test the client's recovery.
+	Fresh bool `json:"fresh,omitzero"`
+	// Expired marks a Released event whose hold gave up waiting.
+	Expired bool `json:"expired,omitzero"`
+	// Status is how a process ended, such as "exit status 1", and empty for success.
+	Status string `json:"status,omitzero"`
+	// Supervised marks an Exited event after which the client is started again.
+	Supervised bool `json:"supervised,omitzero"`
+	// Version is that of a driver's SDK, and Settings holds what the driver
+	// changed from the SDK's defaults.
+	Version  string            `json:"version,omitzero"`
+	Settings map[string]string `json:"settings,omitzero"`
 	// Note is a remark of ours, or a driver's. It never quotes the wire.
 	Note string `json:"note,omitzero"`
 
@@ -92,9 +132,8 @@ type Event struct {
 	// Can lists what the protocol is able to do to this very event. A fault
 	// fires only within it, so a protocol must carry out whatever it lists.
 	Can Ability `json:"-"`
-	// Along says that the event travels in one message with an earlier event, and
-	// that Action is preset to the fate of that message. Faults may add to it. If
-	// the message is kept, the protocol observes this event's release itself.
+	// Along says that the event travels in one message with the event Behind, and
+	// that Action is preset to what happens to that message. Faults may add to it.
 	Along bool `json:"-"`
 	// Behind is the Seq of an earlier event that this one can't overtake. While
 	// that is kept, so is this: its Action gets Held and a Gate.
@@ -102,6 +141,12 @@ type Event struct {
 	// Action is what the faults did, and Faults names those that fired.
 	Action Action   `json:"action,omitzero"`
 	Faults []string `json:"faults,omitzero"`
+
+	// Origin and Holds are set for assertions, by the engine. Origin is the event
+	// that Ref names: the request of its first reply, or what a Released event
+	// frees. Holds is how many of Client's events are delayed or held after this one.
+	Origin *Event `json:"-"`
+	Holds  int    `json:"-"`
 }
 
 // Item is one message, lock or partition that an event concerns. A reply lists
@@ -113,6 +158,12 @@ type Item struct {
 	Message string `json:"message,omitzero"`
 	// Digest is the digest of the message's body, given when Digests is needed.
 	Digest string `json:"digest,omitzero"`
+	// Key is the digest of a published message's key or its own id, given with
+	// Digest. Two messages with equal bodies and different keys are not the same.
+	Key string `json:"key,omitzero"`
+	// Carries holds the ids of the fed messages that occur in the body, with spaces
+	// between. The engine sets it from Digest.
+	Carries string `json:"carries,omitzero"`
 	// Attempt is the broker's count of this message's deliveries, from 1.
 	Attempt int `json:"attempt,omitzero"`
 
@@ -124,7 +175,8 @@ type Item struct {
 	// Next is the name that a renewal gives the lock, when it changes it.
 	Next string `json:"next,omitzero"`
 	// Until is when the lock truly lapses, in run time. It may lapse as much as
-	// Slack later, when the broker's clock is not known exactly.
+	// Slack later, when the broker's clock is not known exactly. On a publish, or
+	// a settlement that gives a message back, it is when the message can be delivered.
 	Until time.Duration `json:"until,omitzero"`
 	Slack time.Duration `json:"slack,omitzero"`
 
@@ -143,11 +195,15 @@ type Item struct {
 	// Owner and ETag are a partition's, as listed or as claimed.
 	Owner string `json:"owner,omitzero"`
 	ETag  string `json:"etag,omitzero"`
+	// NextOwner has asked for the partition, and gets it when Owner lets go.
+	NextOwner string `json:"next_owner,omitzero"`
 
 	// Refusal and Code are the error of this item alone. On a request, LockLost
 	// says that the client names a lock which it cannot hold here.
 	Refusal Refusal `json:"refusal,omitzero"`
 	Code    string  `json:"code,omitzero"`
+	// Uncertain is the event's Uncertain, for this item alone.
+	Uncertain bool `json:"uncertain,omitzero"`
 }
 
 // Is reports whether e is the given side of the given operation on the wire.

@@ -15,6 +15,8 @@ const (
 	// Digests puts an item with a Digest in publishes and deliveries for each
 	// message. It costs time, so protocols do it only while something needs it.
 	Digests
+	Transactions // publishes and settlements can be committed together
+	Tokens       // credentials expire
 )
 
 // Has reports whether f includes all of g.
@@ -28,4 +30,17 @@ type Support struct {
 	Requests, Replies map[Op]Ability
 	// Scopes lists what Detach can end and what Move can move.
 	Scopes []Scope
+}
+
+// Abilities returns the most that faults can do to one side of an operation. Any
+// connection can be dropped, cut or delayed as it is accepted.
+func (s Support) Abilities(op Op, side Side) Ability {
+	switch {
+	case side == Reply:
+		return s.Replies[op]
+	case op == Connect:
+		return s.Requests[op] | CanDrop | CanDisconnect | CanDelay
+	default:
+		return s.Requests[op]
+	}
 }

@@ -6,14 +6,14 @@ type Kind uint8
 // The kinds of event.
 const (
 	Traffic  Kind = iota // an operation on the wire
-	Released             // the kept event Ref goes on; Code is "expired" when a hold gave up
+	Released             // the kept event Ref goes on; Expired says that its hold gave up
 	Stalled              // the network holds Conn up for Wait, unseen by the protocol
 	Blind                // Conn is relayed without being understood; Note says why
 	Clock                // a remote broker's clock is Ahead of ours, Within an error
 	Setup                // Entity was filled with Count messages; Items lists its partitions, if it has any
 	Declared             // every client makes the Promise named in Native
 	Started              // Client's process began
-	Exited               // Client's process ended by itself; Code is its status, empty for 0
+	Exited               // Client's process ended by itself, with Status
 	Due                  // the run's duration is up
 	Stopping             // judging ends, and the clients are told to stop
 
@@ -22,15 +22,25 @@ const (
 	// has Code "failed" or "unknown" unless the call succeeded. A Reply with no
 	// Ref is something that the SDK told its caller unasked: a Deliver, or a failure.
 	Call
-	Ready       // the driver's SDK is Native, and its version Code
+	Ready       // the driver's SDK is Native, at Version
 	Unsupported // the driver can't do this workload; Note says why
 	Done        // the driver finished its workload
 	Broken      // the driver broke the contract; Note says how
+
+	Workload   // a driver is to do Op, a Publish or a Settle, on Count messages; 0 is until it is stopped
+	Fed        // Count messages were put in Entity, past the faults; Items lists their partitions or sessions
+	Recovering // the faults are over, or are as they will stay
+	Audit      // Entity holds Items, read back after the event Ref; a long list takes several events
+	Gap        // skewproxy itself did not run for the last Wait
+	Unanswered // the broker has said nothing for Wait, though it owes a reply to the event Ref
+	Signalled  // a fault sent Client's process Action.Signal, because of the event Ref
+	Verified   // the user's own check ended with Status; Note is set instead if it could not run
 )
 
 var kindNames = []string{
 	"traffic", "released", "stalled", "blind", "clock", "setup", "declared", "started", "exited", "due", "stopping",
 	"call", "ready", "unsupported", "done", "broken",
+	"workload", "fed", "recovering", "audit", "gap", "unanswered", "signalled", "verified",
 }
 
 // Op is what an operation does, in terms that hold for every broker.
@@ -52,11 +62,12 @@ const (
 	Claim               // take or give up a lease or a partition
 	Heartbeat           // show that the client is alive
 	Close               // end a link, a group membership or a connection
+	Transact            // commit Txn (Complete), abort it (Abandon), or take it over and abort what is open (Acquire)
 )
 
 var opNames = []string{
 	"other", "connect", "auth", "subscribe", "publish", "poll", "deliver",
-	"drain", "renew", "settle", "list", "claim", "heartbeat", "close",
+	"drain", "renew", "settle", "list", "claim", "heartbeat", "close", "transact",
 }
 
 // Side is the direction of an event.
@@ -118,15 +129,16 @@ type Refusal uint8
 
 // The refusals.
 const (
-	Accepted Refusal = iota // no error
-	Failed                  // an error of no other kind
-	LockLost                // the lock, lease or receipt no longer holds, or its message is gone
-	Conflict                // someone else has it, or its ETag has changed
-	Busy                    // try again later
-	Moved                   // ask another broker, or join the group again
+	Accepted     Refusal = iota // no error
+	Failed                      // an error of no other kind
+	LockLost                    // the lock, lease or receipt no longer holds, or its message is gone
+	Conflict                    // someone else has it, or its ETag has changed
+	Busy                        // try again later
+	Moved                       // ask another broker, or join the group again
+	Unauthorized                // the token or the session has expired, or does not allow it
 )
 
-var refusalNames = []string{"", "failed", "lock-lost", "conflict", "busy", "moved"}
+var refusalNames = []string{"", "failed", "lock-lost", "conflict", "busy", "moved", "unauthorized"}
 
 // Promise is something that a scenario declares of its clients, because the wire
 // can't show it.

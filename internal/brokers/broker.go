@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strconv"
 	"sync"
 
 	"github.com/skewproxy/skewproxy/protocols"
@@ -28,17 +27,35 @@ type Broker interface {
 	io.Closer
 }
 
-// Setup is an entity to make before the clients start.
-type Setup struct {
-	Proxy      string `yaml:"proxy" doc:"The proxy whose broker gets the entity. Left out, every local broker does."`
-	Entity     string `yaml:"entity" doc:"The queue, topic, hub or container. Left out, skewproxy."`
-	Messages   int    `yaml:"messages" doc:"How many messages to put in it. Their bodies are m1, m2 and so on."`
-	Partitions int    `yaml:"partitions" doc:"How many partitions it has. This makes a Service Bus entity an event hub."`
-	Session    string `yaml:"session" doc:"The session or message group that the messages belong to."`
+// Feeder is a broker that takes more messages while clients use it.
+type Feeder interface {
+	// Feed puts messages where the consumers of entity get them, past the faults,
+	// and returns once they are stored. entity is the name that a consumer's events
+	// give. Where there are partitions, messages that name none are dealt out to them in turn.
+	Feed(ctx context.Context, entity string, messages []Message) error
 }
 
-// Body returns the body of the setup's message at index i.
-func Body(i int) []byte { return []byte("m" + strconv.Itoa(i+1)) }
+// Auditor is a broker that can be read back.
+type Auditor interface {
+	// Audit calls visit with each message that entity holds, in the order of each
+	// partition, and leaves it there. Of a transaction it gives only what is
+	// committed. entity is the name that a publish's events give. It returns
+	// ErrNoAudit when that is not one place whose messages can all be read.
+	Audit(ctx context.Context, entity string, visit func(Stored)) error
+}
+
+// ErrNoAudit says that an entity can't be read back.
+var ErrNoAudit = errors.New("it can't be read back")
+
+// Stored is a message that an audit found.
+type Stored struct {
+	// Partition and Offset are as a publish's events give them.
+	Partition string
+	Offset    int64
+	// Body and Key are the very bytes that the protocol's relay digests for an
+	// item's Digest and Key. Key is nil when the message has none.
+	Body, Key []byte
+}
 
 // Pool holds the broker processes that runs share. The zero Pool is ready.
 type Pool struct {

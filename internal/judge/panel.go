@@ -8,13 +8,15 @@ import (
 	"time"
 
 	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/internal/judge/contract"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
 // Panel is the judges of one run. The zero Panel is ready. It is not safe for concurrent use.
 type Panel struct {
-	seats []*seat
+	seats   []*seat
+	tracker contract.Tracker
 	// context holds the events that a judge who joins late must still be told.
 	context []wire.Event
 
@@ -72,7 +74,7 @@ func (p *Panel) Remove(name string) bool {
 
 // Reset makes every judge forget what it has seen.
 func (p *Panel) Reset() {
-	*p = Panel{seats: p.seats, context: p.context, events: p.events, clocks: p.clocks}
+	*p = Panel{seats: p.seats, tracker: p.tracker, context: p.context, events: p.events, clocks: p.clocks}
 	for _, s := range p.seats {
 		p.start(s)
 	}
@@ -104,6 +106,7 @@ func (p *Panel) start(s *seat) {
 // Observe gives e to every judge who is still judging.
 func (p *Panel) Observe(e *wire.Event) {
 	p.events++
+	p.tracker.Follow(e)
 	if p.stopped {
 		return
 	}
@@ -132,7 +135,7 @@ func (p *Panel) note(e *wire.Event) {
 			s.blindfold(e.At, p.blind)
 		}
 	case wire.Ready:
-		p.driven().SDK, p.driven().Version = e.Native, e.Code
+		p.driven().SDK, p.driven().Version, p.driven().Settings = e.Native, e.Version, e.Settings
 	case wire.Unsupported:
 		p.driven().Unsupported = "unsupported"
 		if e.Note != "" {

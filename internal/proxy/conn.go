@@ -19,21 +19,6 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// connecting is what faults can do to a connection as it is accepted, whatever its protocol.
-const connecting = wire.CanDrop | wire.CanDisconnect | wire.CanDelay
-
-// Abilities returns the most that faults can do to one side of an operation.
-func Abilities(support wire.Support, op wire.Op, side wire.Side) wire.Ability {
-	switch {
-	case side == wire.Reply:
-		return support.Replies[op]
-	case op == wire.Connect:
-		return support.Requests[op] | connecting
-	default:
-		return support.Requests[op]
-	}
-}
-
 const handshakeTimeout = 30 * time.Second
 
 // conn is a client's connection, and those dialled for it.
@@ -119,7 +104,7 @@ func (c *conn) relay() (err error) {
 
 // connect observes the connection, and reports whether it is to be served.
 func (c *conn) connect() bool {
-	e := wire.Event{Op: wire.Connect, Side: wire.Request, OneWay: true, Can: connecting}
+	e := wire.Event{Op: wire.Connect, Side: wire.Request, OneWay: true, Can: wire.Support{}.Abilities(wire.Connect, wire.Request)}
 	c.record(&e)
 	if e.Action.Gate != nil {
 		select {

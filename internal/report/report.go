@@ -54,6 +54,10 @@ type Run struct {
 	Events   uint64        `json:"events"`
 	Driver   *Driver       `json:"driver,omitzero"`
 	Clocks   []Clock       `json:"clocks,omitzero"`
+	// Messages is the account of each entity.
+	Messages []Account `json:"messages,omitzero"`
+	// Recovery is how long the clients took to recover from the faults, if they did.
+	Recovery *time.Duration `json:"recovery,omitzero"`
 
 	Faults     []Fault     `json:"faults"`
 	Assertions []Assertion `json:"assertions"`
@@ -69,6 +73,8 @@ type Driver struct {
 	Version     string `json:"version,omitzero"`
 	Unsupported string `json:"unsupported,omitzero"` // why it can't do the workload
 	Broken      string `json:"broken,omitzero"`      // how it broke the contract
+	// Settings holds what the driver changed from its SDK's defaults.
+	Settings map[string]string `json:"settings,omitzero"`
 }
 
 // Clock is the last estimate of a remote broker's clock.

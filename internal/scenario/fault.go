@@ -10,7 +10,6 @@ import (
 
 	"github.com/skewproxy/skewproxy/faults"
 	"github.com/skewproxy/skewproxy/internal/judge"
-	"github.com/skewproxy/skewproxy/internal/judge/engine"
 	"github.com/skewproxy/skewproxy/internal/proxy/toxics"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
@@ -19,7 +18,7 @@ import (
 
 // Fault is an entry of a scenario's faults. It has either Settings or Toxic.
 type Fault struct {
-	engine.FaultSpec
+	judge.FaultSpec
 	Toxic toxics.Settings
 }
 
@@ -79,6 +78,9 @@ func (s *Scenario) ParseFault(v settings.Value) (Fault, error) {
 		return f, checkToxic(f, v)
 	}
 	f.Settings = own.(faults.Fault)
+	if _, once := own.(interface{ Once() }); once && f.Match.Nth == nil && f.Match.Every == nil && f.Match.Times == nil {
+		f.Match.Times = new(1)
+	}
 	if holder, ok := own.(interface {
 		Awaits() (*match.Condition, time.Duration)
 	}); ok {
@@ -106,11 +108,14 @@ func checkSupport(f Fault, proxies []Proxy, v settings.Value) error {
 		for _, e := range targets {
 			if allowed := (match.Filter{Op: f.Match.Op, Outcome: f.Match.Outcome}); allowed.Allows(&e) {
 				fires[e.Op] = true
-				if err := checkAction(f.Settings.Decide(&e, rand.New(rand.NewPCG(0, 0))), p, v); err != nil {
+				if err := checkAction(f.Settings.Decide(&e, rand.New(rand.NewPCG(0, 0))), f, p, v); err != nil {
 					return err
 				}
 			}
 		}
+	}
+	if err := checkMatch(f, proxies, v); err != nil {
+		return err
 	}
 	if len(possible) == 0 {
 		return v.At("type").Errorf("%s can't be done on %s; as it is set, it works on %s", f.Type, protocolNames(proxies),
@@ -126,7 +131,12 @@ func checkSupport(f Fault, proxies []Proxy, v settings.Value) error {
 	return nil
 }
 
-func checkAction(a wire.Action, p Proxy, v settings.Value) error {
+func checkAction(a wire.Action, f Fault, p Proxy, v settings.Value) error {
+	if a.Verb == wire.Change && p.Entry.CheckEdit != nil {
+		if err := p.Entry.CheckEdit(f.Match.Native, a.Edit); err != nil {
+			return v.At("field").Errorf("%s", err)
+		}
+	}
 	if a.Scope != 0 && !slices.Contains(p.Entry.Support.Scopes, a.Scope) {
 		var scopes []string
 		for _, scope := range p.Entry.Support.Scopes {
@@ -138,6 +148,22 @@ func checkAction(a wire.Action, p Proxy, v settings.Value) error {
 		if err := p.Entry.CheckCode(a.Code); err != nil {
 			return v.At("code").Errorf("%s", err)
 		}
+	}
+	return nil
+}
+
+// checkMatch refuses a match that every one of the proxies knows can never be met.
+func checkMatch(f Fault, proxies []Proxy, v settings.Value) (err error) {
+	for _, p := range proxies {
+		if p.Entry.CheckMatch == nil {
+			return nil
+		}
+		if err = p.Entry.CheckMatch(f.Match.Native, f.Match.Entity, f.Match.Partition); err == nil {
+			return nil
+		}
+	}
+	if err != nil {
+		return v.At("match").Errorf("%s", err)
 	}
 	return nil
 }

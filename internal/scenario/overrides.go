@@ -18,6 +18,8 @@ type Overrides struct {
 	TLS              bool
 	Duration         time.Duration
 	FailFast         bool
+	// Broker picks the kind of local broker, where a protocol has several.
+	Broker string
 }
 
 func (o Overrides) apply(proxies []Proxy) error {
@@ -68,6 +70,9 @@ func (o Overrides) Flags() []string {
 	}
 	for _, addr := range o.Listen {
 		flags = append(flags, "--listen", addr)
+	}
+	if o.Broker != "" {
+		flags = append(flags, "--broker", o.Broker)
 	}
 	if o.TLS {
 		flags = append(flags, "--tls")

@@ -32,6 +32,9 @@ var (
 
 type params map[string]string
 
+// recoveryParams can be set for any scenario. They are the settings of recovers with these names.
+var recoveryParams = []string{"within", "patience"}
+
 // substitute fills the parameters into the document, and returns them.
 func substitute(root settings.Value, set map[string]string) (params, error) {
 	top, err := root.Entries()
@@ -60,6 +63,11 @@ func declare(v settings.Value, set map[string]string) (params, error) {
 		return nil, err
 	}
 	p := params{"entity": cmp.Or(set["entity"], DefaultEntity)}
+	for _, name := range recoveryParams {
+		if value, given := set[name]; given {
+			p[name] = value
+		}
+	}
 	for _, e := range entries {
 		if !paramName.MatchString(e.Name) || e.Value.Node.Kind != yaml.ScalarNode {
 			return nil, e.Key.Errorf("a parameter is a name of letters, digits and underscores, with a single value")

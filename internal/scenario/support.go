@@ -6,7 +6,6 @@ import (
 
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/faults"
-	"github.com/skewproxy/skewproxy/internal/proxy"
 	"github.com/skewproxy/skewproxy/internal/scenario/registry"
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -20,11 +19,11 @@ func Judges(protocol registry.Entry, kind assertions.Type) bool {
 // protocol: one for each operation, side and outcome.
 func Targets(protocol registry.Entry, fault faults.Fault) []wire.Event {
 	var targets []wire.Event
-	for op := wire.Other; op <= wire.Close; op++ {
+	for op := wire.Other; op <= wire.Transact; op++ {
 		for _, side := range []wire.Side{wire.Request, wire.Reply} {
 			for outcome := range wire.Break + 1 {
-				e := wire.Event{Op: op, Side: side, Outcome: outcome, Can: proxy.Abilities(protocol.Support, op, side)}
-				if (outcome == 0 || op == wire.Settle || op == wire.Claim) && fault.Applies(&e) {
+				e := wire.Event{Op: op, Side: side, Outcome: outcome, Can: protocol.Support.Abilities(op, side)}
+				if (outcome == 0 || op == wire.Settle || op == wire.Claim || op == wire.Transact) && fault.Applies(&e) {
 					targets = append(targets, e)
 				}
 			}

@@ -1,6 +1,7 @@
 package amqp091
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/skewproxy/skewproxy/protocols/amqp091/internal/frame"
@@ -34,11 +35,12 @@ func route(exchange, key []byte, body [][]byte) uint64 {
 func (s *session) publish(ch *channel, c *command) {
 	exchange, key, item := c.Names[0], c.Names[1], s.identify(c)
 	p := publication{entity: ch.target(exchange, key), id: item.Message, digest: item.Digest}
+	var txn string
 	if ch.transactions {
-		item.Owner = "tx" // it may yet be rolled back
+		txn = "channel " + strconv.FormatUint(ch.life, 10)
 	}
 	a := s.observeOn(ch, wire.Event{
-		Op: wire.Publish, Side: wire.Request, Native: c.Name, Entity: p.entity, Link: ch.link,
+		Op: wire.Publish, Side: wire.Request, Native: c.Name, Entity: p.entity, Link: ch.link, Txn: txn,
 		Count: 1, OneWay: !ch.confirming, Items: s.items(item), Can: c.abilities(onRequest),
 	})
 	if ch.confirming {

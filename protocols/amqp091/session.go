@@ -167,6 +167,7 @@ func (s *session) notice(d *direction, ch *channel, c *command, e wire.Event) bo
 // observe records an event, which stays in s.event until the next.
 func (s *session) observe(e wire.Event) wire.Action {
 	s.event = e
+	s.event.Tied = e.Link != ""
 	if s.alarm.gate() != nil {
 		s.event.Can &^= wire.CanBlock
 	}

@@ -99,7 +99,7 @@ func TestRequestsBecomeOperations(t *testing.T) {
 func TestRecordsBecomeClaimsAndCommits(t *testing.T) {
 	claim := func(outcome wire.Outcome, can wire.Ability, owner, etag string) wire.Event {
 		return wire.Event{
-			Op: wire.Claim, Native: "SetBlobMetadata", Entity: "c", Node: "ns", Group: "$Default", Outcome: outcome, Can: can,
+			Op: wire.Claim, Native: "SetBlobMetadata", Entity: "c", Namespace: "ns", Group: "$Default", Outcome: outcome, Can: can,
 			Items: []wire.Item{{Entity: "hub", Partition: "3", Owner: owner, ETag: etag}},
 		}
 	}

@@ -41,7 +41,7 @@ func (c *call) describeRecord(e *wire.Event) {
 	sequence, err := strconv.ParseInt(c.header("x-ms-meta-sequencenumber"), 10, 64)
 	switch {
 	case r.kind == ownership && item.Lock == "":
-		e.Op, e.Outcome, e.Node = wire.Claim, wire.Acquire, r.namespace
+		e.Op, e.Outcome, e.Namespace = wire.Claim, wire.Acquire, r.namespace
 		if item.Owner = c.plain(c.header("x-ms-meta-ownerid")); item.Owner == "" {
 			e.Outcome = wire.Release
 		}

@@ -77,7 +77,7 @@ func (l *link) describeProduce(e *wire.Event, x *exchange, req *kmsg.ProduceRequ
 			p.Index = partition.Partition
 			item, from := x.item(topic, p.Index), len(x.items)
 			if req.TransactionID != nil {
-				item.Owner = *req.TransactionID
+				e.Txn = *req.TransactionID
 			}
 			for batch := range records.Batches(partition.Records) {
 				if digests {

@@ -113,6 +113,7 @@ func (x *exchange) covered(a *wire.Action) (partitions []shape.Partition) {
 func (x *exchange) describe(e *wire.Event, side wire.Side) {
 	e.Op, e.Side, e.Native, e.Ref, e.Log = x.op, side, x.api.name, x.seq, true
 	e.Node, e.Group, e.Entity, e.Items = x.node, x.group, x.entity, x.items
+	e.Ordered = true
 	switch x.op {
 	case wire.Settle:
 		e.Outcome = wire.Complete

@@ -68,7 +68,8 @@ func (g *Engine) Digest(parts ...[]byte) string {
 // Observe gives e its Seq and At, lets the faults set its Action, and records it.
 func (g *Engine) Observe(e *wire.Event) {
 	lost := e.Action.Verb == wire.Drop
-	if e.Faults = nil; !e.Along {
+	e.Faults = nil
+	if !e.Along {
 		e.Action = wire.Action{}
 	}
 	g.mu.Lock()
@@ -82,7 +83,15 @@ func (g *Engine) Observe(e *wire.Event) {
 	case e.Kind == wire.Stopping:
 		g.stopping = true
 	}
+	// An event that travels in a kept message is released with that message.
+	var along *keeper
+	if e.Along && e.Action.Kept() && g.kept[e.Seq] == nil {
+		along = g.keep(e)
+	}
 	g.record(e)
+	if along != nil {
+		along.ripen()
+	}
 	if e.Kind == wire.Stopping {
 		g.releaseAll()
 	}
@@ -98,6 +107,7 @@ func (g *Engine) record(e *wire.Event) {
 		return
 	}
 	g.panel.Observe(e)
+	e.Origin = nil // it is only lent to the assertions
 	g.store.Event(e)
 	for _, l := range g.listeners {
 		l.hear(e)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"hash/fnv"
 	"math/rand/v2"
 	"slices"
@@ -12,28 +13,9 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// FaultSpec is a fault as a scenario gives it.
-type FaultSpec struct {
-	Type     string      `yaml:"type" required:"true" doc:"The kind of fault."`
-	Name     string      `yaml:"name" doc:"What reports call it. Left out, its type."`
-	Match    match.Match `yaml:"match" doc:"Which operations it fires on. Left out, all that it can."`
-	MinFired *int        `yaml:"min_fired" doc:"The run is inconclusive if it fires less often than this. Left out, 1."`
-
-	Settings faults.Fault
-}
-
-// Tally returns the fault's entry in a report, with no counts.
-func (s FaultSpec) Tally() report.Fault {
-	tally := report.Fault{Type: s.Type, Name: s.Name, MinFired: 1}
-	if s.MinFired != nil {
-		tally.MinFired = *s.MinFired
-	}
-	return tally
-}
-
 // armed is a fault in a run.
 type armed struct {
-	FaultSpec
+	judge.FaultSpec
 	counter  *match.Counter
 	preparer faults.Preparer
 	rng      *rand.Rand
@@ -41,7 +23,7 @@ type armed struct {
 }
 
 // arm gives a fault a generator of its own, so that no other fault changes its decisions.
-func (g *Engine) arm(spec FaultSpec) *armed {
+func (g *Engine) arm(spec judge.FaultSpec) *armed {
 	name := fnv.New64a()
 	name.Write([]byte(spec.Name))
 	f := &armed{FaultSpec: spec, counter: spec.Match.Start(g.Now()), tally: spec.Tally()}
@@ -51,7 +33,7 @@ func (g *Engine) arm(spec FaultSpec) *armed {
 }
 
 // AddFault arms a fault, and returns its name. Its match's after counts from now.
-func (g *Engine) AddFault(spec FaultSpec) (name string, err error) {
+func (g *Engine) AddFault(spec judge.FaultSpec) (name string, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if spec.Name, err = judge.UniqueName(spec.Name, spec.Type, func(name string) bool { return g.findFault(name) >= 0 }); err != nil {
@@ -64,7 +46,7 @@ func (g *Engine) AddFault(spec FaultSpec) (name string, err error) {
 
 // ReplaceFault puts spec in the place of the fault with its name, with fresh
 // counts, and reports whether there was one.
-func (g *Engine) ReplaceFault(spec FaultSpec) bool {
+func (g *Engine) ReplaceFault(spec judge.FaultSpec) bool {
 	return g.changeFault(spec.Name, func(i int) { g.faults[i] = g.arm(spec) })
 }
 
@@ -87,10 +69,10 @@ func (g *Engine) changeFault(name string, change func(i int)) bool {
 }
 
 // Faults lists the faults, and the tally of each.
-func (g *Engine) Faults() ([]FaultSpec, []report.Fault) {
+func (g *Engine) Faults() ([]judge.FaultSpec, []report.Fault) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	specs := make([]FaultSpec, len(g.faults))
+	specs := make([]judge.FaultSpec, len(g.faults))
 	for i, f := range g.faults {
 		specs[i] = f.FaultSpec
 	}
@@ -131,9 +113,11 @@ func (g *Engine) strike(e *wire.Event) {
 		}
 	}
 	if kept {
-		g.keep(e).start(holder)
-	} else if e.Behind != 0 && g.kept[e.Behind] != nil {
-		g.keep(e).due = true
+		k := g.keep(e)
+		e.Action.Held = e.Action.Held || k.ahead != nil
+		k.start(holder)
+	} else if !e.Along && g.kept[e.Behind] != nil {
+		g.keep(e).due, e.Action.Held = true, true
 	}
 }
 
@@ -150,15 +134,18 @@ func (f *armed) fire(e *wire.Event) (wire.Action, bool) {
 		return wire.Action{}, false
 	}
 	before, action := e.Action, f.Settings.Decide(e, f.rng)
-	if action.Verb != wire.Pass && before.Verb != wire.Pass || action.Held && before.Held {
+	if action.Verb != wire.Pass && before.Verb != wire.Pass || action.Held && before.Held || action.Signal != "" && before.Signal != "" {
 		return wire.Action{}, false
 	}
 	if action.Verb != wire.Pass {
 		e.Action = action
 		e.Action.Items, e.Action.Relentless = f.counter.Items(e), f.counter.Relentless()
+		e.Action.OneNode = action.Outage > 0 && f.Match.Node != ""
 	}
 	e.Action.Shift, e.Action.Delay = before.Shift+action.Shift, before.Delay+action.Delay
 	e.Action.Held, e.Action.Hurry = before.Held || action.Held, before.Hurry || action.Hurry
+	e.Action.Outlives = before.Outlives || action.Outlives
+	e.Action.Signal, e.Action.Pause = cmp.Or(before.Signal, action.Signal), max(before.Pause, action.Pause)
 	e.Faults = append(e.Faults, f.Name)
 	f.counter.Fire()
 	return action, true

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/judge/contract"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -37,11 +38,11 @@ type keeper struct {
 func (g *Engine) keep(e *wire.Event) *keeper {
 	k := &keeper{
 		engine: g, faults: e.Faults, gate: make(chan struct{}), delay: e.Action.Delay,
-		released: wire.Event{Kind: wire.Released, Proxy: e.Proxy, Client: e.Client, Conn: e.Conn, Op: e.Op, Side: e.Side, Ref: e.Seq},
+		released: contract.Release(e),
 	}
 	e.Action.Gate = k.gate
 	if k.ahead = g.kept[e.Behind]; k.ahead != nil {
-		e.Action.Held, k.ahead.followers = true, append(k.ahead.followers, k)
+		k.ahead.followers = append(k.ahead.followers, k)
 	}
 	g.kept[e.Seq] = k
 	return k
@@ -70,7 +71,7 @@ func (k *keeper) hold(f *armed) {
 	}
 	k.wait = k.engine.await(*until, k.released.Ref, func() { end(&f.tally.Fired) })
 	k.after(atMost, func() {
-		k.released.Code = "expired"
+		k.released.Expired, k.released.Code = true, "expired"
 		end(&f.tally.GaveUp)
 	})
 }

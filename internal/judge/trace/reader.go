@@ -10,6 +10,7 @@ import (
 	"os"
 	"strconv"
 
+	"github.com/skewproxy/skewproxy/internal/judge/contract"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
@@ -20,11 +21,12 @@ var eventStart = []byte(`{"seq":`)
 
 // Reader streams a trace. A last line that was cut off is left out.
 type Reader struct {
-	Header Header
-	lines  *bufio.Scanner
-	number int
-	whole  bool // the current line had its newline
-	event  wire.Event
+	Header   Header
+	lines    *bufio.Scanner
+	number   int
+	whole    bool // the current line had its newline
+	event    wire.Event
+	upgrader contract.Upgrader
 }
 
 // NewReader reads a trace's header.
@@ -68,6 +70,9 @@ func (r *Reader) decode(line []byte) (*wire.Event, *Note, error) {
 	err := json.Unmarshal(line, &r.event)
 	switch {
 	case err == nil && r.event.Seq > 0:
+		if r.Header.Contract == 0 {
+			r.upgrader.Upgrade(&r.event)
+		}
 		return &r.event, nil, nil
 	case !r.whole:
 		return nil, nil, io.EOF

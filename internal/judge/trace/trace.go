@@ -16,6 +16,9 @@ const Version = 1
 // Header is the first line of a trace.
 type Header struct {
 	Version int `json:"skewproxy_trace"`
+	// Contract is the revision of the event contract that the events follow. A
+	// trace with none has its events upgraded as they are read.
+	Contract int `json:"contract,omitzero"`
 	report.About
 }
 

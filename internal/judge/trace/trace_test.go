@@ -108,7 +108,7 @@ func passingTrace(t testing.TB) []byte {
 	return data
 }
 
-func judge(data []byte) (report.Run, error) {
+func judgeAgain(data []byte) (report.Run, error) {
 	r, err := trace.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return report.Run{}, err
@@ -119,11 +119,11 @@ func judge(data []byte) (report.Run, error) {
 func TestATraceCutAnywhereIsReadableAndNoPass(t *testing.T) {
 	data := bytes.TrimSpace(passingTrace(t))
 	for cut := bytes.IndexByte(data, '\n'); cut < len(data); cut += 7 {
-		if run, err := judge(data[:cut]); err != nil || run.Verdict != assertions.Inconclusive {
+		if run, err := judgeAgain(data[:cut]); err != nil || run.Verdict != assertions.Inconclusive {
 			t.Fatalf("cut at %d: %s, %v", cut, run.Verdict, err)
 		}
 	}
-	if run, err := judge(bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n"))); err != nil || run.Verdict != assertions.Pass {
+	if run, err := judgeAgain(bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n"))); err != nil || run.Verdict != assertions.Pass {
 		t.Errorf("with CRLF: %s, %v", run.Verdict, err)
 	}
 }
@@ -137,7 +137,7 @@ func TestADamagedTraceIsRefused(t *testing.T) {
 		"neither an event":        whole + whole,
 		"not a skewproxy trace":   "",
 	} {
-		if _, err := judge([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := judgeAgain([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -179,7 +179,7 @@ func FuzzJudge(f *testing.F) {
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if run, err := judge(data); err == nil && run.Verdict == assertions.Pass && !bytes.Contains(bytes.ToLower(data), []byte("end")) {
+		if run, err := judgeAgain(data); err == nil && run.Verdict == assertions.Pass && !bytes.Contains(bytes.ToLower(data), []byte("end")) {
 			t.Error("a trace with no ending passed")
 		}
 	})

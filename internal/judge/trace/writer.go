@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/judge/contract"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -33,7 +34,7 @@ func Create(path string, about report.About) (*Writer, error) {
 	}
 	w := &Writer{file: file, buffer: bufio.NewWriterSize(file, 64<<10)}
 	w.encoder = json.NewEncoder(w.buffer)
-	w.write(Header{Version, about})
+	w.write(Header{Version, contract.Revision, about})
 	if w.flush(); w.Err() != nil {
 		return nil, w.Close()
 	}

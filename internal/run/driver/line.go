@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ type line struct {
 	Outcome string  `json:"outcome"`
 	Error   string  `json:"error"`
 	Reason  string  `json:"reason"`
+	// Settings is read leniently, since drivers could put anything under this key before it had a meaning.
+	Settings any `json:"settings"`
 }
 
 var events = []string{"ready", "start", "end", "received", "error", "unsupported", "done"}
@@ -84,8 +87,25 @@ func (s *session) announce(l *line) error {
 		return errors.New(`ready needs "sdk" and "version"`)
 	}
 	s.ready = true
-	s.emit(&wire.Event{Kind: wire.Ready, Native: clip(l.SDK, maxName), Code: clip(l.Version, maxName)})
+	version := clip(l.Version, maxName)
+	s.emit(&wire.Event{Kind: wire.Ready, Native: clip(l.SDK, maxName), Version: version, Code: version, Settings: changedSettings(l.Settings)})
 	return nil
+}
+
+// maxSettings is how many of a driver's settings a report shows.
+const maxSettings = 32
+
+// changedSettings returns the settings that a driver says it changed, fit for a report.
+func changedSettings(reported any) map[string]string {
+	object, _ := reported.(map[string]any)
+	if len(object) == 0 {
+		return nil
+	}
+	settings := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(object))[:min(len(object), maxSettings)] {
+		settings[clip(name, maxName)] = redact(fmt.Sprint(object[name]))
+	}
+	return settings
 }
 
 func (s *session) start(l *line) error {

@@ -35,7 +35,7 @@ func TestReportsBecomeEventsAndTheRestIsLog(t *testing.T) {
 {"event":"error","op":"renew","id":"m1","error":"lock lost"}
 {"event":"done"}`), &log)
 	want := []wire.Event{
-		{Seq: 1, Kind: wire.Ready, Native: "sdk", Code: "1.0"},
+		{Seq: 1, Kind: wire.Ready, Native: "sdk", Version: "1.0", Code: "1.0"},
 		{Seq: 2, Kind: wire.Call, Side: wire.Request, Op: wire.Poll, Native: "get", Wait: 1500 * time.Microsecond},
 		{Seq: 3, Kind: wire.Call, Side: wire.Reply, Op: wire.Deliver, Items: []wire.Item{{Digest: "#15"}}},
 		{Seq: 4, Kind: wire.Call, Side: wire.Reply, Op: wire.Poll, Native: "get", Ref: 2, Code: "unknown", Note: "timed out"},

@@ -130,7 +130,7 @@ func (c *client) recordExit() {
 	}
 	status := c.process.Status()
 	c.requireReady(fmt.Sprintf("it ended (%s) before it said that it was ready", cmp.Or(status, "exit status 0")))
-	c.observe(&wire.Event{Kind: wire.Exited, Code: status})
+	c.observe(&wire.Event{Kind: wire.Exited, Status: status, Code: status})
 }
 
 // settle records what is true of the client as the judging ends.

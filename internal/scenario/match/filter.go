@@ -18,6 +18,7 @@ type Filter struct {
 	Entity    string       `yaml:"entity" doc:"A queue, topic, hub or container. * stands for any text, and ? for one character."`
 	Partition string       `yaml:"partition" doc:"A partition, session or leased blob, as a pattern."`
 	Group     string       `yaml:"group" doc:"The consumer group that the client acts in, as a pattern."`
+	Node      string       `yaml:"node" doc:"One broker of a cluster, by its id."`
 	Outcome   wire.Outcome `yaml:"outcome" doc:"What a settlement or a claim asks for."`
 }
 
@@ -27,6 +28,7 @@ func (f *Filter) Allows(e *wire.Event) bool {
 	case len(f.Op) > 0 && !slices.Contains(f.Op, e.Op),
 		f.Proxy != "" && f.Proxy != e.Proxy,
 		f.Client != nil && *f.Client != e.Client,
+		f.Node != "" && f.Node != e.Node,
 		f.Outcome != 0 && f.Outcome != e.Outcome,
 		len(f.Native) > 0 && !slices.ContainsFunc(f.Native, func(name string) bool { return strings.EqualFold(name, e.Native) }),
 		!glob(f.Group, e.Group):

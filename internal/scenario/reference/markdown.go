@@ -6,7 +6,6 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/judge"
-	"github.com/skewproxy/skewproxy/internal/judge/engine"
 	"github.com/skewproxy/skewproxy/internal/run/driver"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
@@ -83,7 +82,7 @@ func (p *page) scenarioKeys() {
 		{"setup", Keys("", &brokers.Setup{})},
 		{"start", Keys("", &scenario.Start{})},
 		{"driver", append(Keys("", &scenario.DriverKeys{}), Keys("workload.", &driver.Workload{})...)},
-		{"Any fault", Keys("", &engine.FaultSpec{})},
+		{"Any fault", Keys("", &judge.FaultSpec{})},
 		{"match", Keys("", &match.Match{})},
 		{"A condition\n\nThe keys of a match from `proxy` to `outcome`, and these.", condition},
 		{"Any assertion", Keys("", &judge.Spec{})},

@@ -23,14 +23,22 @@ func register(e Entry) { entries = append(entries, e) }
 
 // All lists the protocols, by name.
 func All() []Entry {
-	return slices.SortedFunc(slices.Values(entries), func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
+	all := slices.Clone(entries)
+	for _, p := range protocols.Registered() {
+		if slices.ContainsFunc(entries, func(e Entry) bool { return e.Name == p.Name }) {
+			panic("protocols.Register: " + p.Name + " is the name of a built-in protocol")
+		}
+		all = append(all, Entry{Protocol: p})
+	}
+	return slices.SortedFunc(slices.Values(all), func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
 }
 
 // Find returns the protocol with the given name.
 func Find(name string) (Entry, bool) {
-	i := slices.IndexFunc(entries, func(e Entry) bool { return e.Name == name })
-	if i < 0 {
-		return Entry{}, false
+	for _, e := range All() {
+		if e.Name == name {
+			return e, true
+		}
 	}
-	return entries[i], true
+	return Entry{}, false
 }

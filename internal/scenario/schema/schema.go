@@ -9,7 +9,6 @@ import (
 
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/internal/judge"
-	"github.com/skewproxy/skewproxy/internal/judge/engine"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/internal/scenario/registry"
@@ -70,7 +69,7 @@ func proxies() (all []variant) {
 
 func faultKinds() (all []variant) {
 	for _, kind := range scenario.FaultTypes() {
-		all = append(all, variant{kind.Name, kind.Summary, object(new(engine.FaultSpec), kind.New())})
+		all = append(all, variant{kind.Name, kind.Summary, object(new(judge.FaultSpec), kind.New())})
 	}
 	return all
 }

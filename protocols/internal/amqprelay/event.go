@@ -41,6 +41,7 @@ func (c *conn) newEvent(op wire.Op, from end, native string, l *link, can wire.A
 	e.Op, e.Side, e.Native, e.Can, e.Items = op, from.side(), native, can, items
 	if l != nil {
 		e.Link, e.Entity, e.Group, e.Log = l.id, l.Entity, l.Group, l.Log
+		e.Tied = true
 	}
 	return e
 }

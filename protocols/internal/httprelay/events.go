@@ -17,29 +17,19 @@ func (x *exchange) observe(events []*wire.Event, each bool) wire.Action {
 	if each && (fate.Verb == wire.Fake || fate.Verb == wire.Refuse) {
 		fate.Verb, fate.Code = wire.Pass, ""
 	}
-	x.follow(events[1:], fate)
+	x.follow(events[1:], events[0].Seq, fate)
 	return fate
 }
 
-// follow records events that travel in a message whose fate is decided.
-func (x *exchange) follow(events []*wire.Event, fate wire.Action) {
+// follow records events that travel in a message whose fate the event leader decided.
+func (x *exchange) follow(events []*wire.Event, leader uint64, fate wire.Action) {
 	fate.Gate, fate.Items = nil, nil
 	for _, e := range events {
 		if fate.Verb != wire.Pass {
 			e.Can = 0
 		}
-		e.Action, e.Along = fate, true
+		e.Action, e.Along, e.Behind = fate, true, leader
 		x.conn.Observe(e)
-	}
-}
-
-// release records that the followers of a kept event go on with it.
-func (x *exchange) release(followers []*wire.Event, fate wire.Action) {
-	if !fate.Kept() {
-		return
-	}
-	for _, e := range followers {
-		x.conn.Observe(&wire.Event{Kind: wire.Released, Ref: e.Seq})
 	}
 }
 
@@ -116,24 +106,18 @@ func (x *exchange) observeResponse(ctx context.Context, resp *Response, entries 
 	}
 	x.noteUnread(&resp.Message)
 	fate := x.observe(events, false)
-	followers := events[1:]
 	if len(messages.Items) > 0 {
-		followers = x.deliver(resp, messages, &fate)
+		x.deliver(resp, messages, events[0].Seq, &fate)
 	}
 	if len(messages.Items) > 0 && x.abandoned(fate.Gate) {
 		return fate, errOver // closing before their release shows that they never arrived
 	}
-	if err := pipe.Await(ctx, fate.Gate); err != nil {
-		return fate, err
-	}
-	x.release(followers, fate)
-	return fate, nil
+	return fate, pipe.Await(ctx, fate.Gate)
 }
 
 // deliver records a response's messages and carries out what is done to each. If
-// nothing has befallen the response, the first may yet decide its fate. It returns
-// the deliveries that only follow that fate.
-func (x *exchange) deliver(resp *Response, messages Deliveries, fate *wire.Action) []*wire.Event {
+// nothing has befallen the response, the first may yet decide its fate.
+func (x *exchange) deliver(resp *Response, messages Deliveries, leader uint64, fate *wire.Action) {
 	events := make([]*wire.Event, len(messages.Items))
 	for i := range events {
 		events[i] = &wire.Event{
@@ -144,14 +128,15 @@ func (x *exchange) deliver(resp *Response, messages Deliveries, fate *wire.Actio
 	if x.client.gone() && fate.Verb == wire.Pass {
 		// They are not held against a client that has hung up. It may only have
 		// half-closed, so the response still goes out.
-		x.follow(events, wire.Action{Verb: wire.Drop})
-		return nil
+		x.follow(events, leader, wire.Action{Verb: wire.Drop})
+		return
 	}
 	followers := events
 	if fate.Verb == wire.Pass && !fate.Kept() {
 		first := events[0]
 		first.Can |= wholeDelivery
 		x.conn.Observe(first)
+		leader = first.Seq
 		fate.Delay, fate.Held, fate.Gate = first.Action.Delay, first.Action.Held, first.Action.Gate
 		if followers = events[1:]; first.Action.Verb == wire.Disconnect {
 			fate.Verb, fate.How = wire.Disconnect, first.Action.How
@@ -159,9 +144,8 @@ func (x *exchange) deliver(resp *Response, messages Deliveries, fate *wire.Actio
 	}
 	shared := *fate
 	shared.Shift = 0 // each message has its own times
-	x.follow(followers, shared)
+	x.follow(followers, leader, shared)
 	messages.rewrite(resp, events)
-	return followers
 }
 
 // rewrite drops, repeats and shifts a response's messages as their events say.

@@ -29,7 +29,6 @@ func (s *session) exchange(ctx context.Context, req *Request) error {
 	if err := pipe.Await(ctx, fate.Gate); err != nil {
 		return err
 	}
-	x.release(events[1:], fate)
 	if fate.Hurry && x.call.Hurry != nil {
 		x.call.Hurry()
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/skewproxy/skewproxy/internal/judge/contract"
 	"github.com/skewproxy/skewproxy/internal/judge/engine"
 	"github.com/skewproxy/skewproxy/internal/judge/trace"
 	"github.com/skewproxy/skewproxy/internal/proxy"
@@ -29,21 +30,29 @@ type Proxy struct {
 	support wire.Support
 	decide  func(*wire.Event)
 
-	mu     sync.Mutex
-	events []wire.Event
-	log    []byte
+	mu      sync.Mutex
+	events  []wire.Event
+	checker contract.Checker
+	// releases are those that the engine adds to the event being observed.
+	releases []wire.Event
+	log      []byte
 }
 
 // Start runs a protocol in front of upstream. decide may set the Action of each
 // operation; for a Delay the gate is supplied. It is called for one event at a
-// time, and may be nil. The test fails if an event claims an ability that the
-// protocol does not declare.
+// time, and may be nil. The test fails if an event breaks the event contract, or
+// claims an ability that the protocol does not declare.
 func Start(t testing.TB, protocol protocols.Protocol, upstream protocols.Upstream, decide func(*wire.Event), tweaks ...func(*proxy.Config)) *Proxy {
 	t.Helper()
 	if upstream.URL == nil {
 		upstream.URL = &url.URL{Host: upstream.Addr}
 	}
 	p := &Proxy{Engine: engine.New(report.About{}, new(trace.Window)), t: t, support: protocol.Support, decide: decide}
+	p.Listen(func(e *wire.Event) {
+		if e.Kind == wire.Released {
+			p.releases = append(p.releases, *e)
+		}
+	})
 	config := proxy.Config{Name: "p", Settings: protocol.New(), Entity: "orders", Upstream: upstream, Log: zerolog.New(logWriter{p})}
 	for _, tweak := range tweaks {
 		tweak(&config)
@@ -73,12 +82,17 @@ func (p *Proxy) Observe(e *wire.Event) {
 		time.AfterFunc(e.Action.Delay, func() { close(gate) })
 		e.Action.Gate = gate
 	}
-	if declared := proxy.Abilities(p.support, e.Op, e.Side); !declared.Has(e.Can) {
+	if declared := p.support.Abilities(e.Op, e.Side); !declared.Has(e.Can) {
 		p.t.Errorf("%s %s (%s) can do %013b, and the protocol declares %013b", e.Op, e.Side, e.Native, e.Can, declared)
 	}
-	kept := *e
-	kept.Items = slices.Clone(e.Items)
-	p.events = append(p.events, kept)
+	for _, e := range append([]wire.Event{*e}, p.releases...) {
+		if err := p.checker.Check(&e); err != nil {
+			p.t.Errorf("the event contract is broken: %v", err)
+		}
+		e.Items = slices.Clone(e.Items)
+		p.events = append(p.events, e)
+	}
+	p.releases = nil
 }
 
 // Events returns the events so far.

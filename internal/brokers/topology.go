@@ -1,0 +1,4 @@
+package brokers
+
+// Topology is what a setup declares round a RabbitMQ queue.
+type Topology struct{}

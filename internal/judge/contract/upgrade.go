@@ -1,0 +1,50 @@
+package contract
+
+import "github.com/skewproxy/skewproxy/wire"
+
+// Upgrader gives the events of a revision 0 trace the fields that say what other
+// fields then implied. The zero Upgrader is ready.
+type Upgrader struct {
+	kept map[uint64]wire.Event // the release of each event that is delayed or held
+}
+
+// Upgrade changes e in place.
+func (u *Upgrader) Upgrade(e *wire.Event) {
+	switch e.Kind {
+	case wire.Traffic:
+		upgradeTraffic(e)
+		if e.Action.Kept() {
+			if u.kept == nil {
+				u.kept = map[uint64]wire.Event{}
+			}
+			u.kept[e.Seq] = Release(e)
+		}
+	case wire.Released:
+		// The later entries of an HTTP batch were released with no Op and no Side.
+		if release, ok := u.kept[e.Ref]; ok {
+			e.Op, e.Side = release.Op, release.Side
+			delete(u.kept, e.Ref)
+		}
+		e.Expired = e.Code == "expired"
+	case wire.Exited:
+		e.Status = e.Code
+	case wire.Ready:
+		e.Version = e.Code
+	}
+}
+
+func upgradeTraffic(e *wire.Event) {
+	if e.Op == wire.Claim && e.Node != "" {
+		e.Namespace, e.Node = e.Node, ""
+	}
+	e.Ordered, e.Tied = e.Log && e.Node != "", e.Link != ""
+	e.Assignment = e.Log && e.Is(wire.Subscribe, wire.Reply) && e.Group != "" && e.Ordered && len(e.Items) > 0
+	if e.Op != wire.Publish {
+		return
+	}
+	for i := range e.Items {
+		if item := &e.Items[i]; item.Owner != "" {
+			e.Txn, item.Owner = item.Owner, ""
+		}
+	}
+}
