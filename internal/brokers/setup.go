@@ -12,9 +12,10 @@ type Setup struct {
 	Messages   int    `yaml:"messages" doc:"How many messages to put in it. Their bodies are m1, m2 and so on, unless body says otherwise."`
 	Partitions int    `yaml:"partitions" doc:"How many partitions it has. This makes a Service Bus entity an event hub."`
 	Session    string `yaml:"session" doc:"The session or message group that the messages belong to."`
+	Content
 	Topology
 
-	// Compose returns the message at an index. It is nil for m1, m2 and so on.
+	// Compose returns the message at an index. When it is nil, the ids are m1, m2 and so on.
 	Compose func(i int) Message
 	// Produce, if set, puts the messages in, in place of the broker's own Feed.
 	Produce func(ctx context.Context, entity string, messages []Message) error
@@ -39,7 +40,7 @@ type Message struct {
 
 // Message returns the setup's message at index i.
 func (s Setup) Message(i int) Message {
-	m := Message{ID: string(Body(i)), Body: Body(i)}
+	m := s.WithID(string(Body(i)))
 	if s.Compose != nil {
 		m = s.Compose(i)
 	}

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"cmp"
+	"path/filepath"
 	"regexp"
 	"slices"
 
@@ -19,6 +20,9 @@ func (s *Scenario) checkSetup(root settings.Value) error {
 			return at.At("messages").Errorf("this is over the limit of %d messages", MaxMessages)
 		case setup.Partitions > MaxPartitions:
 			return at.At("partitions").Errorf("this is over the limit of %d partitions", MaxPartitions)
+		}
+		if err := setup.Load(filepath.Dir(s.Name)); err != nil {
+			return at.Blame(err)
 		}
 		if _, err := s.named(setup.Proxy, at); err != nil {
 			return err

@@ -48,7 +48,7 @@ func substitute(root settings.Value, set map[string]string) (params, error) {
 	}
 	for _, e := range top {
 		if key := strings.ToLower(e.Name); key != "params" {
-			if err := p.fill(e.Value, key == "env"); err != nil {
+			if err := p.fill(e.Value, keptUnder(key)); err != nil {
 				return nil, err
 			}
 		}
@@ -72,7 +72,7 @@ func declare(v settings.Value, set map[string]string) (params, error) {
 		if !paramName.MatchString(e.Name) || e.Value.Node.Kind != yaml.ScalarNode {
 			return nil, e.Key.Errorf("a parameter is a name of letters, digits and underscores, with a single value")
 		}
-		if err := p.fill(e.Value, false); err != nil {
+		if err := p.fill(e.Value, keepNone); err != nil {
 			return nil, err
 		}
 		value, given := set[e.Name]
@@ -95,9 +95,35 @@ func (p params) unknown(name string) error {
 	return fmt.Errorf("there is no parameter %q; %s", name, settings.Suggest(name, slices.Sorted(maps.Keys(p))))
 }
 
-// fill replaces the references in and below v. Under env, names in capitals stay for the runner.
-func (p params) fill(v settings.Value, env bool) error {
-	var below []settings.Value
+// kept says which references are no parameters, and stay as they are written.
+type kept int
+
+const (
+	keepNone      kept = iota
+	keepVariables      // under env: names in capitals, which the run fills in
+	keepInSetup        // under setup: it depends on the next key
+	keepID             // in a message: ${id}
+	keepAll            // in a shell command
+)
+
+func keptUnder(key string) kept {
+	return map[string]kept{"env": keepVariables, "setup": keepInSetup}[key]
+}
+
+func (k kept) below(key string) kept {
+	if k != keepInSetup {
+		return k
+	}
+	return map[string]kept{"body": keepID, "key": keepID, "headers": keepID, "feed": keepAll}[strings.ToLower(key)]
+}
+
+func (p params) keeps(k kept, name string) bool {
+	_, declared := p[name]
+	return k == keepAll || k == keepID && name == "id" || k == keepVariables && !declared && capitals.MatchString(name)
+}
+
+// fill replaces the references in and below v.
+func (p params) fill(v settings.Value, keep kept) error {
 	switch v.Node.Kind {
 	case yaml.MappingNode:
 		entries, err := v.Entries()
@@ -105,27 +131,28 @@ func (p params) fill(v settings.Value, env bool) error {
 			return err
 		}
 		for _, e := range entries {
-			below = append(below, e.Value)
+			if err := p.fill(e.Value, keep.below(e.Name)); err != nil {
+				return err
+			}
 		}
 	case yaml.SequenceNode:
-		below = v.Items()
-	default:
-		return p.fillText(v, env)
-	}
-	for _, child := range below {
-		if err := p.fill(child, env); err != nil {
-			return err
+		for _, item := range v.Items() {
+			if err := p.fill(item, keep); err != nil {
+				return err
+			}
 		}
+	default:
+		return p.fillText(v, keep)
 	}
 	return nil
 }
 
-func (p params) fillText(v settings.Value, env bool) (failure error) {
+func (p params) fillText(v settings.Value, keep kept) (failure error) {
 	grown := 0
 	v.Node.Value = reference.ReplaceAllStringFunc(v.Node.Value, func(whole string) string {
 		parts := reference.FindStringSubmatch(whole)
 		expression := strings.TrimSpace(parts[1])
-		if _, declared := p[expression]; failure != nil || env && !declared && capitals.MatchString(whole[2:len(whole)-len(parts[2])]) {
+		if failure != nil || p.keeps(keep, parts[1]) {
 			return whole
 		}
 		value, err := p.evaluate(expression)

@@ -132,6 +132,8 @@ func value(f settings.Field, t reflect.Type) node {
 	switch {
 	case t == reflect.TypeFor[settings.Value]():
 		return deferred[f.Key]
+	case t == reflect.TypeFor[settings.Text]():
+		return node{}
 	case defined[t] != "":
 		return ref(defined[t])
 	case t == f.Element() && f.Choices() != nil:

@@ -68,7 +68,7 @@ func assign(entries []Entry, fields []Field) (map[string]bool, error) {
 			if err := e.Value.store(f.Value, f.Signed); err != nil {
 				return nil, err
 			}
-		case IsScalar(f.Element()) && f.Element() != reflect.TypeFor[string]():
+		case IsScalar(f.Element()) && f.Element() != reflect.TypeFor[string]() && f.Element() != reflect.TypeFor[Text]():
 			return nil, e.Key.Errorf("this key has no value; write one, or leave the key out")
 		}
 	}
@@ -80,6 +80,10 @@ func (v Value) store(to reflect.Value, signed bool) error {
 	case t == reflect.TypeFor[Value]():
 		to.Set(reflect.ValueOf(v))
 		return nil
+	case t == reflect.TypeFor[Text]():
+		text, err := v.text()
+		to.SetString(string(text))
+		return err
 	case t.Kind() == reflect.Pointer:
 		if to.IsNil() {
 			to.Set(reflect.New(t.Elem()))
