@@ -10,7 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 _output = threading.Lock()
 
@@ -30,6 +30,7 @@ class Driver:
     """A workload, and the means to report on it from any thread. Times are in seconds."""
 
     def __init__(self, workload: Mapping[str, Any], defaults: Mapping[str, str], stopped: threading.Event) -> None:
+        self.role: str = workload["role"]
         self.entity: str = workload.get("entity") or os.environ.get("SKEWPROXY_ENTITY", "skewproxy")
         self.count: int = workload.get("count", 0)
         self.handler: float = workload.get("handler_ms", 0) / 1000
@@ -132,9 +133,17 @@ def _stop_at_end_of_input(stopped: threading.Event) -> None:
 
 
 def main(
-    sdk: str, version: str, roles: Mapping[str, Callable[[Driver], None]], options: Mapping[str, str] | None = None
+    sdk: str,
+    version: str,
+    roles: Mapping[str, Callable[[Driver], None]],
+    options: Mapping[str, str] | None = None,
+    settings: Callable[[Driver], Mapping[str, object]] | None = None,
 ) -> None:
-    """Runs the workload's role. options are those that the driver knows, with their defaults."""
+    """Runs the workload's role.
+
+    options are those that the driver knows, with their defaults. settings returns what the driver
+    changes from the SDK's defaults for a workload, which the report shows.
+    """
     stopped = threading.Event()
     for number in signal.SIGTERM, signal.SIGINT:
         # From a thread, because the interrupted code may hold the event's lock.
@@ -143,17 +152,27 @@ def main(
     workload = _with_flags(json.loads(sys.stdin.readline()) if driven else {})
     if driven:
         threading.Thread(target=_stop_at_end_of_input, args=[stopped], daemon=True).start()
-    _report("ready", sdk=sdk, version=version)
     try:
         _check(workload, roles, options or {})
-        roles[workload["role"]](Driver(workload, options or {}, stopped))
+        driver = Driver(workload, options or {}, stopped)
+        changed = {name: str(value) for name, value in settings(driver).items()} if settings else None
     except Unsupported as reason:
-        _report("unsupported", reason=str(reason))
-        sys.exit(0 if driven else 1)
+        _report("ready", sdk=sdk, version=version)
+        _decline(reason, driven)
+    _report("ready", sdk=sdk, version=version, settings=changed or None)
+    try:
+        roles[driver.role](driver)
+    except Unsupported as reason:
+        _decline(reason, driven)
     except Exception:
         if not stopped.is_set():
             raise
     _report("done")
+
+
+def _decline(reason: Unsupported, driven: bool) -> NoReturn:
+    _report("unsupported", reason=str(reason))
+    sys.exit(0 if driven else 1)
 
 
 def _check(workload: Mapping[str, Any], roles: Mapping[str, object], options: Mapping[str, str]) -> None:

@@ -74,10 +74,11 @@ func (s *Scenario) parseProxies(o Overrides) error {
 
 // ParseProxy reads a proxy. It reads no file, so Roots stays nil.
 func ParseProxy(name string, v settings.Value) (Proxy, error) {
-	entry, v, err := settings.Pick(v, "protocol", "protocol", registry.All(), func(e registry.Entry) string { return e.Name })
+	protocol, v, err := settings.Pick(v, "protocol", "protocol", registry.NamesAndAliases(), func(name string) string { return name })
 	if err != nil {
 		return Proxy{}, err
 	}
+	entry, _ := registry.Choose(protocol) // Pick has checked the name
 	p := Proxy{Name: name, Entry: entry, Settings: entry.New()}
 	if err := v.Decode(&p, p.Settings); err != nil {
 		return p, err

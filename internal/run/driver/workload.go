@@ -16,15 +16,17 @@ type Role string
 const (
 	Produce Role = "produce"
 	Consume Role = "consume"
+	// Transform consumes, and publishes an output for each input in a transaction that also commits the input.
+	Transform Role = "transform"
 )
 
 // Choices lists the roles.
-func (Role) Choices() []string { return []string{string(Produce), string(Consume)} }
+func (Role) Choices() []string { return []string{string(Produce), string(Consume), string(Transform)} }
 
 // Workload is what a scenario asks of a driver.
 type Workload struct {
-	Role     Role              `yaml:"role" doc:"Whether the driver publishes messages or handles them; consume if left out."`
-	Count    int               `yaml:"count" doc:"How many messages it publishes or settles before it exits; 0 is until it is stopped."`
+	Role     Role              `yaml:"role" doc:"Whether the driver publishes messages, handles them, or turns each into another in a transaction; consume if left out."`
+	Count    int               `yaml:"count" doc:"How many different messages it publishes or settles before it exits; 0 is until it is stopped."`
 	Handler  time.Duration     `yaml:"handler" doc:"How long a consumer works on each message."`
 	Interval time.Duration     `yaml:"interval" doc:"How long a producer waits between messages."`
 	Options  map[string]string `yaml:"options" doc:"Settings for the driver, which answers unsupported for one that it does not know."`
