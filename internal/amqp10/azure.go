@@ -1,6 +1,33 @@
 package amqp10
 
-import "time"
+import (
+	"strconv"
+	"time"
+)
+
+// PartitionKey is the annotation that picks a message's partition.
+const PartitionKey = "x-opt-partition-key"
+
+// Key returns what tells m from another message with the same body: its message
+// id, or else its partition key. It is nil if m has neither.
+func (m Message) Key() []byte {
+	id := m.Properties.Field(PropertiesMessageID)
+	switch {
+	case id.IsNull():
+		return m.Annotations.Get(PartitionKey).Bytes()
+	case id.isInt():
+		return strconv.AppendInt(nil, id.Int(), 10)
+	}
+	return id.Bytes()
+}
+
+// InBatch returns m with the partition key of its batch, if that has one.
+func (m Message) InBatch(batch Message) Message {
+	if key := batch.Annotations.Get(PartitionKey); !key.IsNull() {
+		m.Annotations = m.Annotations.Put(Symbol(PartitionKey), key)
+	}
+	return m
+}
 
 // ticksAtEpoch is 1970 in .NET ticks, which count 100 ns from the year 1.
 const (

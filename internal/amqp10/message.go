@@ -99,6 +99,19 @@ func (m Message) Body() iter.Seq[Value] {
 	}
 }
 
+// BodyParts returns the bytes of each body section: its content if that is
+// binary or text, and otherwise its encoding.
+func (m Message) BodyParts() (parts [][]byte) {
+	for section := range m.Body() {
+		content := section.Bytes()
+		if content == nil {
+			content = section.Append(nil)
+		}
+		parts = append(parts, content)
+	}
+	return parts
+}
+
 // Value returns the content of the first body section, or the absent value.
 func (m Message) Value() Value {
 	for section := range m.Body() {

@@ -112,6 +112,7 @@ func (d *dialect) Delivered(n *amqprelay.Node, item *wire.Item, tag []byte, m *a
 	}
 	if item.Partition = n.Partition; n.Log {
 		item.Offset, item.Attempt = sequence.Int(), 0
+		item.Message = n.Partition + ":" + item.Message // each partition numbers its own events
 	}
 	if len(tag) != len([16]byte{}) {
 		return

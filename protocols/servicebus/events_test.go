@@ -118,3 +118,16 @@ func TestABatchOfManyFramesHasADigestForEachMessage(t *testing.T) {
 		t.Error("different bodies have one digest")
 	}
 }
+
+func TestAPublishIsKnownByItsMessageID(t *testing.T) {
+	b := start(t, brokers.Setup{}, nil)
+	s := b.sender()
+	for _, id := range []string{"a", "b", "a"} {
+		check(t, s.SendMessage(b.ctx, &azservicebus.Message{MessageID: &id, Body: []byte("same")}, nil))
+	}
+	sent := b.all(wire.Publish, wire.Request)
+	equal(t, "the key of one id", sent[2].Items[0].Key, sent[0].Items[0].Key)
+	equal(t, "two ids share a key", sent[0].Items[0].Key == sent[1].Items[0].Key, false)
+	open := b.Await(func(e *wire.Event) bool { return e.Native == "open" })
+	equal(t, "go-amqp's idle timeout", open.Timeout, time.Minute)
+}

@@ -138,5 +138,5 @@ func TestAHubsTimesAreShifted(t *testing.T) {
 		near(t, key, time.Until(m.DeliveryAnnotations[key].(time.Time)), behind)
 	}
 	e := b.first(wire.Deliver, wire.Reply)
-	equal(t, "delivery", fmt.Sprint(e.Label(&e.Items[0]), " ", e.Group, " ", e.Log, " ", e.OneWay), "orders/0 #0 $Default true true")
+	equal(t, "delivery", fmt.Sprint(e.Label(&e.Items[0]), " ", e.Group, " ", e.Log, " ", e.OneWay), "orders/0 #0:0 $Default true true")
 }

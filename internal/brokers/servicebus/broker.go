@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/brokers/servicebus/internal/server"
 	"github.com/skewproxy/skewproxy/protocols"
@@ -64,25 +63,6 @@ type broker struct {
 
 func (b *broker) Upstream() protocols.Upstream {
 	return protocols.Upstream{Addr: b.addr, URL: &url.URL{Scheme: "amqp", Host: b.addr}, Local: b}
-}
-
-func (b *broker) Fill(ctx context.Context, setup brokers.Setup) error {
-	b.ns.mu.Lock()
-	defer b.ns.mu.Unlock()
-	store, err := b.ns.prepare(setup)
-	for i := 0; i < setup.Messages && err == nil; i++ {
-		m := amqp10.Message{Rest: amqp10.DataBody(brokers.Body(i))}
-		if setup.Session != "" {
-			m.Properties = amqp10.Compose(amqp10.Properties, amqp10.Fields{amqp10.PropertiesGroupID: amqp10.String(setup.Session)})
-		}
-		if err = errors.Join(ctx.Err(), b.ns.admit(m)); err == nil {
-			store(m)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("fill %q: %w", setup.Entity, err)
-	}
-	return nil
 }
 
 func (b *broker) Close() error {

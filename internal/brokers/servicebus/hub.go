@@ -50,7 +50,7 @@ func (ns *namespace) hub(name string, partitions int) (*hub, error) {
 	if q := ns.queues[queueName{entity: name}]; q != nil {
 		for m := q.take(nil); m != nil; m = q.take(nil) {
 			q.remove(m)
-			h.publish(m.Message)
+			h.publish(m.sent())
 		}
 	}
 	return h, nil
@@ -70,13 +70,17 @@ func (ns *namespace) partition(name, id string) (*partition, error) {
 
 // publish puts a batch in the partition that its key picks, or else in each in turn.
 func (h *hub) publish(batch ...amqp10.Message) {
-	i := h.turn
-	if key := batch[0].Annotations.Get(partitionKey); key.IsNull() {
-		h.turn = (h.turn + 1) % len(h.partitions)
+	if key := batch[0].Annotations.Get(amqp10.PartitionKey); key.IsNull() {
+		h.nextPartition().append(batch...)
 	} else {
-		i = int(crc32.ChecksumIEEE(key.Bytes()) % uint32(len(h.partitions)))
+		h.partitions[crc32.ChecksumIEEE(key.Bytes())%uint32(len(h.partitions))].append(batch...)
 	}
-	h.partitions[i].append(batch...)
+}
+
+func (h *hub) nextPartition() *partition {
+	p := h.partitions[h.turn]
+	h.turn = (h.turn + 1) % len(h.partitions)
+	return p
 }
 
 func (p *partition) append(batch ...amqp10.Message) {

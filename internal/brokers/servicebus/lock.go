@@ -138,7 +138,7 @@ func (q *queue) settle(l *lock, s settlement) {
 	case postpone:
 		m.state = deferred
 	case deadLetter:
-		q.bury(m)
+		q.deadLetter(m)
 	}
 }
 
@@ -152,7 +152,7 @@ func (q *queue) fail(m *message) {
 		deadLetterReason:      amqp10.String("MaxDeliveryCountExceeded"),
 		deadLetterDescription: amqp10.String(fmt.Sprintf("The message was delivered %d times and never completed.", m.failures)),
 	}))
-	q.bury(m)
+	q.deadLetter(m)
 }
 
 // giveBack leaves a deferred message deferred, and makes any other ready.
@@ -162,7 +162,7 @@ func (q *queue) giveBack(m *message) {
 	}
 }
 
-func (q *queue) bury(m *message) {
+func (q *queue) deadLetter(m *message) {
 	q.remove(m)
 	q.deadLetters.add(m)
 	q.deadLetters.offer(m)

@@ -1,6 +1,7 @@
 package servicebus
 
 import (
+	"bytes"
 	"crypto/rand"
 	"time"
 
@@ -14,7 +15,6 @@ const (
 	lockedUntil    = "x-opt-locked-until"
 	messageState   = "x-opt-message-state"
 	eventOffset    = "x-opt-offset"
-	partitionKey   = "x-opt-partition-key"
 	scheduledTime  = "x-opt-scheduled-enqueue-time"
 	sequenceNumber = "x-opt-sequence-number"
 )
@@ -34,6 +34,7 @@ type message struct {
 	sequence int64
 	size     int // as counted in namespace.stored
 	session  string
+	key      []byte // its Key as it was sent, before the broker gave it an id
 	enqueued time.Time
 	state    state
 	failures int    // deliveries that were abandoned or lapsed
@@ -47,6 +48,15 @@ func withID(m amqp10.Message) amqp10.Message {
 		m.Properties = m.Properties.With(amqp10.PropertiesMessageID, amqp10.String(rand.Text()))
 	}
 	return m
+}
+
+// sent returns the message without an id that the broker gave it.
+func (m *message) sent() amqp10.Message {
+	out := m.Message
+	if !bytes.Equal(out.Key(), m.key) {
+		out.Properties = out.Properties.With(amqp10.PropertiesMessageID, amqp10.Value{})
+	}
+	return out
 }
 
 func (m *message) expired() bool {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/skewproxy/skewproxy/internal/amqp10"
-	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/brokers/servicebus/internal/server"
 )
 
@@ -102,20 +101,6 @@ func (ns *namespace) addQueue(name queueName) error {
 	q.deadLetters = newQueue(ns, q.lastSequence)
 	ns.queues[name] = q
 	return nil
-}
-
-// prepare makes a setup's entity, and returns the function that stores a message in it.
-func (ns *namespace) prepare(setup brokers.Setup) (func(amqp10.Message), error) {
-	a, err := parseAddress(setup.Entity)
-	if err != nil {
-		return nil, err
-	}
-	if setup.Partitions > 0 {
-		h, err := ns.hub(a.entity, setup.Partitions)
-		return func(m amqp10.Message) { h.publish(m) }, err
-	}
-	q, err := ns.queue(a)
-	return func(m amqp10.Message) { q.publish(m) }, err
 }
 
 func (ns *namespace) admitEntity() error {

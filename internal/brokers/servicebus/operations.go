@@ -136,7 +136,7 @@ func (q *queue) cancelScheduled(request amqp10.Value) (reply, error) {
 		found := false
 		for _, in := range q.destinations() {
 			if m := in.messages[number.Int()]; m != nil && m.state == scheduled {
-				in.remove(m)
+				in.discard(m)
 				found = true
 			}
 		}

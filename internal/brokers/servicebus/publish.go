@@ -61,16 +61,12 @@ func unpack(in *server.Incoming) ([]amqp10.Message, error) {
 		return nil, server.Errorf(server.NotImplemented, "skewproxy's local broker does not know message format %#x", in.Format)
 	}
 	var messages []amqp10.Message
-	key := envelope.Annotations.Get(partitionKey)
 	for section := range envelope.Body() {
 		m, err := parseMessage(section.Bytes())
 		if err != nil {
 			return nil, err
 		}
-		if !key.IsNull() {
-			m.Annotations = m.Annotations.Put(amqp10.Symbol(partitionKey), key)
-		}
-		messages = append(messages, m)
+		messages = append(messages, m.InBatch(envelope))
 	}
 	return messages, nil
 }

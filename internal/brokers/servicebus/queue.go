@@ -15,6 +15,7 @@ type queue struct {
 	lastSequence  *int64 // shared by a topic and its subscriptions
 	subscriptions []*queue
 	deadLetters   *queue // nil in a dead-letter queue
+	discarded     bool   // a message has expired or was cancelled
 
 	messages  map[int64]*message
 	ready     []*message // those that are active and unlocked, by sequence number
@@ -22,7 +23,7 @@ type queue struct {
 	receivers []*receiver // the one that has waited longest first
 	sessions  map[string]*session
 	states    map[string]amqp10.Value // of sessions
-	seekers   []*seeker
+	waiters   []*sessionWaiter
 }
 
 // receiver is a link that takes a queue's messages.
@@ -49,11 +50,12 @@ func (q *queue) destinations() []*queue {
 // publish stores a message, and returns its sequence number.
 func (q *queue) publish(content amqp10.Message) int64 {
 	*q.lastSequence++
+	key := content.Key()
 	content = withID(content)
 	for _, to := range q.destinations() {
 		m := &message{
 			Message: content, sequence: *q.lastSequence, size: footprint(content), enqueued: time.Now(),
-			session: content.Properties.Field(amqp10.PropertiesGroupID).Text(),
+			session: content.Properties.Field(amqp10.PropertiesGroupID).Text(), key: key,
 		}
 		to.add(m)
 		if due, _ := content.Annotations.Get(scheduledTime).Time(); due.After(m.enqueued) {
@@ -76,6 +78,12 @@ func (q *queue) remove(m *message) {
 	m.due.stop()
 	delete(q.messages, m.sequence)
 	q.ns.stored -= m.size
+}
+
+// discard removes a message that no receiver asked to remove.
+func (q *queue) discard(m *message) {
+	q.remove(m)
+	q.discarded = true
 }
 
 // offer makes a message ready, in its old place if it had one.
@@ -116,7 +124,7 @@ func without[T comparable](list []T, item T) []T {
 
 // dispatch hands out ready messages, to each receiver with credit in turn.
 func (q *queue) dispatch() {
-	q.serveSeekers()
+	q.serveWaiters()
 	for i := 0; i < len(q.receivers); i++ {
 		if r := q.receivers[i]; r.link.Ready() && q.deliver(r) {
 			q.receivers = append(slices.Delete(q.receivers, i, i+1), r)
@@ -156,6 +164,6 @@ func (q *queue) take(s *session) *message {
 		if q.deadLetters == nil || !m.expired() {
 			return m
 		}
-		q.remove(m)
+		q.discard(m)
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 const (
 	sessionFilter = "com.microsoft:session-filter"
-	// seekTimeout is how long a receiver waits for any session, unless it says otherwise.
-	seekTimeout = time.Minute
+	// sessionWait is how long a receiver waits for any session, unless it says otherwise.
+	sessionWait = time.Minute
 )
 
 var errSessionLost = server.Errorf(sessionLockLost, "The session's lock has expired. Accept the session again.")
@@ -22,8 +22,8 @@ type session struct {
 	lease *lease
 }
 
-// seeker is a link whose attach is answered once some session is free.
-type seeker struct {
+// sessionWaiter is a link whose attach is answered once some session is free.
+type sessionWaiter struct {
 	link    *server.Link
 	timeout *timer
 }
@@ -41,7 +41,7 @@ func wantsSession(l *server.Link) bool {
 func (q *queue) attachSession(l *server.Link) error {
 	switch id := l.Filter.Get(sessionFilter).Text(); {
 	case id == "":
-		q.seek(l)
+		q.awaitSession(l)
 	case q.sessions[id] != nil:
 		return server.Errorf(sessionTaken, "The session %q is locked by another receiver.", id)
 	default:
@@ -50,32 +50,32 @@ func (q *queue) attachSession(l *server.Link) error {
 	return nil
 }
 
-func (q *queue) seek(l *server.Link) {
-	wait := seekTimeout
+func (q *queue) awaitSession(l *server.Link) {
+	wait := sessionWait
 	if ms := l.Properties.Get("com.microsoft:timeout").Uint(); ms > 0 {
 		wait = time.Duration(ms) * time.Millisecond
 	}
-	s := &seeker{l, q.ns.at(time.Now().Add(wait), func() {
+	s := &sessionWaiter{l, q.ns.at(time.Now().Add(wait), func() {
 		l.Detach(server.Errorf(timedOut, "No session became available within %s.", wait))
 	})}
-	l.Handler.Closed = func() { q.dropSeeker(s) }
-	q.seekers = append(q.seekers, s)
-	q.serveSeekers()
+	l.Handler.Closed = func() { q.dropWaiter(s) }
+	q.waiters = append(q.waiters, s)
+	q.serveWaiters()
 }
 
-func (q *queue) dropSeeker(s *seeker) {
+func (q *queue) dropWaiter(s *sessionWaiter) {
 	s.timeout.stop()
-	q.seekers = without(q.seekers, s)
+	q.waiters = without(q.waiters, s)
 }
 
-func (q *queue) serveSeekers() {
-	for len(q.seekers) > 0 {
+func (q *queue) serveWaiters() {
+	for len(q.waiters) > 0 {
 		i := slices.IndexFunc(q.ready, func(m *message) bool { return m.session != "" && q.sessions[m.session] == nil })
 		if i < 0 {
 			return
 		}
-		s := q.seekers[0]
-		q.dropSeeker(s)
+		s := q.waiters[0]
+		q.dropWaiter(s)
 		q.grantSession(s.link, q.ready[i].session)
 	}
 }

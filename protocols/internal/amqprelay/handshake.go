@@ -67,13 +67,17 @@ func (c *conn) open(f *frame) {
 	if size := c.fields[amqp.OpenMaxFrameSize]; !size.IsNull() {
 		p.maxFrame = int(min(max(size.Int(), amqp.MinMaxFrameSize), maxFrameSize))
 	}
+	timeout := 2 * p.idleTimeout // the specification has a peer state half of its real limit
 	var a wire.Action
 	if f.from == client {
 		e := c.newEvent(wire.Other, client, "open", nil, canAlways)
+		e.Timeout = timeout
 		a = c.observe(e)
 		c.handshake[amqp.Open] = remember(e)
 	} else if request := c.handshake[amqp.Open]; request != nil {
-		a = c.observe(c.newReply(request, nil, canAlways))
+		e := c.newReply(request, nil, canAlways)
+		e.Timeout = timeout
+		a = c.observe(e)
 	}
 	c.carry(f, a, everywhere, fence, func(f *frame) {
 		c.pass(f)

@@ -54,6 +54,7 @@ func (c *conn) newPublish(p *parcel, m *amqp.Message) *wire.Event {
 		AddPublished(c.Hop, c.Dialect, e, m)
 	} else {
 		for inner := range batched(m) {
+			*inner = inner.InBatch(*m)
 			AddPublished(c.Hop, c.Dialect, e, inner)
 		}
 	}
@@ -72,8 +73,12 @@ func (c *conn) newPublish(p *parcel, m *amqp.Message) *wire.Event {
 func AddPublished(hop protocols.Hop, dialect Dialect, e *wire.Event, m *amqp.Message) {
 	dialect.Published(m)
 	e.Count++
-	if !m.Properties.IsNull() || hop.Needs().Has(wire.Digests) {
-		Describe(hop, m, addItem(e))
+	if digests := hop.Needs().Has(wire.Digests); digests || !m.Properties.IsNull() {
+		item := addItem(e)
+		Describe(hop, m, item)
+		if key := m.Key(); digests && len(key) > 0 {
+			item.Key = hop.Digest(key)
+		}
 	}
 	if HasTimes(m) {
 		e.Can |= wire.CanShift
@@ -109,15 +114,7 @@ func Describe(hop protocols.Hop, m *amqp.Message, item *wire.Item) {
 		item.Partition = Label(hop, m.Properties.Field(amqp.PropertiesGroupID))
 	}
 	if hop.Needs().Has(wire.Digests) {
-		var parts [][]byte
-		for section := range m.Body() {
-			content := section.Bytes()
-			if content == nil {
-				content = section.Append(nil)
-			}
-			parts = append(parts, content)
-		}
-		item.Digest = hop.Digest(parts...)
+		item.Digest = hop.Digest(m.BodyParts()...)
 	}
 }
 
