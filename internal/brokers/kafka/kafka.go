@@ -4,17 +4,16 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
+	"github.com/skewproxy/skewproxy/internal/brokers/kafka/cluster"
 	"github.com/skewproxy/skewproxy/protocols"
 )
 
@@ -62,11 +61,13 @@ func (o *Options) Start(context.Context, *brokers.Pool, int) (brokers.Broker, er
 	if o.LogAppendTime {
 		fake.ControlKey(kmsg.Produce.Int16(), stampBatches)
 	}
-	return &Cluster{options: *o, fake: fake, addr: fake.ListenAddrs()[0]}, nil
+	topics := &cluster.Topics{Seeds: fake.ListenAddrs(), Partitions: o.Partitions}
+	return &Cluster{Topics: topics, options: *o, fake: fake, addr: topics.Seeds[0]}, nil
 }
 
 // Cluster is a running local cluster. Its nodes are numbered from 0.
 type Cluster struct {
+	*cluster.Topics
 	options Options
 	addr    string
 
@@ -86,36 +87,14 @@ func (c *Cluster) Fill(ctx context.Context, setup brokers.Setup) error {
 	if err := checkPartitions(partitions); err != nil {
 		return err
 	}
-	if setup.Session != "" {
-		return errors.New("session: Kafka has no sessions")
-	}
 	err := c.fake.CreateTopic(setup.Entity, int32(partitions), nil)
 	for p := 0; p < partitions && err == nil; p++ {
 		err = c.fake.MoveTopicPartition(setup.Entity, int32(p), int32(p%c.Nodes()))
 	}
-	if err == nil && setup.Messages > 0 {
-		err = c.produce(ctx, setup, partitions)
-	}
 	if err != nil {
 		return fmt.Errorf("make the topic %q: %w", setup.Entity, err)
 	}
-	return nil
-}
-
-func (c *Cluster) produce(ctx context.Context, setup brokers.Setup, partitions int) error {
-	client, err := kgo.NewClient(
-		kgo.SeedBrokers(c.addr), kgo.DefaultProduceTopic(setup.Entity), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.DisableClientMetrics(),
-	)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	first := kgo.AbortingFirstErrPromise(client)
-	for i := 0; i < setup.Messages && ctx.Err() == nil; i++ {
-		client.Produce(ctx, &kgo.Record{Partition: int32(i % partitions), Value: brokers.Body(i)}, first.Promise())
-	}
-	return cmp.Or(client.Flush(ctx), first.Err(), ctx.Err())
+	return c.Topics.Fill(ctx, setup)
 }
 
 // Nodes returns how many brokers there are.
