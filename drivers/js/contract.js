@@ -27,6 +27,7 @@ const { parseArgs } = require('node:util');
  * @property {{ paths: string[], require: (name: string) => any }} module The driver's own `module`.
  * @property {string} sdk The package under test. The option `sdk` names another, such as an alias.
  * @property {Record<string, string>} [options] The options it knows, with their defaults.
+ * @property {(driver: Driver) => Record<string, string>} [settings] What it changes from the SDK's defaults for a workload.
  * @property {Record<string, (driver: Driver) => Promise<void>>} roles
  */
 
@@ -50,6 +51,7 @@ class Driver {
    */
   constructor(spec, workload, signal) {
     this.#module = spec.module;
+    this.role = workload.role;
     this.entity = workload.entity;
     this.count = workload.count;
     this.handlerMs = workload.handler_ms;
@@ -227,7 +229,7 @@ async function run(spec, stop) {
   const workload = withFlags(process.env.SKEWPROXY_DRIVER === '1' ? await readLine(stop) : {});
   const driver = new Driver(spec, workload, stop.signal);
   const unknown = Object.keys(workload.options).find((name) => name !== 'sdk' && !Object.hasOwn(spec.options ?? {}, name));
-  report({ event: 'ready', ...identify(spec, driver.options.sdk) });
+  report({ event: 'ready', ...identify(spec, driver.options.sdk), settings: spec.settings?.(driver) });
   if (workload.version !== 1) throw new Unsupported(`contract version ${workload.version}`);
   if (unknown) throw new Unsupported(`option ${unknown}`);
   if (!Object.hasOwn(spec.roles, workload.role)) throw new Unsupported(`role ${workload.role}`);

@@ -13,7 +13,7 @@ import (
 
 // Driver is a workload, and the means to report on it from any goroutine.
 type Driver struct {
-	Entity            string
+	Role, Entity      string
 	Count             int // 0 is "until stopped"
 	Handler, Interval time.Duration
 	Options           map[string]string
@@ -119,6 +119,8 @@ type line struct {
 	Outcome string `json:"outcome,omitzero"`
 	Error   string `json:"error,omitzero"`
 	Reason  string `json:"reason,omitzero"`
+
+	Settings map[string]string `json:"settings,omitempty"`
 }
 
 // report writes a line in one piece, so that goroutines can't mix theirs.

@@ -25,7 +25,10 @@ type Spec struct {
 	SDK, Module string
 	// Options are those that the driver knows, with their defaults.
 	Options map[string]string
-	Roles   Roles
+	// Settings returns what the driver changes from the SDK's defaults for a
+	// workload, under the SDK's own names. It may be nil.
+	Settings func(*Driver) map[string]string
+	Roles    Roles
 }
 
 // Roles holds the function for each role. Its context ends at the stop.
@@ -45,9 +48,14 @@ func Main(spec Spec) {
 		fmt.Fprintln(os.Stderr, "reading the workload:", err)
 		os.Exit(2)
 	}
-	report(line{Event: "ready", SDK: spec.SDK, Version: versionOf(spec.Module)})
+	d := spec.driverFor(w)
+	ready := line{Event: "ready", SDK: spec.SDK, Version: versionOf(spec.Module)}
+	if spec.Settings != nil {
+		ready.Settings = spec.Settings(d)
+	}
+	report(ready)
 	var reason Unsupported
-	switch err := spec.run(ctx, w); {
+	switch err := spec.run(ctx, w, d); {
 	case driven && errors.As(err, &reason):
 		report(line{Event: "unsupported", Reason: string(reason)})
 	case err == nil || ctx.Err() != nil:
@@ -59,21 +67,25 @@ func Main(spec Spec) {
 	os.Exit(0)
 }
 
-func (s Spec) run(ctx context.Context, w workload) error {
-	if w.Version != 1 {
-		return Unsupported(fmt.Sprint("unknown contract version ", w.Version))
-	}
+func (s Spec) driverFor(w workload) *Driver {
 	d := &Driver{
-		Entity: w.Entity, Count: w.Count, Options: map[string]string{},
+		Role: w.Role, Entity: w.Entity, Count: w.Count, Options: map[string]string{},
 		Handler:  time.Duration(w.HandlerMS * float64(time.Millisecond)),
 		Interval: time.Duration(w.IntervalMS * float64(time.Millisecond)),
 	}
 	maps.Copy(d.Options, s.Options)
-	for name, value := range w.Options {
+	maps.Copy(d.Options, w.Options)
+	return d
+}
+
+func (s Spec) run(ctx context.Context, w workload, d *Driver) error {
+	if w.Version != 1 {
+		return Unsupported(fmt.Sprint("unknown contract version ", w.Version))
+	}
+	for name := range w.Options {
 		if _, known := s.Options[name]; !known {
 			return Unsupported("unknown option " + name)
 		}
-		d.Options[name] = value
 	}
 	role, known := s.Roles[w.Role]
 	if !known {
