@@ -124,13 +124,38 @@ func Describe(kind Kind, inner Value) Value {
 	return DescribedBy(Value{codeSmallUlong, []byte{byte(kind)}}, inner)
 }
 
-// Compose returns a performative or another composite, less its trailing nulls.
+// fullLengths gives the number of fields of the composites that Compose writes
+// whole. The specification lets trailing nulls be left out, but the AMQP stack of
+// Python's Azure SDKs reads these by position.
+var fullLengths = [...]int{
+	Open: OpenProperties + 1, Begin: BeginProperties + 1, Attach: AttachProperties + 1, Flow: FlowProperties + 1,
+	Transfer: TransferBatchable + 1, Disposition: DispositionBatchable + 1, Detach: DetachError + 1,
+	End: EndError + 1, Close: CloseError + 1, Error: ErrorInfo + 1, Rejected: RejectedError + 1,
+	SASLInit: SASLInitHostname + 1, SASLOutcome: SASLOutcomeData + 1,
+	math.MaxUint8: 0, // so that any Kind is an index
+}
+
+// Compose returns a composite. A performative or an error has all its fields, and
+// any other loses its trailing nulls.
 func Compose(kind Kind, f Fields) Value {
 	n := len(f)
-	for n > 0 && f[n-1].IsNull() {
+	for n > fullLengths[kind] && f[n-1].IsNull() {
 		n--
 	}
 	return Describe(kind, List(f[:n]...))
+}
+
+// Confirmation returns the state with which Service Bus confirms a settlement: the
+// outcome that was asked for, and a rejection without its error. SDKs take any
+// other for a failure.
+func Confirmation(asked Value) Value {
+	switch kind := asked.Kind(); kind {
+	case Modified, Released, TransactionalState:
+		return asked
+	case Rejected:
+		return Compose(kind, Fields{})
+	}
+	return Compose(Accepted, Fields{})
 }
 
 // NewError returns the error field of a detach, an end, a close or a rejection.

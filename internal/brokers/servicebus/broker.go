@@ -18,9 +18,10 @@ import (
 
 // Options are the keys under a Service Bus proxy's broker.
 type Options struct {
-	Lock          time.Duration `yaml:"lock" doc:"How long the lock on a message or a session lasts unless it is renewed."`
-	MaxDeliveries int           `yaml:"max_deliveries" doc:"How many times a message is delivered before it goes to the dead-letter queue."`
-	Partitions    int           `yaml:"partitions" doc:"How many partitions an event hub has when the setup does not say."`
+	Lock           time.Duration `yaml:"lock" doc:"How long the lock on a message or a session lasts unless it is renewed."`
+	MaxDeliveries  int           `yaml:"max_deliveries" doc:"How many times a message is delivered before it goes to the dead-letter queue."`
+	Partitions     int           `yaml:"partitions" doc:"How many partitions an event hub has when the setup does not say."`
+	MaxMessageSize int           `yaml:"max_message_size" doc:"The size in bytes of the largest message that can be sent. Left out, it is the Standard tier's: 256 KiB, or 1 MiB for an event hub."`
 }
 
 // Defaults returns the options of a new Service Bus queue.
@@ -35,6 +36,8 @@ func (o *Options) Validate() error {
 		return errors.New("max_deliveries: must be at least 1")
 	case o.Partitions < 1 || o.Partitions > maxPartitions:
 		return fmt.Errorf("partitions: must be from 1 to %d", maxPartitions)
+	case o.MaxMessageSize < 0 || o.MaxMessageSize > server.MaxMessageSize:
+		return fmt.Errorf("max_message_size: must be from 1 to %d bytes", server.MaxMessageSize)
 	}
 	return nil
 }
@@ -49,7 +52,7 @@ func (o *Options) Start(context.Context, *brokers.Pool, int) (brokers.Broker, er
 	b := &broker{ns: newNamespace(*o), addr: listener.Addr().String(), stop: stop, done: make(chan struct{})}
 	go func() {
 		defer close(b.done)
-		(&server.Server{Lock: &b.ns.mu, Attach: b.ns.attach, Forgotten: errLockLost}).Serve(ctx, listener)
+		(&server.Server{Lock: &b.ns.mu, Attach: b.ns.attach, Forgotten: errLockLost, Disconnected: b.ns.disconnected}).Serve(ctx, listener)
 	}()
 	return b, nil
 }

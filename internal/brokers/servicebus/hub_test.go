@@ -31,6 +31,10 @@ func TestReaderStartsWhereItAsks(t *testing.T) {
 		b.readFrom("offset > '-1'"):                             "m1",
 		b.readFrom(fmt.Sprintf("offset >= '%s'", offset)):       "m1",
 		b.readFrom(fmt.Sprintf("offset > '%s'", offset)):        "m3",
+		b.readFrom("offset > -1"):                               "m1", // these four as the .NET SDK writes them
+		b.readFrom("sequence-number > 0"):                       "m3",
+		b.readFrom("offset > @latest"):                          "new",
+		b.readFrom(fmt.Sprint("enqueued-time > ", filled)):      "new",
 		b.readFrom("sequence-number >= '1'"):                    "m3",
 		b.readFrom("offset > '@latest'"):                        "new",
 		b.readFrom(fmt.Sprintf("enqueued-time > '%d'", filled)): "new",

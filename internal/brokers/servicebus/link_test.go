@@ -123,3 +123,38 @@ func FuzzConnection(f *testing.F) {
 		}
 	})
 }
+
+func TestSendersAreToldTheServicesSizes(t *testing.T) {
+	for _, c := range []struct {
+		setting        int
+		entity         string
+		message, batch uint64
+	}{{0, "q", 256 << 10, 256 << 10}, {0, "hub", 1 << 20, 1 << 20}, {2 << 20, "q", 2 << 20, 1 << 20}} {
+		t.Run(c.entity, func(t *testing.T) {
+			options := Defaults()
+			options.MaxMessageSize = c.setting
+			b := start(t, options, brokers.Setup{Entity: "hub", Partitions: 1})
+			s := must(b.session(nil).NewSender(b.ctx, c.entity, nil))
+			if batch := s.Properties()["com.microsoft:max-message-batch-size"]; s.MaxMessageSize() != c.message || batch != c.batch {
+				t.Errorf("a message may have %d bytes, and a batch %v", s.MaxMessageSize(), batch)
+			}
+		})
+	}
+}
+
+func TestABrokenConnectionDropsItsLocks(t *testing.T) {
+	b := start(t, Defaults(), orders(2))
+	take := func() (*amqp.Conn, net.Conn) {
+		socket := must(net.Dial("tcp", b.addr))
+		conn := must(amqp.NewConn(b.ctx, socket, nil))
+		r := must(must(conn.NewSession(b.ctx, nil)).NewReceiver(b.ctx, "orders", &amqp.ReceiverOptions{Credit: -1}))
+		b.ok(r.IssueCredit(1))
+		must(r.Receive(b.ctx, nil))
+		return conn, socket
+	}
+	tidy, _ := take()
+	_, broken := take()
+	b.ok(tidy.Close())
+	b.ok(broken.Close())
+	b.next(b.receiver("orders"), "m2", 1) // while m1 is still locked
+}

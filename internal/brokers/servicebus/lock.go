@@ -34,13 +34,14 @@ func (l *lease) renew() {
 // holds reports whether the lease is still good, however late its timer runs.
 func (l *lease) holds() bool { return !time.Now().After(l.until) }
 
-// lock is one delivery's hold on a message. It outlives the link that it was
-// given on, because SDKs renew and settle through $management after a reconnect.
+// lock is one delivery's hold on a message. It outlives the link that it was given
+// on, because SDKs renew and settle through $management after a detach.
 type lock struct {
 	token   [16]byte
 	message *message
 	lease   *lease // a session's messages share the session's
 	session *session
+	client  *client // nil if it was given through $management
 }
 
 func (q *queue) lock(m *message, s *session) *lock {
@@ -74,7 +75,7 @@ const (
 	complete action = iota + 1
 	abandon
 	release // like abandon, but the delivery does not count
-	postpone
+	deferral
 	deadLetter
 )
 
@@ -97,7 +98,7 @@ func (q *queue) settleByState(token [16]byte, state amqp10.Value) error {
 	case amqp10.Modified:
 		s = settlement{abandon, state.Field(amqp10.ModifiedAnnotations)}
 		if state.Field(amqp10.ModifiedUndeliverableHere).Bool() {
-			s.action = postpone
+			s.action = deferral
 		}
 	default:
 		return server.Errorf(server.NotImplemented, "skewproxy's local broker can't settle a message as %s", state.Kind())
@@ -124,6 +125,9 @@ func (q *queue) settle(l *lock, s settlement) {
 	m := l.message
 	m.lock = nil
 	delete(q.locks, l.token)
+	if l.client != nil {
+		delete(l.client.locks, l)
+	}
 	if l.session == nil {
 		l.lease.timer.stop()
 	}
@@ -135,7 +139,7 @@ func (q *queue) settle(l *lock, s settlement) {
 		q.fail(m)
 	case release:
 		q.giveBack(m)
-	case postpone:
+	case deferral:
 		m.state = deferred
 	case deadLetter:
 		q.deadLetter(m)

@@ -22,6 +22,7 @@ type namespace struct {
 	queues  map[queueName]*queue
 	hubs    map[string]*hub
 	replies map[*server.Link]*replyLink
+	clients map[server.ConnectionID]*client
 	timers  map[*timer]struct{}
 	stored  int
 }
@@ -32,6 +33,7 @@ func newNamespace(o Options) *namespace {
 	return &namespace{
 		Options: o, queues: map[queueName]*queue{}, hubs: map[string]*hub{},
 		replies: map[*server.Link]*replyLink{}, timers: map[*timer]struct{}{},
+		clients: map[server.ConnectionID]*client{},
 	}
 }
 

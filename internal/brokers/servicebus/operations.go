@@ -49,7 +49,7 @@ func (q *queue) renewLocks(request amqp10.Value) (reply, error) {
 }
 
 // actions has the service's spelling of each disposition-status.
-var actions = map[string]action{"completed": complete, "abandoned": abandon, "defered": postpone, "suspended": deadLetter} //nolint:misspell
+var actions = map[string]action{"completed": complete, "abandoned": abandon, "defered": deferral, "suspended": deadLetter} //nolint:misspell
 
 func (q *queue) updateDisposition(request amqp10.Value) (reply, error) {
 	name := request.Get("disposition-status").Text()

@@ -1,10 +1,18 @@
 package servicebus
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/internal/brokers/servicebus/internal/server"
+)
+
+// The services' own sizes, in bytes.
+const (
+	standardMessageSize = 256 << 10
+	standardEventSize   = 1 << 20
+	maxBatchSize        = 1 << 20 // in any tier
 )
 
 func (ns *namespace) attachPublisher(l *server.Link, a address) error {
@@ -17,8 +25,17 @@ func (ns *namespace) attachPublisher(l *server.Link, a address) error {
 		}
 	}
 	l.Handler.Receive = func(in *server.Incoming) { in.Settle(ns.publish(a, in)) }
-	l.Accept(amqp10.Value{})
+	l.MaxMessageSize = ns.maxMessageSize(a)
+	l.Accept(amqp10.Map(amqp10.Symbol("com.microsoft:max-message-batch-size"), amqp10.Ulong(uint64(min(l.MaxMessageSize, maxBatchSize)))))
 	return nil
+}
+
+// maxMessageSize takes an entity for a queue unless it is known to be a hub.
+func (ns *namespace) maxMessageSize(a address) int {
+	if ns.hubs[a.entity] != nil {
+		return cmp.Or(ns.MaxMessageSize, standardEventSize)
+	}
+	return cmp.Or(ns.MaxMessageSize, standardMessageSize)
 }
 
 // publish stores all of a transfer's messages, or none.

@@ -144,6 +144,8 @@ func (q *queue) deliver(r *receiver) bool {
 		r.link.Send(newToken(), m.encode(nil), nil)
 	default:
 		l := q.lock(m, r.session)
+		l.client = q.ns.clientOf(r.link)
+		l.client.locks[l] = q
 		token := l.token // and no more of the message, which the link may outlive
 		r.link.Send(amqp10.SwapGUID(token), m.encode(l), func(state amqp10.Value) error { return q.settleByState(token, state) })
 	}

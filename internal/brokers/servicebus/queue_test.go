@@ -98,7 +98,9 @@ func TestReceiveAndDelete(t *testing.T) {
 }
 
 func TestBatchWithALongMessage(t *testing.T) {
-	b := start(t, Defaults())
+	options := Defaults()
+	options.MaxMessageSize = 1 << 20
+	b := start(t, options)
 	sender, long := must(b.client.NewSender("new", nil)), strings.Repeat("x", 900_000)
 	batch := must(sender.NewMessageBatch(b.ctx, nil))
 	for _, body := range []string{"a", long, "b"} {

@@ -44,7 +44,8 @@ func (ns *namespace) attachReader(l *server.Link, a address) error {
 	return nil
 }
 
-var selector = regexp.MustCompile(`^amqp\.annotation\.(x-opt-(?:offset|sequence-number|enqueued-time)) *(>=?) *'(.*)'$`)
+// selector reads a start position. The .NET SDK puts no quotes round the value.
+var selector = regexp.MustCompile(`^amqp\.annotation\.(x-opt-(?:offset|sequence-number|enqueued-time)) *(>=?) *'?([^']*)'?$`)
 
 func (p *partition) parsePosition(filter string) (position, error) {
 	if filter == "" {

@@ -25,7 +25,8 @@ func (c *Code) value() amqp.Value {
 	return amqp.NewError(c.Condition, c.Description)
 }
 
-// codes lists the known errors. A status stands for the first that has it.
+// codes lists the known errors, with the statuses that Service Bus's .NET SDK pairs
+// them with. A status stands for the first that has it.
 var codes = []struct {
 	condition string
 	status    int
@@ -33,7 +34,7 @@ var codes = []struct {
 }{
 	{"amqp:internal-error", 500, wire.Failed},
 	{"amqp:not-found", 404, wire.Failed},
-	{"amqp:unauthorized-access", 401, wire.Failed},
+	{"amqp:unauthorized-access", 401, wire.Unauthorized},
 	{"amqp:not-allowed", 400, wire.Failed},
 	{"amqp:decode-error", 400, wire.Failed},
 	{"amqp:invalid-field", 400, wire.Failed},
@@ -46,21 +47,22 @@ var codes = []struct {
 	{"amqp:connection:forced", 500, wire.Failed},
 	{"amqp:link:detach-forced", 500, wire.Failed},
 	{"amqp:link:transfer-limit-exceeded", 403, wire.Failed},
-	{"amqp:link:message-size-exceeded", 413, wire.Failed},
+	{"amqp:link:message-size-exceeded", 403, wire.Failed},
+	{"amqp:link:message-size-exceeded", 413, wire.Failed}, // only for a scenario that names this status
 	{"amqp:link:redirect", 500, wire.Moved},
-	{"amqp:link:stolen", 409, wire.Conflict},
 	{"com.microsoft:server-busy", 503, wire.Busy},
 	{"com.microsoft:timeout", 408, wire.Failed},
 	{"com.microsoft:message-lock-lost", 410, wire.LockLost},
 	{"com.microsoft:session-lock-lost", 410, wire.LockLost},
-	{"com.microsoft:session-cannot-be-locked", 409, wire.Conflict},
+	{"amqp:link:stolen", 410, wire.Conflict},
+	{"com.microsoft:session-cannot-be-locked", 410, wire.Conflict},
 	{"com.microsoft:message-not-found", 404, wire.Failed},
 	{"com.microsoft:session-not-found", 404, wire.Failed},
-	{"com.microsoft:entity-disabled", 403, wire.Failed},
+	{"com.microsoft:entity-disabled", 400, wire.Failed},
 	{"com.microsoft:argument-error", 400, wire.Failed},
 	{"com.microsoft:argument-out-of-range", 400, wire.Failed},
 	{"com.microsoft:operation-cancelled", 500, wire.Failed},
-	{"com.microsoft:store-lock-lost", 500, wire.Failed},
+	{"com.microsoft:store-lock-lost", 410, wire.Failed},
 }
 
 var (

@@ -62,15 +62,16 @@ type conn struct {
 	clientDone chan struct{}
 	cutting    sync.Once
 
-	mu        sync.Mutex
-	peers     [2]peer
-	handshake map[amqp.Kind]*operation // the client's requests that belong to no session
-	links     int                      // how many there have been
-	collected int                      // bytes of deliveries that are still arriving
-	cut       wire.How
-	givingUp  bool // what is kept goes on, whatever the credit
-	blind     bool // and after that, the rest passes raw
-	over      bool
+	mu         sync.Mutex
+	peers      [2]peer
+	handshake  map[amqp.Kind]*operation // the client's requests that belong to no session
+	links      int                      // how many there have been
+	collected  int                      // bytes of deliveries that are still arriving
+	cut        wire.How
+	mutedUntil time.Duration // nothing is read from the client before this run time
+	givingUp   bool          // what is kept goes on, whatever the credit
+	blind      bool          // and after that, the rest passes raw
+	over       bool
 
 	// These are reused from frame to frame.
 	fields  amqp.Fields
@@ -105,11 +106,37 @@ func (c *conn) read(ctx context.Context, from end, src io.Reader) error {
 		} else if err != nil {
 			return err
 		}
+		if err := c.awaitUnmuted(ctx, from); err != nil {
+			return err
+		}
 		var used int
 		if err := c.change(from, func() { used, need = c.consume(from, in.Buffered()) }); err != nil {
 			return err
 		}
 		_ = in.Skip(used) // these bytes have arrived, so nothing can fail
+	}
+}
+
+// muteLeft returns how much longer a throttle keeps a peer from being read.
+func (c *conn) muteLeft(from end) time.Duration {
+	if from != client || c.mutedUntil == 0 {
+		return 0
+	}
+	return c.mutedUntil - c.Hop.Now()
+}
+
+func (c *conn) awaitUnmuted(ctx context.Context, from end) error {
+	c.mu.Lock()
+	left := c.muteLeft(from)
+	c.mu.Unlock()
+	if left <= 0 {
+		return nil
+	}
+	select {
+	case <-time.After(left):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
 }
 
@@ -154,6 +181,9 @@ func (c *conn) advance() {
 // bytes after them it needs in order to go on.
 func (c *conn) consume(from end, b []byte) (used, need int) {
 	for used < len(b) && c.cut == 0 && !c.blind {
+		if c.muteLeft(from) > 0 {
+			return used, 1
+		}
 		size, err := c.measure(from, b[used:])
 		if err == nil && size > len(b)-used {
 			return used, size

@@ -95,8 +95,8 @@ func (c *conn) sendSettlement(from end, m settlement, request *operation, x amqp
 	}
 }
 
-// answerSettlement settles a delivery in its sender's place, with the state that
-// its receiver asked for or with the action's error.
+// answerSettlement settles a delivery in its sender's place, with the outcome
+// that its receiver asked for or with the action's error.
 func (c *conn) answerSettlement(m settlement, request *operation, state amqp.Value) {
 	l := m.link
 	var failure *Code
@@ -107,6 +107,7 @@ func (c *conn) answerSettlement(m settlement, request *operation, state amqp.Val
 	if failure != nil {
 		state = rejected(failure) // it stays known, as the client may try again
 	} else {
+		state = amqp.Confirmation(state)
 		l.session.lanes[l.sender].forget(m.delivery)
 	}
 	c.forgeSettlement(l.session, l.sender, amqp.RoleSender, m.out, state)

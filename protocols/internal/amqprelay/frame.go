@@ -137,6 +137,9 @@ func (c *conn) carryOnLink(l *link, from end, a wire.Action, r rank, size int, s
 		case a.Verb == wire.Detach:
 			c.severLink(l, c.code(a))
 		default:
+			if a.Verb == wire.Throttle && a.Mute {
+				c.mutedUntil = c.Hop.Now() + a.Time
+			}
 			return send()
 		}
 		return true

@@ -30,6 +30,9 @@ func (c *conn) sasl(f *frame, kind amqp.Kind) {
 		e = c.newReply(init, nil, canSASL)
 		if code := c.fields[amqp.SASLOutcomeCode].Int(); code != 0 {
 			e.Refusal, e.Code = wire.Failed, strconv.FormatInt(code, 10)
+			if code == saslBadCredentials {
+				e.Refusal = wire.Unauthorized
+			}
 		}
 	default:
 		c.passLater(f, everywhere, fence)

@@ -44,7 +44,7 @@ func (c *conn) severFromClient(l *link, failure *Code) {
 		handle = s.spareHandle()
 		attach := amqp.Fields{
 			amqp.AttachName: amqp.String(l.name), amqp.AttachHandle: amqp.Uint(handle),
-			amqp.AttachRole: amqp.Bool(l.sender == client),
+			amqp.AttachRole: amqp.Bool(l.sender == client), amqp.AttachProperties: amqp.Map(),
 		}
 		if l.sender == broker {
 			attach[amqp.AttachInitialDeliveryCount] = amqp.Uint(0)

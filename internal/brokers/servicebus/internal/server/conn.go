@@ -175,7 +175,8 @@ func (c *conn) finish(reason error) {
 	if !c.opened {
 		c.open(&amqp10.Fields{})
 	}
-	if errors.Is(reason, errClosed) {
+	orderly := errors.Is(reason, errClosed)
+	if orderly {
 		reason = nil
 	}
 	if !errors.Is(reason, io.EOF) {
@@ -189,6 +190,7 @@ func (c *conn) finish(reason error) {
 	for _, s := range c.sessions {
 		s.finish()
 	}
+	c.server.Disconnected(ConnectionID{c}, !orderly)
 }
 
 func (c *conn) congested() bool { return len(c.unsent) > maxUnsent }

@@ -20,6 +20,9 @@ type Link struct {
 	Outgoing, Presettled bool
 	// Filter and Properties are the maps that the peer attached with.
 	Filter, Properties amqp10.Value
+	// MaxMessageSize is the size of the largest message that the peer may send. The
+	// server's user may lower it before its answer.
+	MaxMessageSize int
 	// Handler is set by the server's user, before or with its answer.
 	Handler Handler
 
@@ -55,7 +58,7 @@ type Incoming struct {
 // Settle tells the peer that its message was accepted, or why it was not.
 func (m *Incoming) Settle(err error) {
 	if !m.settled {
-		m.session.settle(amqp10.RoleReceiver, m.id, err)
+		m.session.settle(amqp10.RoleReceiver, m.id, outcome(amqp10.Value{}, err))
 	}
 }
 
@@ -70,6 +73,7 @@ func newLink(s *session, f *amqp10.Fields) *Link {
 		Filter:      source.Field(amqp10.SourceFilter),
 		Properties:  f[amqp10.AttachProperties],
 		session:     s, handle: f[amqp10.AttachHandle].Uint(), attach: *f,
+		MaxMessageSize: MaxMessageSize,
 	}
 	if l.Outgoing {
 		l.Address, l.PeerAddress = l.PeerAddress, l.Address
@@ -89,7 +93,7 @@ func (l *Link) Accept(properties amqp10.Value) {
 	l.answer(amqp10.Fields{
 		amqp10.AttachSource:         source,
 		amqp10.AttachTarget:         l.attach[amqp10.AttachTarget],
-		amqp10.AttachMaxMessageSize: amqp10.Ulong(MaxMessageSize),
+		amqp10.AttachMaxMessageSize: amqp10.Ulong(uint64(l.MaxMessageSize)),
 		amqp10.AttachProperties:     properties,
 	})
 	if l.Outgoing {
@@ -103,6 +107,9 @@ func (l *Link) answer(f amqp10.Fields) {
 	l.answered = true
 	for _, echoed := range []int{amqp10.AttachName, amqp10.AttachHandle, amqp10.AttachSndSettleMode, amqp10.AttachRcvSettleMode} {
 		f[echoed] = l.attach[echoed]
+	}
+	if f[amqp10.AttachProperties].IsNull() {
+		f[amqp10.AttachProperties] = amqp10.Map() // the service always sends some, and SDKs count on it
 	}
 	f[amqp10.AttachRole] = amqp10.Bool(!l.Outgoing)
 	if l.Outgoing {
@@ -143,6 +150,9 @@ func (l *Link) release() {
 		l.Handler.Closed()
 	}
 }
+
+// Connection identifies the connection that l belongs to.
+func (l *Link) Connection() ConnectionID { return ConnectionID{l.session.conn} }
 
 // Neighbours yields the open links of l's connection, those of its own session first.
 func (l *Link) Neighbours() iter.Seq[*Link] {
@@ -238,8 +248,8 @@ func (l *Link) transfer(f *amqp10.Fields, payload []byte) {
 	m.Payload = append(m.Payload, payload...)
 	m.settled = m.settled || f[amqp10.TransferSettled].Bool()
 	switch {
-	case len(m.Payload) > MaxMessageSize:
-		l.Detach(Errorf(tooLarge, "a message is above the limit of %d bytes", MaxMessageSize))
+	case len(m.Payload) > l.MaxMessageSize:
+		l.Detach(Errorf(tooLarge, "a message is above the limit of %d bytes", l.MaxMessageSize))
 	case f[amqp10.TransferAborted].Bool():
 		l.partial = nil
 	case !f[amqp10.TransferMore].Bool():

@@ -17,7 +17,7 @@ import (
 
 // Limits on what a peer may make the server keep.
 const (
-	MaxMessageSize = 100 << 20 // as Service Bus Premium
+	MaxMessageSize = 100 << 20 // the most that Service Bus Premium takes
 	maxFrameSize   = 64 << 10
 	maxChannel     = 4999
 	maxHandle      = 4999
@@ -32,7 +32,13 @@ type Server struct {
 	Attach func(*Link)
 	// Forgotten answers the settlement of a delivery that is no longer open.
 	Forgotten error
+	// Disconnected is told of a connection's end, after its links have closed. One
+	// that ended without the peer's close frame is broken.
+	Disconnected func(id ConnectionID, broken bool)
 }
+
+// ConnectionID tells connections apart. It can be a map's key.
+type ConnectionID struct{ conn *conn }
 
 // Serve accepts connections until ctx ends, then closes l and all of them.
 func (s *Server) Serve(ctx context.Context, l net.Listener) {
@@ -87,10 +93,10 @@ func errorField(err error) amqp10.Value {
 	return amqp10.NewError(e.Condition, e.Description)
 }
 
-// outcome is the delivery state that reports err, or success.
-func outcome(err error) amqp10.Value {
+// outcome is the delivery state that reports err, or confirms the state that was asked for.
+func outcome(asked amqp10.Value, err error) amqp10.Value {
 	if err == nil {
-		return amqp10.Compose(amqp10.Accepted, amqp10.Fields{})
+		return amqp10.Confirmation(asked)
 	}
 	return amqp10.Compose(amqp10.Rejected, amqp10.Fields{amqp10.RejectedError: errorField(err)})
 }

@@ -158,7 +158,7 @@ func (s *session) disposition(f *amqp10.Fields) {
 			err = d.settle(state)
 		}
 		if !f[amqp10.DispositionSettled].Bool() {
-			s.settle(amqp10.RoleSender, first+offset, err)
+			s.settle(amqp10.RoleSender, first+offset, outcome(state, err))
 		}
 	}
 }
@@ -178,12 +178,12 @@ func (s *session) within(first, span uint32) (offsets []uint32) {
 	return offsets
 }
 
-func (s *session) settle(role bool, id uint32, err error) {
+func (s *session) settle(role bool, id uint32, state amqp10.Value) {
 	s.send(amqp10.Disposition, amqp10.Fields{
 		amqp10.DispositionRole:    amqp10.Bool(role),
 		amqp10.DispositionFirst:   amqp10.Uint(id),
 		amqp10.DispositionSettled: amqp10.Bool(true),
-		amqp10.DispositionState:   outcome(err),
+		amqp10.DispositionState:   state,
 	})
 }
 
