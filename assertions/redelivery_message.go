@@ -44,7 +44,8 @@ type loopTurn struct {
 	at, until time.Duration
 	deleted   time.Duration // when the client asked to remove it, or 0
 	abandoned bool
-	excused   bool // a return would not be the client's doing
+	returns   time.Duration // when an abandoned message can be delivered again, or 0 for at once
+	excused   bool          // a return would not be the client's doing
 	stale     bool
 }
 
@@ -122,7 +123,7 @@ func (m *loopMessage) settle(q *loopQueue, e *wire.Event, item *wire.Item) bool 
 	switch e.Outcome {
 	case wire.Abandon, wire.Release:
 		if e.Side == wire.Request {
-			m.giveBack(t, e)
+			m.giveBack(t, e, item)
 		}
 		return false
 	}
@@ -142,8 +143,9 @@ func (m *loopMessage) settle(q *loopQueue, e *wire.Event, item *wire.Item) bool 
 	return false
 }
 
-func (m *loopMessage) giveBack(t *loopTurn, e *wire.Event) {
-	if t.abandoned = true; e.Outcome == wire.Release {
+func (m *loopMessage) giveBack(t *loopTurn, e *wire.Event, item *wire.Item) {
+	t.abandoned, t.returns = true, item.Until
+	if e.Outcome == wire.Release {
 		t.excused = true
 		return
 	}
@@ -186,7 +188,7 @@ func (m *loopMessage) gone(q *loopQueue, now time.Duration) bool {
 	t := m.latest()
 	due := max(t.at, t.until)
 	if t.abandoned {
-		due = t.at
+		due = max(t.at, t.returns)
 	}
 	missed := q.foundEmpty > due+loopQuiet || t.linked && t.abandoned && now > due+2*m.longestGap+loopQuiet
 	return m.doubtfulDelete || m.wasted > 0 && missed

@@ -1,4 +1,7 @@
-// Package azurequeue is the protocol of Azure Storage queues.
+// Package azurequeue is the protocol of Azure Storage queues. Each request is
+// decoded from its method and URL. A message's lock is its visibility timeout, and
+// is named by its pop receipt. The relay remembers only when each of a client's
+// locks ends, to tell an update that renews a lock from one that gives it up.
 package azurequeue
 
 import (
@@ -38,10 +41,13 @@ var queueErrors = azurestorage.Errors{
 type settings struct{}
 
 func (*settings) Open(hop protocols.Hop) (protocols.Relay, error) {
-	return &relay{azurestorage.New(hop, "Queue", queueErrors)}, nil
+	return &relay{Service: azurestorage.New(hop, "Queue", queueErrors)}, nil
 }
 
-type relay struct{ azurestorage.Service }
+type relay struct {
+	azurestorage.Service
+	locks lockExpiries
+}
 
 func (r *relay) Serve(ctx context.Context, conn protocols.Conn) error {
 	return httprelay.Serve(ctx, r.Hop, conn, r)

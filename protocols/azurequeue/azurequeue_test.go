@@ -91,6 +91,45 @@ func TestALockIsFollowedThroughItsReceipts(t *testing.T) {
 	}
 }
 
+func TestAnUpdateThatShortensTheLockGivesTheMessageBack(t *testing.T) {
+	p, queue := start(t, service, nil)
+	update := func(id, receipt string, seconds int32) {
+		must(queue.UpdateMessage(t.Context(), id, receipt, "", &azqueue.UpdateMessageOptions{VisibilityTimeout: &seconds}))
+	}
+	must(queue.DequeueMessages(t.Context(), &azqueue.DequeueMessagesOptions{VisibilityTimeout: new(int32(300))}))
+	update("a", "r+1=", 2)
+	update("b", "r+1=", 300)
+	update("c", "r+1=", 600)
+	update("c", "r+2=", 400)
+	update("unknown", "r+1=", 2)
+
+	var got []string
+	for _, e := range p.Events() {
+		if e.Native == "UpdateMessage" && e.Side == wire.Reply {
+			got = append(got, fmt.Sprint(e.Items[0].Message, " ", e.Op, " ", e.Outcome, " ", (e.Items[0].Until-e.At).Round(2*time.Second)))
+		}
+	}
+	if want := []string{"a settle abandon 2s", "b renew  5m0s", "c renew  10m0s", "c settle abandon 6m40s", "unknown renew  2s"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAPutWithADelaySaysWhenItCanBeDelivered(t *testing.T) {
+	p, queue := start(t, service, func(e *wire.Event) {
+		if e.Is(wire.Publish, wire.Request) {
+			e.Action.Verb = wire.Fake
+		}
+	})
+	must(queue.EnqueueMessage(t.Context(), "now", nil))
+	must(queue.EnqueueMessage(t.Context(), "timer", &azqueue.EnqueueMessageOptions{VisibilityTimeout: new(int32(3600))}))
+	for _, side := range []wire.Side{wire.Request, wire.Reply} {
+		puts := eventsOf(p, wire.Publish, side)
+		if now, timer := puts[0].Items[0].Until, puts[1].Items[0].Until; now != 0 || (timer-puts[1].At).Round(time.Minute) != time.Hour {
+			t.Errorf("in each %s they are due at %s and %s", side, now, timer)
+		}
+	}
+}
+
 func TestEachMessageOfAReceiveHasItsOwnFault(t *testing.T) {
 	_, queue := start(t, service, func(e *wire.Event) {
 		if e.Op == wire.Deliver {

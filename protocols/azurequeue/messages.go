@@ -46,8 +46,7 @@ func (q request) decode(native string) (call httprelay.Call) {
 	case native == "UpdateMessage":
 		call = q.update()
 	case native == "DeleteMessage":
-		call.Event = wire.Event{Op: wire.Settle, Outcome: wire.Complete, Items: q.held()}
-		call.Fake = func() *httprelay.Response { return q.Answer(q.Request, http.StatusNoContent, nil) }
+		call = q.delete()
 	case native == "ListQueues" || strings.HasPrefix(native, "Get"):
 		call.Event.Op = wire.List
 	}
@@ -104,11 +103,25 @@ func (q request) deliveries(resp *httprelay.Response) httprelay.Deliveries {
 			Until: resp.Sent + q.seconds("visibilitytimeout", defaultVisibility), Slack: resp.Received - resp.Sent,
 		})
 	}
+	q.locks.remember(resp.Received, d.Items...)
 	return d
 }
 
+func (q request) delete() httprelay.Call {
+	return httprelay.Call{
+		Event: wire.Event{Op: wire.Settle, Outcome: wire.Complete, Items: q.held()},
+		Reply: func(_ *httprelay.Response, e *wire.Event) { q.locks.forget(e.Items[0].Lock) },
+		Fake:  func() *httprelay.Response { return q.Answer(q.Request, http.StatusNoContent, nil) },
+	}
+}
+
+// put gives a message with a visibility delay the time when it can be delivered.
 func (q request) put() httprelay.Call {
 	var item wire.Item
+	delay := q.seconds("visibilitytimeout", 0)
+	if delay > 0 {
+		item.Until = q.Hop.Now() + delay
+	}
 	if q.Hop.Needs().Has(wire.Digests) {
 		if _, messages, ok := readMessages(&q.Message); ok && len(messages) == 1 {
 			item.Digest = q.digest(messages[0])
@@ -119,6 +132,9 @@ func (q request) put() httprelay.Call {
 		Reply: func(resp *httprelay.Response, e *wire.Event) {
 			if _, messages, ok := readMessages(&resp.Message); ok && len(messages) == 1 {
 				e.Items[0].Message = httprelay.MessageID(q.Hop, messages[0].ID)
+			}
+			if delay > 0 {
+				e.Items[0].Until, e.Items[0].Slack = resp.Sent+delay, resp.Received-resp.Sent
 			}
 		},
 		Fake:  q.fakePut,
@@ -139,7 +155,8 @@ func (q request) fakePut() *httprelay.Response {
 		httprelay.NewID(), azurestorage.FormatTime(now.Add(q.seconds("visibilitytimeout", 0))))))
 }
 
-// update is a renewal, unless it makes the message visible at once.
+// update is a renewal, unless it makes the message visible at once or sooner than
+// it would have been. That gives the message back, as Durable Task does to retry later.
 func (q request) update() httprelay.Call {
 	visibility := q.seconds("visibilitytimeout", defaultVisibility)
 	call := httprelay.Call{
@@ -150,18 +167,26 @@ func (q request) update() httprelay.Call {
 				"x-ms-popreceipt", q.query["popreceipt"], "x-ms-time-next-visible", azurestorage.FormatTime(q.Time().Add(visibility)))
 		},
 	}
-	if visibility == 0 {
+	if visibility <= 0 {
 		return call
 	}
-	call.Event.Op, call.Event.Outcome = wire.Renew, 0
+	// Timeouts are whole seconds, so an update that means to keep the expiry may be a second short of it.
+	if item, visible := &call.Event.Items[0], q.Hop.Now()+visibility; visible+time.Second < q.locks.expiry(item.Lock) {
+		item.Until = visible
+	} else {
+		call.Event.Op, call.Event.Outcome = wire.Renew, 0
+	}
 	call.Reply = func(resp *httprelay.Response, e *wire.Event) {
+		item := &e.Items[0]
 		if !resp.OK() {
+			item.Until = 0
 			return
 		}
-		item := &e.Items[0]
 		item.Until, item.Slack = resp.Sent+visibility, resp.Received-resp.Sent
 		if next := q.lock(q.id, resp.Header.Get("x-ms-popreceipt")); next != item.Lock {
 			item.Next = next
+			q.locks.forget(item.Lock)
+			q.locks.remember(resp.Received, wire.Item{Lock: next, Until: item.Until})
 		}
 	}
 	return call

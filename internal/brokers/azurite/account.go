@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,110 +22,108 @@ import (
 
 const apiVersion = "2021-12-02"
 
-// Queue is the options of a queue proxy's local broker.
-type Queue struct{}
-
-// Start returns the queue service of the run's account.
-func (*Queue) Start(ctx context.Context, pool *brokers.Pool, run int) (brokers.Broker, error) {
-	p, err := shared(ctx, pool, run)
-	if err != nil {
-		return nil, err
-	}
-	return queues{account{p.queue, accountName(run)}}, nil
-}
-
-// Blob is the options of a blob proxy's local broker.
-type Blob struct{}
-
-// Start returns the blob service of the run's account.
-func (*Blob) Start(ctx context.Context, pool *brokers.Pool, run int) (brokers.Broker, error) {
-	p, err := shared(ctx, pool, run)
-	if err != nil {
-		return nil, err
-	}
-	return blobs{account{p.blob, accountName(run)}}, nil
-}
-
-type queues struct{ account }
-
-// Fill makes the queue and puts its messages.
-func (q queues) Fill(ctx context.Context, setup brokers.Setup) error {
-	if setup.Partitions > 0 || setup.Session != "" {
-		return errors.New("an Azure Storage queue has neither partitions nor sessions")
-	}
-	err := q.do(ctx, http.MethodPut, setup.Entity, "", "")
-	for i := 0; i < setup.Messages && err == nil; i++ {
-		body := fmt.Sprintf("<QueueMessage><MessageText>%s</MessageText></QueueMessage>", brokers.Body(i))
-		err = q.do(ctx, http.MethodPost, setup.Entity+"/messages", "", body)
-	}
-	if err != nil {
-		return fmt.Errorf("fill the queue %q: %w", setup.Entity, err)
-	}
-	return nil
-}
-
-type blobs struct{ account }
-
-// Fill makes the container, and leaves it empty.
-func (b blobs) Fill(ctx context.Context, setup brokers.Setup) error {
-	if err := b.do(ctx, http.MethodPut, setup.Entity, "restype=container", ""); err != nil {
-		return fmt.Errorf("make the container %q: %w", setup.Entity, err)
-	}
-	return nil
-}
+// The services of an account, as a connection string names them.
+const (
+	blobService  = "Blob"
+	queueService = "Queue"
+	tableService = "Table"
+)
 
 // account is one service of one account.
-type account struct{ addr, name string }
+type account struct {
+	server        *server
+	service, name string
+}
+
+// openAccount returns a service of the run's account.
+func openAccount(ctx context.Context, pool *brokers.Pool, run int, service string) (account, error) {
+	s, err := shared(ctx, pool, run)
+	return account{s, service, accountName(run)}, err
+}
+
+func (a account) addr() string { return a.server.addrs[a.service] }
 
 func (a account) Upstream() protocols.Upstream {
-	u := &url.URL{Scheme: "http", User: url.UserPassword(a.name, accountKey), Host: a.addr, Path: "/" + a.name}
-	return protocols.Upstream{Addr: a.addr, URL: u, Local: a}
+	u := &url.URL{Scheme: "http", User: url.UserPassword(a.name, accountKey), Host: a.addr(), Path: "/" + a.name}
+	return protocols.Upstream{Addr: a.addr(), URL: u, Local: a}
 }
+
+// Audit implements brokers.Auditor for the services that hold no messages.
+func (account) Audit(context.Context, string, func(brokers.Stored)) error { return brokers.ErrNoAudit }
 
 // Close leaves the data to end with the process.
 func (account) Close() error { return nil }
 
-// do makes a request with at most one query parameter. What exists already is no error.
-func (a account) do(ctx context.Context, method, path, query, body string) error {
-	u := url.URL{Scheme: "http", Host: a.addr, Path: "/" + a.name + "/" + path, RawQuery: query}
+// response is a successful answer of the emulator.
+type response struct {
+	header http.Header
+	body   []byte
+}
+
+// errNotFound says that the queue, container or table of a request does not exist.
+var errNotFound = errors.New("it does not exist")
+
+// do makes a signed request. Making what exists already is no error.
+func (a account) do(ctx context.Context, method, path string, query url.Values, body string) (response, error) {
+	u := url.URL{Scheme: "http", Host: a.addr(), Path: "/" + a.name + "/" + path, RawQuery: query.Encode()}
 	req, err := http.NewRequestWithContext(ctx, method, u.String(), strings.NewReader(body))
 	if err != nil {
-		return err
+		return response{}, err
 	}
-	req.Close = true
 	a.sign(req)
-	resp, err := http.DefaultClient.Do(req)
+	resp, err := a.server.client.Do(req)
 	if err != nil {
-		return err
+		return response{}, err
 	}
 	defer resp.Body.Close()
+	answer, err := io.ReadAll(resp.Body)
+	return response{resp.Header, answer}, errors.Join(err, a.errorOf(resp))
+}
+
+func (a account) errorOf(resp *http.Response) error {
 	code := resp.Header.Get("x-ms-error-code")
+	badName := code == "InvalidResourceName" || code == "OutOfRangeInput"
 	switch {
 	case resp.StatusCode < http.StatusBadRequest || strings.HasSuffix(code, "AlreadyExists"):
-		_, err = io.Copy(io.Discard, resp.Body)
-		return err
-	case code == "InvalidResourceName" || code == "OutOfRangeInput":
+		return nil
+	case resp.StatusCode == http.StatusNotFound:
+		return errNotFound
+	case resp.StatusCode == http.StatusRequestEntityTooLarge:
+		return errors.New("a message in Azure Storage is at most 64 KiB")
+	case badName && a.service == tableService:
+		return errors.New("a table's name is 3 to 63 letters and digits, and starts with a letter")
+	case badName:
 		return errors.New("a name in Azure Storage is 3 to 63 lower-case letters, digits and single hyphens")
 	default:
 		return fmt.Errorf("the emulator answered %d %s", resp.StatusCode, code)
 	}
 }
 
-// sign adds a Shared Key signature to a request that has no headers yet.
+// sign adds the service's headers and a signature to a request that has no headers yet.
 func (a account) sign(req *http.Request) {
-	date, length := time.Now().UTC().Format(http.TimeFormat), ""
+	date, resource := time.Now().UTC().Format(http.TimeFormat), "/"+a.name+req.URL.EscapedPath()
+	req.Header.Set("x-ms-date", date)
+	req.Header.Set("x-ms-version", apiVersion)
+	if a.service == tableService {
+		req.Header.Set("Content-Type", "application/json")
+		req.Header.Set("Accept", "application/json;odata=nometadata")
+		req.Header.Set("Authorization", "SharedKeyLite "+a.signature(date+"\n"+resource))
+		return
+	}
+	length, query := "", req.URL.Query()
 	if req.ContentLength > 0 {
 		length = strconv.FormatInt(req.ContentLength, 10)
 	}
-	text := req.Method + "\n\n\n" + length + strings.Repeat("\n", 9) +
-		"x-ms-date:" + date + "\nx-ms-version:" + apiVersion + "\n/" + a.name + req.URL.EscapedPath()
-	if req.URL.RawQuery != "" {
-		text += "\n" + strings.Replace(req.URL.RawQuery, "=", ":", 1)
+	text := req.Method + "\n\n\n" + length + strings.Repeat("\n", 9) + "x-ms-date:" + date + "\nx-ms-version:" + apiVersion + "\n" + resource
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		text += "\n" + name + ":" + query.Get(name)
 	}
+	req.Header.Set("Authorization", "SharedKey "+a.signature(text))
+}
+
+func (a account) signature(text string) string {
 	key, _ := base64.StdEncoding.DecodeString(accountKey)
 	mac := hmac.New(sha256.New, key)
 	mac.Write([]byte(text))
-	req.Header.Set("x-ms-date", date)
-	req.Header.Set("x-ms-version", apiVersion)
-	req.Header.Set("Authorization", "SharedKey "+a.name+":"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+	return a.name + ":" + base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }

@@ -1,5 +1,5 @@
 // Package azurite runs Azurite, Microsoft's storage emulator, as the local broker
-// of azure-queue and azure-blob. Each run gets an account of its own.
+// of azure-queue, azure-blob and azure-table. Each run gets an account of its own.
 package azurite
 
 import (
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"regexp"
@@ -25,14 +26,15 @@ const accountsPerProcess = 256
 
 var program = brokers.Program{Name: "azurite", Setting: "SKEWPROXY_AZURITE", Install: "npm install -g azurite"}
 
-var listening = regexp.MustCompile(`(?s)Blob service is successfully listening at http://(\S+).*Queue service is successfully listening at http://(\S+)`)
+var listening = regexp.MustCompile(`(Blob|Queue|Table) service is successfully listening at http://(\S+)`)
 
 // server is a running Azurite.
 type server struct {
-	server      *brokers.Server
-	output      process.Tail
-	dir         string
-	blob, queue string // host:port
+	server *brokers.Server
+	output process.Tail
+	dir    string
+	addrs  map[string]string // the host:port of each service
+	client *http.Client
 }
 
 // shared returns the process that holds a run's account.
@@ -51,7 +53,7 @@ func launch(ctx context.Context) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, cmd := &server{dir: dir}, command(path, dir)
+	p, cmd := &server{dir: dir, client: &http.Client{Transport: &http.Transport{}}}, command(path, dir)
 	cmd.Stdout = &p.output
 	if p.server, err = brokers.Launch(ctx, cmd, p.ready); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
@@ -74,19 +76,24 @@ func command(path, dir string) *exec.Cmd {
 }
 
 // ready reads the ports that Azurite chose. It then lists what the first account
-// holds, which warms both services up.
+// holds, which warms the services up.
 func (p *server) ready(ctx context.Context) error {
-	addrs := listening.FindStringSubmatch(p.output.String())
-	if addrs == nil {
+	p.addrs = map[string]string{}
+	for _, match := range listening.FindAllStringSubmatch(p.output.String(), -1) {
+		p.addrs[match[1]] = match[2]
+	}
+	if len(p.addrs) < 3 {
 		return errors.New("it has not said where it listens")
 	}
-	p.blob, p.queue = addrs[1], addrs[2]
-	for _, addr := range []string{p.queue, p.blob} {
-		if err := (account{addr, accountName(0)}).do(ctx, http.MethodGet, "", "comp=list", ""); err != nil {
+	for _, service := range []string{queueService, blobService} {
+		if _, err := (account{p, service, accountName(0)}).do(ctx, http.MethodGet, "", url.Values{"comp": {"list"}}, ""); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *server) Close() error { return errors.Join(p.server.Close(), os.RemoveAll(p.dir)) }
+func (p *server) Close() error {
+	p.client.CloseIdleConnections()
+	return errors.Join(p.server.Close(), os.RemoveAll(p.dir))
+}
