@@ -2,7 +2,6 @@ package moto
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/protocols"
 )
 
@@ -24,6 +22,14 @@ const (
 )
 
 var queueName = regexp.MustCompile(`^(?:[\w-]{1,80}|[\w-]{1,75}\.fifo)$`)
+
+var (
+	noQueue    = regexp.MustCompile(`NonExistentQueue|QueueDoesNotExist`)
+	errNoQueue = errors.New("there is no such queue")
+)
+
+// The client has a transport of its own so that no HTTP proxy is asked.
+var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
 type object = map[string]any
 
@@ -40,30 +46,26 @@ func (a account) Upstream() protocols.Upstream {
 // TenantHeader is how a request names the account.
 func (a account) TenantHeader() (name, value string) { return "x-moto-account-id", a.id }
 
+// Region is where the account's queues are.
+func (account) Region() string { return region }
+
 // Close leaves the data to end with the process.
 func (account) Close() error { return nil }
 
-// Fill makes the queue and sends its messages. A name that ends in .fifo makes a FIFO queue.
-func (a account) Fill(ctx context.Context, setup brokers.Setup) error {
-	var err error
-	switch {
-	case !queueName.MatchString(setup.Entity):
-		err = errors.New("a name in SQS is up to 80 letters, digits, hyphens and underscores, and may end in .fifo")
-	case setup.Partitions > 0:
-		err = errors.New("an SQS queue has no partitions")
-	default:
-		err = a.create(ctx, setup.Entity)
+// EnsureQueue makes a queue that a client names, unless it exists. Its options are those of a setup's.
+func (a account) EnsureQueue(ctx context.Context, name string) error {
+	if !queueName.MatchString(name) {
+		return nil // moto tells the client
 	}
-	for from := 0; from < setup.Messages && err == nil; from += batchSize {
-		err = a.call(ctx, "SendMessageBatch", object{
-			"QueueUrl": "http://" + a.addr + "/" + a.id + "/" + setup.Entity, "Entries": entries(setup, from),
-		})
+	if err := a.call(ctx, "GetQueueUrl", object{"QueueName": name}); !errors.Is(err, errNoQueue) {
+		return err
 	}
-	if err != nil {
-		return fmt.Errorf("fill the queue %q: %w", setup.Entity, err)
-	}
-	return nil
+	return a.create(ctx, name)
 }
+
+func (a account) queueURL(name string) string { return "http://" + a.addr + "/" + a.id + "/" + name }
+
+func isFIFO(name string) bool { return strings.HasSuffix(name, ".fifo") }
 
 func (a account) create(ctx context.Context, name string) error {
 	attributes := object{"VisibilityTimeout": strconv.Itoa(int(a.options.Visibility.Seconds()))}
@@ -82,22 +84,12 @@ func (a account) create(ctx context.Context, name string) error {
 	return a.call(ctx, "CreateQueue", object{"QueueName": name, "Attributes": attributes})
 }
 
-func entries(setup brokers.Setup, from int) (batch []object) {
-	for i := from; i < min(from+batchSize, setup.Messages); i++ {
-		body := string(brokers.Body(i))
-		entry := object{"Id": body, "MessageBody": body}
-		if strings.HasSuffix(setup.Entity, ".fifo") {
-			group := cmp.Or(setup.Session, "skewproxy")
-			entry["MessageGroupId"], entry["MessageDeduplicationId"] = group, "setup-"+group+"-"+body
-		} else if setup.Session != "" {
-			entry["MessageGroupId"] = setup.Session
-		}
-		batch = append(batch, entry)
-	}
-	return batch
+func (a account) call(ctx context.Context, action string, input object) error {
+	return a.ask(ctx, action, input, new(struct{}))
 }
 
-func (a account) call(ctx context.Context, action string, input object) error {
+// ask makes one request and decodes its answer into output.
+func (a account) ask(ctx context.Context, action string, input object, output any) error {
 	body, err := json.Marshal(input)
 	if err != nil {
 		return err
@@ -106,20 +98,35 @@ func (a account) call(ctx context.Context, action string, input object) error {
 	if err != nil {
 		return err
 	}
-	req.Close = true
 	req.Header.Set("Content-Type", "application/x-amz-json-1.0")
 	req.Header.Set("X-Amz-Target", "AmazonSQS."+action)
 	// moto checks no signature, but finds the service and the region in it.
 	req.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=skewproxy/20200101/"+region+"/sqs/aws4_request, SignedHeaders=host, Signature=0")
 	req.Header.Set(a.TenantHeader())
-	resp, err := http.DefaultClient.Do(req)
+	resp, err := client.Do(req)
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
-	if err == nil && (resp.StatusCode != http.StatusOK || bytes.Contains(answer, []byte(`"SenderFault"`))) {
-		err = fmt.Errorf("moto answered %s with %d %.200q", action, resp.StatusCode, answer)
+	answer, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return err
 	}
-	return err
+	return decode(action, resp.StatusCode, answer, output)
+}
+
+func decode(action string, status int, answer []byte, output any) error {
+	var batch struct{ Failed []json.RawMessage }
+	switch {
+	case status != http.StatusOK && noQueue.Match(answer):
+		return errNoQueue
+	case status != http.StatusOK:
+		return fmt.Errorf("moto answered %s with %d %.200q", action, status, answer)
+	case len(bytes.TrimSpace(answer)) == 0:
+		return nil
+	case json.Unmarshal(answer, &batch) == nil && len(batch.Failed) > 0:
+		return fmt.Errorf("moto refused an entry of %s with %.200q", action, batch.Failed[0])
+	default:
+		return json.Unmarshal(answer, output)
+	}
 }

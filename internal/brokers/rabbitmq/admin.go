@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,8 +21,23 @@ type admin struct{ addr string }
 
 type object = map[string]any
 
+var errNotFound = errors.New("not found")
+
 // call makes one request. Deleting what is already gone succeeds.
 func (a admin) call(ctx context.Context, method, path string, body object) error {
+	err := a.do(ctx, method, path, body, nil)
+	if method == http.MethodDelete && errors.Is(err, errNotFound) {
+		return nil
+	}
+	return err
+}
+
+// get decodes the object at path into answer.
+func (a admin) get(ctx context.Context, path string, answer any) error {
+	return a.do(ctx, http.MethodGet, path, nil, answer)
+}
+
+func (a admin) do(ctx context.Context, method, path string, body object, answer any) error {
 	var text []byte
 	if body != nil {
 		text, _ = json.Marshal(body) // it holds only strings and numbers
@@ -37,9 +53,15 @@ func (a admin) call(ctx context.Context, method, path string, body object) error
 		return fmt.Errorf("manage RabbitMQ: %w", err)
 	}
 	defer res.Body.Close()
-	if res.StatusCode/100 == 2 || method == http.MethodDelete && res.StatusCode == http.StatusNotFound {
+	switch {
+	case res.StatusCode == http.StatusNotFound:
+		return fmt.Errorf("RabbitMQ answered %s %s: %w", method, path, errNotFound)
+	case res.StatusCode/100 != 2:
+		why, _ := io.ReadAll(io.LimitReader(res.Body, maxExplanation))
+		return fmt.Errorf("RabbitMQ answered %s %s with %s: %s", method, path, res.Status, why)
+	case answer != nil:
+		return json.NewDecoder(res.Body).Decode(answer)
+	default:
 		return nil
 	}
-	why, _ := io.ReadAll(io.LimitReader(res.Body, maxExplanation))
-	return fmt.Errorf("RabbitMQ answered %s %s with %s: %s", method, path, res.Status, why)
 }

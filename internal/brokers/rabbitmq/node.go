@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,7 +17,7 @@ import (
 var program = brokers.Program{
 	Name:    "rabbitmq-server",
 	Setting: "SKEWPROXY_RABBITMQ",
-	Install: "conda install -c conda-forge rabbitmq-server",
+	Install: "conda install -c conda-forge rabbitmq-server=4.2",
 }
 
 // config takes the ports of AMQP and of the management API. The disk alarm is
@@ -36,10 +35,11 @@ log.file = false
 
 // node is a RabbitMQ process with a private folder.
 type node struct {
-	addr   string
-	admin  admin
-	dir    string
-	server *brokers.Server
+	addr    string
+	admin   admin
+	dir     string
+	version string
+	server  *brokers.Server
 }
 
 func startNode(ctx context.Context) (*node, error) {
@@ -125,7 +125,12 @@ func (n *node) ready(ctx context.Context) error {
 		return err
 	}
 	_ = conn.Close()
-	return n.admin.call(ctx, http.MethodGet, "whoami", nil)
+	var overview struct {
+		Version string `json:"rabbitmq_version"`
+	}
+	err = n.admin.get(ctx, "overview", &overview)
+	n.version = overview.Version
+	return err
 }
 
 func (n *node) Close() error { return errors.Join(n.server.Close(), os.RemoveAll(n.dir)) }

@@ -21,8 +21,8 @@ const (
 	user, password = "guest", "guest"
 	// tick is how often a channel looks for deliveries that have timed out.
 	tick = 250 * time.Millisecond
-	// fillBatch is how many messages Fill leaves unconfirmed at a time.
-	fillBatch = 1000
+	// defaultTimeout is RabbitMQ's own consumer timeout.
+	defaultTimeout = 30 * time.Minute
 )
 
 // Options are the keys under a proxy's broker.
@@ -31,7 +31,7 @@ type Options struct {
 }
 
 // New returns the options with RabbitMQ's own defaults.
-func New() brokers.Options { return &Options{ConsumerTimeout: 30 * time.Minute} }
+func New() brokers.Options { return &Options{ConsumerTimeout: defaultTimeout} }
 
 // Validate refuses a timeout that RabbitMQ would not notice in time.
 func (o *Options) Validate() error {
@@ -48,6 +48,9 @@ func (o *Options) Start(ctx context.Context, pool *brokers.Pool, run int) (broke
 	if err != nil {
 		return nil, err
 	}
+	if err := checkTimeout(n.version, o.ConsumerTimeout); err != nil {
+		return nil, err
+	}
 	b := &broker{node: n, vhost: "/", timeout: o.ConsumerTimeout.Truncate(time.Millisecond)}
 	if run > 0 {
 		b.vhost = fmt.Sprintf("run-%d", run)
@@ -56,6 +59,18 @@ func (o *Options) Start(ctx context.Context, pool *brokers.Pool, run int) (broke
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
+}
+
+// checkTimeout refuses a short consumer timeout on a version that would not close
+// the channel for it, since locks would be judged by a limit that does not hold.
+func checkTimeout(version string, timeout time.Duration) error {
+	var major, minor int
+	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor) // an unknown version is given the benefit of the doubt
+	if timeout < defaultTimeout && (major > 4 || major == 4 && minor >= 3) {
+		return fmt.Errorf("this scenario sets consumer_timeout, which RabbitMQ %s does not apply to classic queues; install 4.2 with `%s`, and set %s to its path",
+			version, program.Install, program.Setting)
+	}
+	return nil
 }
 
 // broker is a virtual host.
@@ -88,58 +103,20 @@ func (b *broker) Upstream() protocols.Upstream {
 // much later than that the broker may notice.
 func (b *broker) ConsumerTimeout() (timeout, slack time.Duration) { return b.timeout, tick }
 
-// Fill declares a durable classic queue. Each message's id is its body.
-func (b *broker) Fill(ctx context.Context, setup brokers.Setup) error {
-	if setup.Partitions > 0 || setup.Session != "" {
-		return errors.New("a RabbitMQ queue has no partitions and no sessions")
-	}
+// withChannel calls use with a channel on a connection of its own, which ends with ctx.
+func (b *broker) withChannel(ctx context.Context, use func(*amqp.Channel) error) error {
 	conn, err := amqp.Dial(b.Upstream().URL.String())
 	if err != nil {
 		return fmt.Errorf("connect to RabbitMQ: %w", err)
 	}
 	defer conn.Close()
-	if err := fill(ctx, conn, setup); err != nil {
-		return fmt.Errorf("fill queue %q: %w", setup.Entity, err)
-	}
-	return nil
-}
-
-func fill(ctx context.Context, conn *amqp.Connection, setup brokers.Setup) error {
+	defer context.AfterFunc(ctx, func() { _ = conn.CloseDeadline(time.Now()) })()
 	ch, err := conn.Channel()
 	if err != nil {
 		return err
 	}
-	if _, err := ch.QueueDeclare(setup.Entity, true, false, false, false, nil); err != nil {
-		return err
-	}
-	if err := ch.Confirm(false); err != nil {
-		return err
-	}
-	for from := 0; from < setup.Messages; from += fillBatch {
-		if err := publish(ctx, ch, setup.Entity, from, min(from+fillBatch, setup.Messages)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func publish(ctx context.Context, ch *amqp.Channel, queue string, from, to int) error {
-	var confirms []*amqp.DeferredConfirmation
-	for i := from; i < to; i++ {
-		body := brokers.Body(i)
-		message := amqp.Publishing{MessageId: string(body), Body: body}
-		confirm, err := ch.PublishWithDeferredConfirmWithContext(ctx, "", queue, false, false, message)
-		if err != nil {
-			return err
-		}
-		confirms = append(confirms, confirm)
-	}
-	for _, confirm := range confirms {
-		if stored, err := confirm.WaitContext(ctx); !stored {
-			return errors.Join(errors.New("RabbitMQ did not confirm a message"), err)
-		}
-	}
-	return nil
+	defer ch.Close()
+	return use(ch)
 }
 
 // Close deletes the virtual host. The default one goes with the node.
