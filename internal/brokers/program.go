@@ -78,6 +78,9 @@ func (s *Server) Close() error {
 	return nil
 }
 
+// Kill is Close without the wait for a clean shutdown.
+func (s *Server) Kill() { s.process.Stop(0) }
+
 // FreePorts returns n different loopback ports that were free a moment ago, for
 // a program that can't be told to pick its own. They are below the range that the
 // kernel hands out, so no other socket is given one while the program starts.

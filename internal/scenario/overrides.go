@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/scenario/registry"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
@@ -29,7 +30,31 @@ func (o Overrides) apply(proxies []Proxy) error {
 	if err := assign("--upstream", o.Upstream, proxies, (*Proxy).SetUpstream); err != nil {
 		return err
 	}
+	if err := o.checkBroker(proxies); err != nil {
+		return fmt.Errorf("--broker: %w", err)
+	}
 	return assign("--listen", o.Listen, proxies, (*Proxy).SetListen)
+}
+
+// checkBroker refuses a kind of broker that would have no effect.
+func (o Overrides) checkBroker(proxies []Proxy) error {
+	if o.Broker == "" {
+		return nil
+	}
+	protocols := registry.BrokerKinds()
+	kinds := slices.Sorted(maps.Keys(protocols))
+	kind, ok := settings.Choose(o.Broker, kinds)
+	if !ok {
+		return fmt.Errorf("there is no broker %q; %s", o.Broker, settings.Suggest(o.Broker, kinds))
+	}
+	speaks := func(p Proxy) bool { return p.Protocol == protocols[kind] }
+	switch {
+	case !slices.ContainsFunc(proxies, speaks):
+		return fmt.Errorf("%s is a broker for %s, and no proxy has that protocol; leave the flag out", kind, protocols[kind])
+	case !slices.ContainsFunc(proxies, func(p Proxy) bool { return speaks(p) && p.Broker != nil }):
+		return fmt.Errorf("%s is a local broker, and an upstream takes its place; give only one of them", kind)
+	}
+	return nil
 }
 
 func assign(flag string, values []string, proxies []Proxy, set func(*Proxy, string) error) error {

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/proxy/certs"
 	"github.com/skewproxy/skewproxy/internal/scenario/registry"
@@ -27,7 +29,7 @@ type Proxy struct {
 	Listen     string         `yaml:"listen" doc:"Where the proxy listens, as host:port or a loopback port. Left out, a free loopback port."`
 	TLS        bool           `yaml:"tls" doc:"Speak TLS to the client, with a certificate from the run's own CA."`
 	Shared     bool           `yaml:"shared" doc:"Give every copy of the command the same listener. Its traffic counts as client 0's."`
-	BrokerKeys settings.Value `yaml:"broker" doc:"The options of the local broker."`
+	BrokerKeys settings.Value `yaml:"broker" doc:"The options of the local broker. For Kafka, kfake or apache alone stands for its type."`
 
 	Name     string
 	Entry    registry.Entry
@@ -55,7 +57,7 @@ func (s *Scenario) parseProxies(o Overrides) error {
 		if i := slices.IndexFunc(s.Proxies, func(p Proxy) bool { return p.Variable() == variable(e.Name) }); i >= 0 {
 			return e.Key.Errorf("this proxy and %s would share %s; rename one", s.Proxies[i].Name, variable(e.Name))
 		}
-		p, err := ParseProxy(e.Name, e.Value)
+		p, err := parseProxy(e.Name, e.Value, o.Broker)
 		if err != nil {
 			return err
 		}
@@ -73,7 +75,10 @@ func (s *Scenario) parseProxies(o Overrides) error {
 }
 
 // ParseProxy reads a proxy. It reads no file, so Roots stays nil.
-func ParseProxy(name string, v settings.Value) (Proxy, error) {
+func ParseProxy(name string, v settings.Value) (Proxy, error) { return parseProxy(name, v, "") }
+
+// parseProxy puts brokerKind, unless it is empty, in place of the kind of local broker that v names.
+func parseProxy(name string, v settings.Value, brokerKind string) (Proxy, error) {
 	protocol, v, err := settings.Pick(v, "protocol", "protocol", registry.NamesAndAliases(), func(name string) string { return name })
 	if err != nil {
 		return Proxy{}, err
@@ -86,7 +91,7 @@ func ParseProxy(name string, v settings.Value) (Proxy, error) {
 	p.Protocol = entry.Name
 	if entry.Broker != nil {
 		p.Broker = entry.Broker()
-		err = p.BrokerKeys.Decode(p.Broker)
+		err = p.decodeBroker(brokerKind)
 	} else if !p.BrokerKeys.Absent() {
 		err = p.BrokerKeys.Errorf("%s has no local broker; name an upstream", entry.Name)
 	}
@@ -100,6 +105,25 @@ func ParseProxy(name string, v settings.Value) (Proxy, error) {
 		return p, v.At("upstream").Errorf("%s", err)
 	}
 	return p, nil
+}
+
+// decodeBroker reads the local broker's options. Where a protocol has several
+// kinds of broker, a name alone stands for the key type.
+func (p *Proxy) decodeBroker(kind string) (err error) {
+	keys := p.BrokerKeys
+	choice, several := p.Broker.(registry.BrokerChoice)
+	if !several {
+		return keys.Decode(p.Broker)
+	}
+	if !keys.Absent() && keys.Node.Kind == yaml.ScalarNode {
+		if _, keys, err = settings.Pick(keys, "type", "broker", choice.Kinds(), func(kind string) string { return kind }); err != nil {
+			return err
+		}
+	}
+	if kind, ok := settings.Choose(kind, choice.Kinds()); ok {
+		choice.Override(kind)
+	}
+	return keys.Decode(p.Broker)
 }
 
 // Variable is the name of the variable that holds the proxy's address.

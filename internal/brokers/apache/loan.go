@@ -1,0 +1,79 @@
+package apache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync"
+
+	"github.com/skewproxy/skewproxy/internal/brokers"
+	kafka "github.com/skewproxy/skewproxy/internal/brokers/kafka/cluster"
+	"github.com/skewproxy/skewproxy/protocols"
+)
+
+// loan is a cluster for the time of one run. Its nodes are numbered from 0, as kfake's are.
+type loan struct {
+	*kafka.Topics
+	lender  *lender
+	cluster *cluster
+
+	open context.Context // ends with the loan, and cuts a move short
+	end  context.CancelFunc
+
+	mu         sync.Mutex // held during a move
+	failedMove error
+	givenBack  bool
+}
+
+func newLoan(from *lender, c *cluster) *loan {
+	l := &loan{Topics: &kafka.Topics{Seeds: []string{c.nodes[0].internalAddr}, Partitions: c.Partitions}, lender: from, cluster: c}
+	l.open, l.end = context.WithCancel(context.Background())
+	return l
+}
+
+// Upstream returns the first node's address.
+func (l *loan) Upstream() protocols.Upstream {
+	addr := l.cluster.nodes[0].clientAddr
+	return protocols.Upstream{Addr: addr, URL: &url.URL{Host: addr}, Local: l}
+}
+
+// Fill makes a topic whose partitions are led by each node in turn, and deals the messages out to them.
+func (l *loan) Fill(ctx context.Context, setup brokers.Setup) error {
+	err := l.cluster.administer(ctx, func(ctx context.Context, a admin) error {
+		return a.createTopic(ctx, setup.Entity, cmp.Or(setup.Partitions, l.Partitions))
+	})
+	if err != nil {
+		return fmt.Errorf("make the topic %q: %w", setup.Entity, err)
+	}
+	return l.Topics.Fill(ctx, setup)
+}
+
+// Nodes returns how many brokers there are.
+func (l *loan) Nodes() int { return l.cluster.Nodes }
+
+// MoveLeader hands a partition to the next node, if it exists, and returns when every node knows.
+func (l *loan) MoveLeader(topic string, partition int32) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	err := l.cluster.administer(l.open, func(ctx context.Context, a admin) error { return a.moveLeader(ctx, topic, partition) })
+	if err != nil && l.open.Err() == nil {
+		l.failedMove = errors.Join(l.failedMove, fmt.Errorf("move partition %d of %q: %w", partition, topic, err))
+	}
+}
+
+// MoveCoordinator hands every group to the next node.
+func (l *loan) MoveCoordinator(string) { l.MoveLeader(offsetsTopic, 0) }
+
+// Close gives the cluster back.
+func (l *loan) Close() error {
+	l.end()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.givenBack {
+		l.givenBack = true
+		l.lender.giveBack(l.cluster)
+	}
+	return l.failedMove
+}
