@@ -4,6 +4,7 @@ package amqp091
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -25,7 +26,7 @@ var Protocol = protocols.Protocol{
 	Name:    "amqp091",
 	Summary: "RabbitMQ, and other brokers that speak AMQP 0-9-1.",
 	Support: wire.Support{
-		Features: wire.Operations | wire.Locks | wire.Redeliveries | wire.Digests,
+		Features: wire.Operations | wire.Locks | wire.Redeliveries | wire.Digests | wire.Transactions,
 		Requests: map[wire.Op]wire.Ability{
 			wire.Other:     onRequest,
 			wire.Auth:      inTransit | wire.CanRefuse,
@@ -33,6 +34,7 @@ var Protocol = protocols.Protocol{
 			wire.Publish:   onRequest | wire.CanShift,
 			wire.Poll:      onRequest,
 			wire.Settle:    onRequest,
+			wire.Transact:  onRequest,
 			wire.Heartbeat: inTransit,
 			wire.Close:     onRequest,
 		},
@@ -43,6 +45,7 @@ var Protocol = protocols.Protocol{
 			wire.Publish:   onAnswer,
 			wire.Poll:      onAnswer,
 			wire.Deliver:   onDelivery | wire.CanDuplicate | wire.CanShift,
+			wire.Transact:  onAnswer,
 			wire.Heartbeat: inTransit,
 			wire.Close:     onAnswer,
 		},
@@ -75,7 +78,7 @@ func transientCodes(op wire.Op, native string) []string {
 		return append([]string{nack}, restart...)
 	case op == wire.Subscribe, op == wire.Poll, native == frame.QueueDeclare.String():
 		return append([]string{frame.NotFound.String()}, restart...)
-	case op == wire.Settle, op == wire.Other:
+	case op == wire.Settle, op == wire.Transact, op == wire.Other:
 		return restart
 	default:
 		return nil
@@ -84,13 +87,27 @@ func transientCodes(op wire.Op, native string) []string {
 
 type settings struct {
 	ConsumerTimeout time.Duration `yaml:"consumer_timeout" doc:"The consumer timeout of a remote broker, which the wire does not show. Left out, a delivery is known to have timed out only when the broker says so."`
+	Heartbeat       time.Duration `yaml:"heartbeat" doc:"The heartbeat interval that the broker proposes, in whole seconds. Left out, its own, which is 60s by default."`
+
+	numbers numbering
+}
+
+// Validate refuses a heartbeat that connection.tune can't hold.
+func (s *settings) Validate() error {
+	if s.Heartbeat%time.Second != 0 || s.Heartbeat > math.MaxUint16*time.Second {
+		return fmt.Errorf("heartbeat: AMQP takes whole seconds up to 18h, not %s", s.Heartbeat)
+	}
+	return nil
 }
 
 // RabbitMQ's defaults: the consumer timeout, and how often it is checked.
 const defaultTimeout, defaultTick = 30 * time.Minute, time.Minute
 
 func (s *settings) Open(hop protocols.Hop) (protocols.Relay, error) {
-	r := &relay{hop: hop, timeout: cmp.Or(s.ConsumerTimeout, defaultTimeout), slack: defaultTick}
+	r := &relay{
+		hop: hop, timeout: cmp.Or(s.ConsumerTimeout, defaultTimeout), slack: defaultTick,
+		heartbeat: s.Heartbeat, numbers: &s.numbers, run: hop.Digest([]byte("run")),
+	}
 	if local, ok := hop.Upstream().Local.(interface {
 		ConsumerTimeout() (timeout, slack time.Duration)
 	}); ok {

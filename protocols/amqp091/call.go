@@ -19,6 +19,10 @@ type call struct {
 	tag    string
 	noAck  bool
 	oneWay bool
+	// txn and outcome are those of a commit or a rollback, and partial says that a commit must fail.
+	txn     string
+	outcome wire.Outcome
+	partial bool
 }
 
 func newCall(ch *channel, c *command) call {
@@ -38,6 +42,13 @@ func newCall(ch *channel, c *command) call {
 		}
 	case frame.ConnectionClose:
 		k.op = wire.Close
+	case frame.TxCommit, frame.TxRollback:
+		if k.txn = ch.txn(); k.txn != "" { // or the broker refuses it
+			k.op, k.outcome = wire.Transact, wire.Complete
+			if c.Method == frame.TxRollback {
+				k.outcome = wire.Abandon
+			}
+		}
 	case frame.QueueBind, frame.QueueUnbind, frame.QueuePurge, frame.QueueDelete:
 		k.entity = ch.queueNamed(c)
 	case frame.QueueDeclare, frame.ExchangeDeclare, frame.ExchangeDelete, frame.ExchangeBind, frame.ExchangeUnbind:
@@ -50,7 +61,10 @@ func (ch *channel) queueNamed(c *command) string { return cmp.Or(ch.entity(c.Nam
 
 // event returns the call's request, or the reply to it once it has been observed.
 func (k *call) event(side wire.Side) wire.Event {
-	return wire.Event{Op: k.op, Side: side, Native: k.method.String(), Ref: k.seq, Entity: k.entity, Link: k.link, Scope: k.scope}
+	return wire.Event{
+		Op: k.op, Side: side, Native: k.method.String(), Ref: k.seq, Entity: k.entity, Link: k.link, Scope: k.scope,
+		Txn: k.txn, Outcome: k.outcome,
+	}
 }
 
 // abilities leaves out what would need a channel that is not open.
@@ -86,9 +100,11 @@ func (s *session) call(ch *channel, c *command) {
 	case s.interceptCall(s.up, ch, &k, a):
 	case k.oneWay:
 		s.up.forward(c, a.Gate)
+		ch.lastNoWait = k
 		s.succeeded(ch, &k)
 	default:
 		s.up.forward(c, a.Gate)
+		s.transact(ch, &k)
 		ch.calls = append(ch.calls, k)
 		ch.confirming = ch.confirming || k.method == frame.ConfirmSelect // publishes may not wait for the answer
 	}
@@ -101,13 +117,13 @@ func (s *session) interceptCall(d *direction, ch *channel, k *call, a wire.Actio
 		ch.stuck = ch.stuck || ch.id != 0 && !k.oneWay
 	case wire.Refuse, wire.Detach:
 		usual := frame.PreconditionFailed
-		if a.Verb == wire.Refuse {
+		if a.Verb == wire.Refuse && k.op != wire.Transact {
 			usual = frame.NotFound
 		}
 		if d == s.up && !k.oneWay {
 			ch.calls = append(ch.calls, *k)
 		}
-		s.force(ch, codeFor(ch, a, usual), injected, a.Gate)
+		s.force(ch, closeReason{codeFor(ch, a, usual), injected, k.method}, a.Gate)
 		return true
 	}
 	return s.intercept(d, ch, a)
@@ -116,6 +132,10 @@ func (s *session) interceptCall(d *direction, ch *channel, k *call, a wire.Actio
 // answer handles the broker's answer to the oldest open call.
 func (s *session) answer(ch *channel, c *command) {
 	k := ch.calls[0]
+	if k.partial {
+		s.force(ch, closeReason{frame.PreconditionFailed, partialCommit, k.method}, nil)
+		return
+	}
 	ch.calls = slices.Delete(ch.calls, 0, 1)
 	e := k.event(wire.Reply)
 	e.Can = k.abilities(ch)
@@ -143,6 +163,8 @@ func (s *session) refuseCalls(ch *channel, why wire.Event) {
 	for _, k := range ch.calls {
 		e := k.event(wire.Reply)
 		e.Refusal, e.Code, e.Forged = why.Refusal, why.Code, why.Forged
+		// RabbitMQ fails a commit only after it has done what it could of the transaction.
+		e.Uncertain = k.outcome == wire.Complete && e.Refused() && (k.partial || !why.Forged)
 		s.observe(e)
 	}
 	ch.calls = nil
@@ -157,8 +179,6 @@ func (s *session) succeeded(ch *channel, k *call) {
 		ch.queue = k.entity
 	case frame.ConfirmSelect:
 		ch.confirming = true
-	case frame.TxSelect:
-		ch.transactions = true
 	case frame.BasicConsume:
 		s.startConsumer(ch, k)
 	case frame.BasicCancel:

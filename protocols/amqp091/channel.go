@@ -1,7 +1,6 @@
 package amqp091
 
 import (
-	"hash/maphash"
 	"maps"
 	"regexp"
 	"slices"
@@ -13,16 +12,20 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// lives numbers the openings of channels, because delivery tags start again with each.
-var lives atomic.Uint64
+// openings counts the openings of channels, because delivery tags start again with each.
+var openings atomic.Uint64
 
 // channel is one opening of a channel.
 type channel struct {
 	id     uint16
 	link   string
-	life   uint64
-	opened bool // the broker has said so
+	serial uint64 // which of all openings it is
+	opened bool   // the broker has said so
 	calls  []call
+	// lastNoWait is the last call that asked for no answer, in case the broker refuses it.
+	lastNoWait call
+	// gone says that it has closed, so its deliveries are back in their queues. Other connections read it.
+	gone atomic.Bool
 	// lastKept is the Seq of the last event that was kept back, for each side.
 	lastKept [wire.Reply + 1]uint64
 	// stuck says that a call or its answer was lost. Answers come in order, so the
@@ -40,8 +43,9 @@ type channel struct {
 	consumers map[string]*consumer
 	unsettled ledger[delivery]
 	// tagShift turns the broker's delivery tag into the client's.
-	tagShift     int64
-	transactions bool
+	tagShift int64
+	// tx is nil until tx.select.
+	tx *transaction
 
 	confirming bool
 	// published and forwarded count the publishes as the client and the broker do.
@@ -52,12 +56,16 @@ type channel struct {
 func (s *session) openChannel(id uint16) {
 	// To open one that is open is an error, and the broker will say so.
 	if old := s.channels[id]; old == nil || old.closes > 0 || old.forced != nil && old.forced.told {
-		s.channels[id] = &channel{id: id, link: strconv.Itoa(int(id)), life: lives.Add(1)}
+		s.channels[id] = &channel{id: id, link: strconv.Itoa(int(id)), serial: openings.Add(1)}
 	}
 }
 
 func (ch *channel) tracked() int {
-	return len(ch.calls) + len(ch.consumers) + len(ch.unsettled.open()) + len(ch.unconfirmed.open())
+	n := len(ch.calls) + len(ch.consumers) + len(ch.unsettled.open()) + len(ch.unconfirmed.open())
+	if ch.tx != nil {
+		n += len(ch.tx.settled)
+	}
+	return n
 }
 
 // entity returns a name as a string, and allocates only when it changes.
@@ -73,6 +81,7 @@ func (s *session) closeChannel(d *direction, ch *channel, c *command) {
 	e := wire.Event{Op: wire.Close, Scope: wire.ScopeLink, Side: d.side, Native: c.Name, Link: ch.link, Can: inTransit}
 	if d == s.down {
 		e.Refusal, e.Code = refusalOf(frame.Code(c.Number))
+		e.Entity = ch.refusedEntity(c.Cause)
 		s.refuseCalls(ch, wire.Event{Refusal: e.Refusal, Code: e.Code})
 		if e.Items = ch.timedOut(c.Names[0], s.hop.Now()); e.Items != nil {
 			e.Refusal, e.Entity = wire.LockLost, e.Items[0].Entity
@@ -84,7 +93,34 @@ func (s *session) closeChannel(d *direction, ch *channel, c *command) {
 	}
 	if !s.intercept(d, ch, a) {
 		ch.closes++
+		ch.gone.Store(true)
 		d.forward(c, a.Gate)
+	}
+}
+
+// refusedEntity returns the queue or the exchange of the method that a close blames, if that is known.
+func (ch *channel) refusedEntity(cause frame.Method) string {
+	switch {
+	case len(ch.calls) > 0 && ch.calls[0].method == cause:
+		return ch.calls[0].entity
+	case ch.lastNoWait.method == cause:
+		return ch.lastNoWait.entity
+	default:
+		return ""
+	}
+}
+
+// closeConnection handles the broker's connection.close, which is also the answer to the call that it blames.
+func (s *session) closeConnection(ch *channel, c *command) {
+	e := wire.Event{Op: wire.Close}
+	e.Refusal, e.Code = refusalOf(frame.Code(c.Number))
+	for _, id := range slices.Sorted(maps.Keys(s.channels)) {
+		if other := s.channels[id]; len(other.calls) > 0 && other.calls[0].method == c.Cause {
+			s.refuseCalls(other, e)
+		}
+	}
+	if s.notice(s.down, ch, c, e) {
+		s.closeChannels(e)
 	}
 }
 
@@ -107,6 +143,7 @@ func (s *session) closeChannels(e wire.Event) {
 	e.Side, e.Scope, e.Native = wire.Reply, wire.ScopeLink, frame.ConnectionClose.String()
 	for _, id := range slices.Sorted(maps.Keys(s.channels))[1:] {
 		e.Link = s.channels[id].link
+		s.channels[id].gone.Store(true)
 		s.observe(e)
 	}
 }
@@ -127,30 +164,6 @@ func (ch *channel) timedOut(why []byte, now time.Duration) (items []wire.Item) {
 		}
 	}
 	return items
-}
-
-var identitySeed = maphash.MakeSeed()
-
-// identify returns an item for a message. One with no message-id is known by its body.
-func (s *session) identify(c *command) (item wire.Item) {
-	if s.hop.Needs().Has(wire.Digests) {
-		item.Digest = s.hop.Digest(c.body...)
-	}
-	if item.Message = string(c.MessageID); item.Message == "" {
-		var text [14]byte
-		item.Message = string(strconv.AppendUint(append(text[:0], '~'), fingerprint(c.body), 36))
-	}
-	return item
-}
-
-// fingerprint is a keyed hash of the parts, however they are split.
-func fingerprint(parts [][]byte) uint64 {
-	var h maphash.Hash
-	h.SetSeed(identitySeed)
-	for _, part := range parts {
-		_, _ = h.Write(part)
-	}
-	return h.Sum64()
 }
 
 // abilities adds to can what a message's own fields allow.

@@ -18,6 +18,9 @@ type delivery struct {
 	// broker knows nothing of.
 	brokerTag uint64
 	lock      string
+	// clientTag is the tag that the client knows it by.
+	clientTag uint64
+	numbered  numbered
 }
 
 // push handles a basic.deliver.
@@ -27,13 +30,14 @@ func (s *session) push(ch *channel, c *command) {
 		from = ch.unnamedConsumer()
 	}
 	if from.cancelled {
-		s.giveBack(ch, c, from, nil)
+		_, n := s.identifyDelivered(ch, c, from)
+		s.giveBack(ch, c, &delivery{consumer: from, numbered: n}, nil)
 		return
 	}
 	m, a := s.observeDelivery(ch, c, from, onDelivery|wire.CanDuplicate)
 	switch {
 	case a.Verb == wire.Drop || s.detachConsumer(ch, from, a):
-		s.giveBack(ch, c, from, a.Gate)
+		s.giveBack(ch, c, &m, a.Gate)
 	case s.intercept(s.down, ch, a):
 	case a.Verb == wire.Duplicate:
 		// As with any redelivery, it is the second copy that must be settled.
@@ -58,7 +62,7 @@ func (s *session) got(ch *channel, c *command, k *call, g gate) {
 	from := &consumer{entity: k.entity, link: ch.link, noAck: k.noAck}
 	m, a := s.observeDelivery(ch, c, from, onDelivery)
 	if a.Verb == wire.Drop {
-		s.giveBack(ch, c, from, a.Gate)
+		s.giveBack(ch, c, &m, a.Gate)
 		s.down.send(ch.id, a.Gate, frame.Build(ch.id, frame.BasicGetEmpty, ""))
 	} else if !s.intercept(s.down, ch, a) {
 		ch.hand(c, m)
@@ -67,11 +71,11 @@ func (s *session) got(ch *channel, c *command, k *call, g gate) {
 }
 
 func (s *session) observeDelivery(ch *channel, c *command, from *consumer, can wire.Ability) (delivery, wire.Action) {
-	item := s.identify(c)
+	item, n := s.identifyDelivered(ch, c, from)
 	item.Attempt = attempt(c)
-	m := delivery{consumer: from, id: item.Message, digest: item.Digest, brokerTag: c.Tag.Get()}
+	m := delivery{consumer: from, id: item.Message, digest: item.Digest, brokerTag: c.Tag.Get(), numbered: n}
 	if !from.noAck {
-		m.at, m.lock = s.hop.Now(), lockName(ch.life, m.brokerTag)
+		m.at, m.lock = s.hop.Now(), lockName(ch.serial, m.brokerTag)
 		item.Lock, item.Until, item.Slack, item.Fixed = m.lock, m.at+s.timeout, s.slack, true
 	}
 	a := s.observeOn(ch, wire.Event{
@@ -80,6 +84,18 @@ func (s *session) observeDelivery(ch *channel, c *command, from *consumer, can w
 	})
 	c.shift(a.Shift)
 	return m, a
+}
+
+// identifyDelivered numbers a message that has no message-id.
+func (s *session) identifyDelivered(ch *channel, c *command, from *consumer) (item wire.Item, n numbered) {
+	if item = s.identify(c); len(c.MessageID) == 0 {
+		n = s.numbers.assign(bodyKey{s.run, from.entity, item.Message}, ch, c.Bit(0))
+		item.Message = n.name(item.Message)
+	}
+	if from.noAck {
+		s.numbers.release(n, true)
+	}
+	return item, n
 }
 
 // attempt counts a message's deliveries. Only a quorum queue says how many there
@@ -91,26 +107,27 @@ func attempt(c *command) int {
 	return 1 + int(min(max(1, c.Headers.Uint("x-delivery-count")), math.MaxInt16))
 }
 
-func lockName(life, tag uint64) string {
+func lockName(serial, tag uint64) string {
 	var text [41]byte
-	return string(strconv.AppendUint(append(strconv.AppendUint(text[:0], life, 10), '.'), tag, 10))
+	return string(strconv.AppendUint(append(strconv.AppendUint(text[:0], serial, 10), '.'), tag, 10))
 }
 
 // hand gives a message the client's next tag, and expects its settlement.
 func (ch *channel) hand(c *command, m delivery) {
-	tag := c.Tag.Get() + uint64(ch.tagShift)
-	c.Tag.Set(tag)
+	m.clientTag = c.Tag.Get() + uint64(ch.tagShift)
+	c.Tag.Set(m.clientTag)
 	if !m.noAck {
-		ch.unsettled.add(tag, m)
+		ch.unsettled.add(m.clientTag, m)
 	}
 }
 
 // giveBack loses a delivery so that neither peer waits for it: the client sees
 // no gap in its tags, and the broker puts the message back in its queue.
-func (s *session) giveBack(ch *channel, c *command, from *consumer, g gate) {
+func (s *session) giveBack(ch *channel, c *command, m *delivery, g gate) {
 	ch.tagShift--
 	ch.unsettled.split = true
-	if !from.noAck {
+	if !m.noAck {
+		s.numbers.release(m.numbered, false)
 		s.requeue(ch, c.Tag.Get(), g)
 	}
 }

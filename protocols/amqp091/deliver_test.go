@@ -18,7 +18,7 @@ func TestDeliveriesGrantLocksThatSettlementsName(t *testing.T) {
 		time.Sleep(time.Second)
 		r.down(deliver(1, "m1"), deliver(2, "m2"), deliver(3, "m3"), deliver(4, "m4"))
 		granted := r.last().Items[0]
-		r.up(requeue(2), ackUpTo(3), nackOf(4))
+		r.up(requeue(2), ackUpTo(3), frame.Build(1, frame.BasicNack, uint64(4), uint8(0)))
 		r.saw("settle request 1/c m2 abandon", "settle request 1/c m1 complete", "settle request 1/c m3 complete", "settle request 1/c m4 dead-letter")
 		if settled := r.last(); settled.Items[0].Lock != granted.Lock || granted.Until != time.Hour+time.Second || settled.Entity != "q" {
 			t.Errorf("granted %+v, settled %+v", granted, settled)
@@ -88,9 +88,9 @@ func TestOnlyTheSecondCopyOfADuplicateSettlesIt(t *testing.T) {
 
 		// Tag 2 again must not be taken for the broker's tag 2.
 		r.clientSays(ack(2))
-		r.brokerGets(closeWith(frame.Success, "unknown delivery tag 2"))
+		r.brokerGets(orderly.frame(1))
 		r.brokerSays(closeOk())
-		r.clientGets(closeWith(frame.PreconditionFailed, "unknown delivery tag 2"))
+		r.clientGets(refusalOfMethod(frame.BasicAck, frame.PreconditionFailed, "unknown delivery tag 2"))
 	})
 }
 
@@ -151,17 +151,13 @@ func TestConsumerTimeoutNamesWhatTheClientHeldTooLong(t *testing.T) {
 	}
 }
 
-func TestRecoverReleasesAndRollbackIsNotBlamed(t *testing.T) {
+func TestRecoverReleases(t *testing.T) {
 	script(t, func(r *rig) {
 		r.consuming()
 		r.down(deliver(1, "m1"))
 		r.up(frame.Build(1, frame.BasicRecover, uint8(1)))
 		r.down(frame.Build(1, frame.BasicRecover+1))
 		r.saw("settle request 1/c m1 release")
-		r.up(frame.Build(1, frame.TxSelect))
-		r.down(frame.Build(1, frame.TxSelect+1), deliver(2, "m1"))
-		r.up(ack(2), ack(2))
-		r.saw("settle request 1/c m1 complete", "other request 1")
 	})
 }
 

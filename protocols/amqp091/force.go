@@ -19,9 +19,9 @@ const closeGrace = 30 * time.Second
 // forcedClose is a channel that the proxy is closing. The broker's side goes
 // first, so that the number is free by the time that the client can use it again.
 type forcedClose struct {
-	// word is what the client is yet to be sent.
-	word []byte
-	told bool
+	// pending is what the client is sent once the broker has answered, and told says that it has.
+	pending []byte
+	told    bool
 }
 
 // ending is a connection that the proxy has ended. Nothing passes any more.
@@ -31,30 +31,55 @@ type ending struct {
 	answer   context.CancelFunc
 }
 
-func closeFrame(channel uint16, m frame.Method, code frame.Code, why string) []byte {
-	const noClass, noMethod = uint16(0), uint16(0)
-	if code != frame.Success {
-		why = code.String() + " - " + why
+// closeReason is the fields of a channel.close or a connection.close.
+type closeReason struct {
+	code frame.Code
+	text string
+	// cause is the client's method that failed, or 0.
+	cause frame.Method
+}
+
+// orderly is what the broker is told when the proxy closes something.
+var orderly = closeReason{code: frame.Success, text: injected}
+
+// blamesNothing reports whether RabbitMQ would name no method: for a shutdown, a
+// refused login, or a crash once the connection is open.
+func (r closeReason) blamesNothing() bool {
+	login := r.cause == frame.ConnectionStartOk || r.cause == frame.ConnectionSecureOk
+	return login || r.code == frame.ConnectionForced || r.code == frame.InternalError && r.cause != frame.ConnectionOpen
+}
+
+// frame builds the close as RabbitMQ does.
+func (r closeReason) frame(channel uint16) []byte {
+	if r.code != frame.Success {
+		r.text = r.code.String() + " - " + r.text
 	}
-	return frame.Build(channel, m, code, why, noClass, noMethod)
+	if r.blamesNothing() {
+		r.cause = 0
+	}
+	if channel == 0 {
+		return frame.Build(0, frame.ConnectionClose, r.code, r.text, r.cause)
+	}
+	return frame.Build(channel, frame.ChannelClose, r.code, r.text, r.cause)
 }
 
 // force closes ch toward both peers when g opens, or the whole connection if
 // the error is a hard one or ch is not open.
-func (s *session) force(ch *channel, code frame.Code, why string, g gate) {
-	e := wire.Event{Refusal: wire.Failed, Code: code.String(), Forged: true}
+func (s *session) force(ch *channel, why closeReason, g gate) {
+	e := wire.Event{Refusal: wire.Failed, Code: why.code.String(), Forged: true}
 	s.refuseCalls(ch, e)
-	if e.Op = wire.Close; code.Hard() || !ch.opened {
+	if e.Op = wire.Close; why.code.Hard() || !ch.opened {
 		e.Native = frame.ConnectionClose.String()
 		s.forged(e)
 		s.closeChannels(e)
-		s.forceConnection(code, why, g)
+		s.forceConnection(why, g)
 		return
 	}
 	e.Scope, e.Native, e.Link = wire.ScopeLink, frame.ChannelClose.String(), ch.link
 	s.forged(e)
-	ch.forced = &forcedClose{word: closeFrame(ch.id, frame.ChannelClose, code, why)}
-	s.up.send(ch.id, g, closeFrame(ch.id, frame.ChannelClose, frame.Success, why))
+	ch.forced = &forcedClose{pending: why.frame(ch.id)}
+	ch.gone.Store(true)
+	s.up.send(ch.id, g, orderly.frame(ch.id))
 }
 
 // whileForced swallows a channel's commands until each peer has answered its
@@ -65,23 +90,23 @@ func (s *session) whileForced(d *direction, ch *channel, c *command) {
 	case c.Method == frame.ChannelClose && d == s.down:
 		s.up.send(ch.id, nil, frame.Build(ch.id, frame.ChannelCloseOk))
 	case c.Method == frame.ChannelClose:
-		f.word = append(f.word, frame.Build(ch.id, frame.ChannelCloseOk)...)
+		f.pending = append(f.pending, frame.Build(ch.id, frame.ChannelCloseOk)...)
 	case c.Method == frame.ChannelCloseOk && d == s.down:
 		f.told = true
 	case c.Method == frame.ChannelCloseOk && f.told:
 		delete(s.channels, ch.id)
 	}
-	if f.told && f.word != nil {
-		s.down.send(ch.id, nil, f.word)
-		f.word = nil
+	if f.told && f.pending != nil {
+		s.down.send(ch.id, nil, f.pending)
+		f.pending = nil
 	}
 }
 
 // forceConnection sends each peer a connection.close, behind all that is under way to it.
-func (s *session) forceConnection(code frame.Code, why string, g gate) {
+func (s *session) forceConnection(why closeReason, g gate) {
 	s.end()
-	s.up.sendLast(g, closeFrame(0, frame.ConnectionClose, frame.Success, why))
-	s.down.sendLast(g, closeFrame(0, frame.ConnectionClose, code, why))
+	s.up.sendLast(g, orderly.frame(0))
+	s.down.sendLast(g, why.frame(0))
 }
 
 func (s *session) end() {
@@ -101,17 +126,24 @@ func (s *session) isEnded() bool {
 
 func (s *session) whileEnded(d *direction, c *command) {
 	switch {
+	case d == s.down && c.Method == frame.ConnectionCloseOk:
+		d.next = stopReading // the broker now waits for its peer to hang up
 	case d == s.down:
 	case c.Method == frame.ConnectionClose:
 		s.down.send(0, nil, frame.Build(0, frame.ConnectionCloseOk))
 	case c.Method == frame.ConnectionCloseOk:
 		s.ended.answer()
+		if len(s.channels) == 1 { // until a connection is open, RabbitMQ may not answer a close
+			d.next = stopReading
+		}
 	}
 }
 
+func stopReading(context.Context) error { return io.EOF }
+
 // linger finishes a direction of a connection that the proxy has ended, after
-// its reader met err. The broker hangs up at once, but the client must not see
-// that before it has answered.
+// its reader met err. Like RabbitMQ, the proxy hangs up on the client as soon as
+// that has answered the close, and no sooner.
 func (d *direction) linger(ctx context.Context, err error) error {
 	if d.side == wire.Request {
 		d.s.ended.answer()

@@ -32,7 +32,7 @@ func TestClosesThatCrossAForcedOneAreAnswered(t *testing.T) {
 		r.brokerSays(closeWith(frame.NotFound, "no exchange"))
 		r.brokerGets(closeWith(frame.Success, injected), closeOk())
 		r.brokerSays(closeOk())
-		r.clientGets(closeWith(frame.PreconditionFailed, injected), closeOk())
+		r.clientGets(refusalOfMethod(frame.BasicPublish, frame.PreconditionFailed, injected), closeOk())
 		r.clientSays(closeOk())
 		r.open(1)
 	})
@@ -66,10 +66,9 @@ func TestHardErrorClosesTheConnection(t *testing.T) {
 		r.clientSays(consume(1, "c"), publish(2, "m1"))
 		r.saw("subscribe reply 1 failed CONNECTION_FORCED forged", "close reply failed CONNECTION_FORCED forged",
 			"close reply 1 failed CONNECTION_FORCED forged", "close reply 2 failed CONNECTION_FORCED forged")
-		r.brokerGets(closeFrame(0, frame.ConnectionClose, frame.Success, injected))
+		r.brokerGets(orderly.frame(0))
 		r.brokerSays(frame.Build(0, frame.ConnectionCloseOk))
-		_ = r.broker.feed.Close()
-		r.clientGets(closeFrame(0, frame.ConnectionClose, frame.ConnectionForced, injected))
+		r.clientGets(closeReason{frame.ConnectionForced, injected, 0}.frame(0))
 		early := r.halfClosed
 		r.clientSays(frame.Build(0, frame.ConnectionCloseOk))
 		r.brokerGets()
@@ -84,7 +83,7 @@ func TestRefusedCallClosesItsChannel(t *testing.T) {
 		r.next(wire.Subscribe, wire.Request, "", verb(wire.Refuse))
 		r.clientSays(consume(1, "c"))
 		r.brokerSays(closeOk())
-		r.clientGets(closeWith(frame.NotFound, injected))
+		r.clientGets(refusalOfMethod(frame.BasicConsume, frame.NotFound, injected))
 		r.saw("subscribe request 1", "subscribe reply 1 failed NOT_FOUND forged", "close reply 1 failed NOT_FOUND forged")
 	})
 }

@@ -1,7 +1,6 @@
 package amqp091
 
 import (
-	"strconv"
 	"strings"
 
 	"github.com/skewproxy/skewproxy/protocols/amqp091/internal/frame"
@@ -10,12 +9,14 @@ import (
 
 // publication is a publish that awaits its confirm.
 type publication struct {
-	seq, clientTag     uint64
-	entity, id, digest string
+	seq, clientTag          uint64
+	entity, id, digest, key string
 	// route tells a mandatory publish from others when it comes back, and is 0 for the rest.
 	route    uint64
 	returned frame.Code
 }
+
+func (p *publication) item() wire.Item { return wire.Item{Message: p.id, Digest: p.digest, Key: p.key} }
 
 func isConfirm(c *command) bool { return c.Method == frame.BasicAck || c.Method == frame.BasicNack }
 
@@ -33,14 +34,10 @@ func route(exchange, key []byte, body [][]byte) uint64 {
 }
 
 func (s *session) publish(ch *channel, c *command) {
-	exchange, key, item := c.Names[0], c.Names[1], s.identify(c)
-	p := publication{entity: ch.target(exchange, key), id: item.Message, digest: item.Digest}
-	var txn string
-	if ch.transactions {
-		txn = "channel " + strconv.FormatUint(ch.life, 10)
-	}
+	exchange, key, item := c.Names[0], c.Names[1], s.identifyPublished(c)
+	p := publication{entity: ch.target(exchange, key), id: item.Message, digest: item.Digest, key: item.Key}
 	a := s.observeOn(ch, wire.Event{
-		Op: wire.Publish, Side: wire.Request, Native: c.Name, Entity: p.entity, Link: ch.link, Txn: txn,
+		Op: wire.Publish, Side: wire.Request, Native: c.Name, Entity: p.entity, Link: ch.link, Txn: ch.txn(),
 		Count: 1, OneWay: !ch.confirming, Items: s.items(item), Can: c.abilities(onRequest),
 	})
 	if ch.confirming {
@@ -79,12 +76,17 @@ func (s *session) answerPublish(ch *channel, c *command, p *publication, a wire.
 		}
 	case strings.EqualFold(a.Code, nack) || a.Code == "" && ch.confirming:
 		confirm = frame.BasicNack
+		if ch.tx != nil {
+			ch.tx.nacked = true
+		}
 	default:
 		return false
 	}
 	if ch.confirming {
 		s.forged(s.confirmEvent(ch, p, confirm))
-		s.sendConfirm(ch, confirm, p.clientTag, a.Gate)
+		// RabbitMQ makes a nack cumulative when no earlier publish awaits its confirm.
+		cumulative := confirm == frame.BasicNack && !ch.unconfirmed.split && len(ch.unconfirmed.open()) == 0 && a.Gate == nil
+		s.sendConfirm(ch, confirmFrame(ch, confirm, p.clientTag, cumulative), a.Gate)
 	}
 	return true
 }
@@ -98,8 +100,8 @@ func (s *session) forgeReturn(ch *channel, c *command, p *publication, g gate) {
 
 // returned handles a basic.return. The confirm that follows it is observed as a refusal.
 func (s *session) returned(ch *channel, c *command) {
-	exchange, key, item := c.Names[1], c.Names[2], s.identify(c)
-	back := publication{entity: ch.target(exchange, key), id: item.Message, digest: item.Digest, returned: frame.Code(c.Number)}
+	exchange, key, item := c.Names[1], c.Names[2], s.identifyPublished(c)
+	back := publication{entity: ch.target(exchange, key), id: item.Message, digest: item.Digest, key: item.Key, returned: frame.Code(c.Number)}
 	wanted, open := route(exchange, key, c.body), ch.unconfirmed.open()
 	for i := range open {
 		if p := &open[i].value; p.route == wanted && p.returned == 0 {
@@ -113,7 +115,7 @@ func (s *session) returned(ch *channel, c *command) {
 func (s *session) returnEvent(ch *channel, p *publication) wire.Event {
 	return wire.Event{
 		Native: frame.BasicReturn.String(), Entity: p.entity, Link: ch.link, Refusal: wire.Failed, Code: p.returned.String(),
-		Items: s.items(wire.Item{Message: p.id, Digest: p.digest}),
+		Items: s.items(p.item()),
 	}
 }
 
@@ -130,11 +132,11 @@ func (s *session) confirm(ch *channel, c *command) {
 	alone := func(p *publication, a wire.Action) bool {
 		switch {
 		case a.Verb == wire.Refuse && (frame.ParseCode(a.Code) == 0 || frame.ParseCode(a.Code) == frame.NoRoute):
-			s.sendConfirm(ch, frame.BasicNack, p.clientTag, a.Gate)
+			s.sendConfirm(ch, confirmFrame(ch, frame.BasicNack, p.clientTag, false), a.Gate)
 		case s.intercept(s.down, ch, a):
 			return a.Verb == wire.Drop
 		default:
-			s.sendConfirm(ch, c.Method, p.clientTag, a.Gate)
+			s.sendConfirm(ch, confirmFrame(ch, c.Method, p.clientTag, false), a.Gate)
 		}
 		return true
 	}
@@ -146,7 +148,7 @@ func (s *session) confirm(ch *channel, c *command) {
 func (s *session) confirmEvent(ch *channel, p *publication, confirm frame.Method) wire.Event {
 	e := wire.Event{
 		Op: wire.Publish, Side: wire.Reply, Native: frame.BasicPublish.String(), Ref: p.seq, Entity: p.entity, Link: ch.link,
-		Items: s.items(wire.Item{Message: p.id, Digest: p.digest}),
+		Items: s.items(p.item()),
 	}
 	if confirm == frame.BasicNack {
 		e.Refusal, e.Code = wire.Failed, nack
@@ -156,12 +158,24 @@ func (s *session) confirmEvent(ch *channel, p *publication, confirm frame.Method
 	return e
 }
 
+// confirmFrame builds a basic.ack or a basic.nack. RabbitMQ sets requeue on its nacks, though it means nothing there.
+func confirmFrame(ch *channel, confirm frame.Method, tag uint64, cumulative bool) []byte {
+	var flags uint8
+	if cumulative {
+		flags |= 1
+	}
+	if confirm == frame.BasicNack {
+		flags |= 2
+	}
+	return frame.Build(ch.id, confirm, tag, flags)
+}
+
 // sendConfirm lets later confirms overtake one that is kept, as they may at the
 // broker. It is lost if its channel closes first.
-func (s *session) sendConfirm(ch *channel, confirm frame.Method, tag uint64, g gate) {
+func (s *session) sendConfirm(ch *channel, confirm []byte, g gate) {
 	s.down.later(g, func() {
 		if s.channels[ch.id] == ch && ch.forced == nil && !ch.stuck && s.ended == nil && s.blind == "" {
-			s.down.send(ch.id, nil, frame.Build(ch.id, confirm, tag, uint8(0)))
+			s.down.send(ch.id, nil, confirm)
 		}
 	})
 }

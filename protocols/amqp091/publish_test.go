@@ -79,7 +79,7 @@ func TestPublishAnsweredInTheBrokersPlace(t *testing.T) {
 		event      string
 	}{
 		"faked":     {verb(wire.Fake), publish(1, "m1"), ack(1), "publish reply 1 m1 forged"},
-		"nacked":    {verb(wire.Refuse), publish(1, "m1"), nackOf(1), "publish reply 1 m1 failed nack forged"},
+		"nacked":    {verb(wire.Refuse), publish(1, "m1"), frame.Build(1, frame.BasicNack, uint64(1), uint8(3)), "publish reply 1 m1 failed nack forged"},
 		"returned":  {noRoute, mandatory("m1"), slices.Concat(returned("m1"), ack(1)), "publish reply 1 m1 failed NO_ROUTE forged"},
 		"discarded": {noRoute, publish(1, "m1"), ack(1), "publish reply 1 m1 forged"},
 	} {
@@ -111,7 +111,7 @@ func TestKeptPublishHoldsUpOnlyItsChannel(t *testing.T) {
 	script(t, func(r *rig) {
 		hold, release := kept()
 		r.next(wire.Publish, wire.Request, "m1", hold)
-		goodbye := closeFrame(0, frame.ConnectionClose, frame.Success, "")
+		goodbye := closeReason{frame.Success, "", 0}.frame(0)
 		r.clientSays(publish(1, "m1"), publish(1, "m2"), publish(2, "m3"), frame.Heartbeat, goodbye)
 		r.brokerGets(publish(2, "m3"), frame.Heartbeat)
 		if m := r.events[len(r.events)-4:]; m[1].Behind != m[0].Seq || m[2].Behind != 0 {
@@ -167,7 +167,7 @@ func TestBrokerHearsHeartbeatsWhilePublishesAreLost(t *testing.T) {
 
 func TestAlarmBlocksEveryConnectionThatPublishes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		relay := newRelay(settings{})
+		relay := newRelay(&settings{})
 		first, second, consumer := connect(t, relay), connect(t, relay), connect(t, relay)
 		first.next(wire.Publish, wire.Request, "m1", wire.Action{Verb: wire.Block, Time: 40 * time.Second})
 		for _, r := range []*rig{first, second} {

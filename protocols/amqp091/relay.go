@@ -18,7 +18,12 @@ type relay struct {
 	hop protocols.Hop
 	// timeout is the broker's consumer timeout, which it notices up to slack late.
 	timeout, slack time.Duration
-	alarm          alarm
+	// heartbeat is the interval to propose in the broker's place, or 0.
+	heartbeat time.Duration
+	alarm     alarm
+	numbers   *numbering
+	// run tells this run's messages from those of other runs of the scenario.
+	run string
 }
 
 // Env keeps the upstream's account, virtual host and options.
@@ -48,6 +53,7 @@ func (r *relay) Serve(ctx context.Context, client protocols.Conn) error {
 	s := &session{relay: r, conn: client, over: ctx.Done(), channels: map[uint16]*channel{0: {}}}
 	s.up = newDirection(s, wire.Request, client, broker)
 	s.down = newDirection(s, wire.Reply, broker, client)
+	defer s.abandonChannels()
 	return pipe.Both(ctx, client, broker, s.up.run, s.down.run)
 }
 

@@ -20,7 +20,7 @@ import (
 // replay relays two whole streams.
 func replay(requests, replies io.Reader) (*fakeConn, error) {
 	c := &fakeConn{peer: &peer{src: requests}, broker: &peer{src: replies}}
-	return c, newRelay(settings{}).Serve(context.Background(), c)
+	return c, newRelay(&settings{}).Serve(context.Background(), c)
 }
 
 func inPieces(t *rapid.T, b []byte) io.Reader {

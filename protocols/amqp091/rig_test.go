@@ -108,7 +108,7 @@ func (c *fakeConn) Observe(e *wire.Event) {
 	c.events = append(c.events, kept)
 }
 
-func newRelay(s settings) protocols.Relay {
+func newRelay(s *settings) protocols.Relay {
 	r, _ := s.Open(&fakeHop{start: time.Now(), needs: wire.Digests, upstream: protocols.Upstream{URL: &url.URL{}}})
 	return r
 }
@@ -121,7 +121,7 @@ type rig struct {
 
 // script runs a test on a connection that has channels 1 and 2 open.
 func script(t *testing.T, test func(*rig)) {
-	synctest.Test(t, func(t *testing.T) { test(connect(t, newRelay(settings{ConsumerTimeout: time.Hour}))) })
+	synctest.Test(t, func(t *testing.T) { test(connect(t, newRelay(&settings{ConsumerTimeout: time.Hour}))) })
 }
 
 func connect(t *testing.T, relay protocols.Relay) *rig {
@@ -261,12 +261,14 @@ func deliverMethod(tag uint64, redelivered uint8) []byte {
 func deliver(tag uint64, id string) []byte { return append(deliverMethod(tag, 0), content(1, id)...) }
 func ack(tag uint64) []byte                { return frame.Build(1, frame.BasicAck, tag, uint8(0)) }
 func ackUpTo(tag uint64) []byte            { return frame.Build(1, frame.BasicAck, tag, uint8(1)) }
-func nackOf(tag uint64) []byte             { return frame.Build(1, frame.BasicNack, tag, uint8(0)) }
+func nackOf(tag uint64) []byte             { return frame.Build(1, frame.BasicNack, tag, uint8(2)) }
 func requeue(tag uint64) []byte            { return frame.Build(1, frame.BasicReject, tag, uint8(1)) }
 func closeOk() []byte                      { return frame.Build(1, frame.ChannelCloseOk) }
 
-func closeWith(code frame.Code, why string) []byte {
-	return closeFrame(1, frame.ChannelClose, code, why)
+func closeWith(code frame.Code, why string) []byte { return closeReason{code, why, 0}.frame(1) }
+
+func refusalOfMethod(cause frame.Method, code frame.Code, why string) []byte {
+	return closeReason{code, why, cause}.frame(1)
 }
 
 func verb(v wire.Verb) wire.Action { return wire.Action{Verb: v} }

@@ -1,6 +1,7 @@
 package amqp091
 
 import (
+	"encoding/binary"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,10 @@ import (
 
 // maxTracked is how many calls, consumers and unacknowledged messages one channel may have.
 const maxTracked = 1_000_000
+
+// heartbeatsToNotice is how many heartbeat intervals a client may take to notice silence.
+// The specification allows two, and a client that checks once in each needs a third.
+const heartbeatsToNotice = 3
 
 // session is one connection. Its methods turn commands into events and carry out
 // the actions. They need mu, and neither wait nor write.
@@ -55,6 +60,15 @@ func (s *session) goBlind(why frame.Malformed) {
 		s.blind = why
 		s.pulse.Store(0) // there is no telling where a heartbeat would fit
 		s.conn.Blind(string(why))
+	}
+}
+
+// abandonChannels notes that the connection is over. It takes mu itself.
+func (s *session) abandonChannels() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, ch := range s.channels {
+		ch.gone.Store(true)
 	}
 }
 
@@ -110,9 +124,10 @@ func (s *session) fromClient(ch *channel, c *command) {
 	case frame.BasicAck, frame.BasicNack, frame.BasicReject:
 		s.settle(ch, c)
 	case frame.ConnectionTuneOk:
-		s.pulse.Store(int64(time.Duration(c.Number) * time.Second / 2))
+		heartbeat := time.Duration(c.Number) * time.Second
+		s.pulse.Store(int64(heartbeat / 2))
 		s.frameMax.Store(int64(c.FrameMax))
-		s.notice(s.up, ch, c, wire.Event{})
+		s.notice(s.up, ch, c, wire.Event{Timeout: heartbeatsToNotice * heartbeat})
 	case frame.ConnectionStartOk:
 		capabilities := c.Properties.Table("capabilities")
 		s.hearsCancel = capabilities.Uint("consumer_cancel_notify") != 0
@@ -134,17 +149,27 @@ func (s *session) fromBroker(ch *channel, c *command) {
 	case c.Method == frame.BasicCancel:
 		s.cancelled(ch, c)
 	case c.Method == frame.ConnectionClose:
-		e := wire.Event{Op: wire.Close}
-		e.Refusal, e.Code = refusalOf(frame.Code(c.Number))
-		if s.notice(s.down, ch, c, e) {
-			s.closeChannels(e)
-		}
+		s.closeConnection(ch, c)
+	case c.Method == frame.ConnectionTune && len(ch.calls) > 0:
+		s.proposeHeartbeat(c)
+		s.answer(ch, c)
 	case (c.Role == frame.Answer || c.Method == frame.BasicGetOk) && len(ch.calls) > 0:
 		s.answer(ch, c)
 	default:
 		s.notice(s.down, ch, c, wire.Event{})
 	}
 }
+
+// proposeHeartbeat puts the scenario's interval in connection.tune, as its last field.
+// RabbitMQ goes by whatever the client answers.
+func (s *session) proposeHeartbeat(c *command) {
+	if payload := c.frames[0].Payload(); s.heartbeat > 0 && len(payload) == tuneSize {
+		binary.BigEndian.PutUint16(payload[tuneSize-2:], uint16(s.heartbeat/time.Second))
+	}
+}
+
+// tuneSize is the length of connection.tune: its ids, channel-max, frame-max and heartbeat.
+const tuneSize = 4 + 2 + 4 + 2
 
 // notice observes a command that expects no answer, with what e adds, and
 // reports whether it goes on.
@@ -209,12 +234,24 @@ func (s *session) intercept(d *direction, ch *channel, a wire.Action) bool {
 	case wire.Disconnect:
 		s.disconnect(d, a)
 	case wire.Detach, wire.Refuse:
-		s.force(ch, codeFor(ch, a, frame.PreconditionFailed), injected, a.Gate)
+		s.force(ch, closeReason{codeFor(ch, a, frame.PreconditionFailed), injected, d.blamed()}, a.Gate)
 	case wire.Drop, wire.Fake:
 	default:
 		return false
 	}
 	return true
+}
+
+// blamed returns the client's method that the command at hand is or answers. A delivery has none.
+func (d *direction) blamed() frame.Method {
+	switch {
+	case d.side == wire.Request:
+		return d.cmd.Method
+	case isConfirm(&d.cmd):
+		return frame.BasicPublish
+	default:
+		return 0
+	}
 }
 
 // codeFor returns the error that an action closes ch with.

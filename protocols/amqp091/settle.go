@@ -31,11 +31,21 @@ func (s *session) settle(ch *channel, c *command) {
 		s.settleUnknown(ch, c)
 		return
 	}
-	observe := func(m *delivery) wire.Action { return s.observeSettlement(ch, m, c.Name, outcome, onRequest) }
+	observe := func(m *delivery) wire.Action {
+		a := s.observeSettlement(ch, m, c.Name, outcome, onRequest)
+		removed := outcome != wire.Abandon && s.event.Reaches()
+		if ch.tx != nil {
+			ch.tx.settled = append(ch.tx.settled, settledDelivery{entry[delivery]{m.clientTag, *m}, removed})
+		} else if s.event.Reaches() {
+			s.numbers.release(m.numbered, removed)
+		}
+		return a
+	}
 	alone := func(m *delivery, a wire.Action) bool {
 		switch {
 		case s.detachConsumer(ch, m.consumer, a):
 			if m.brokerTag != 0 {
+				s.numbers.release(m.numbered, false)
 				s.requeue(ch, m.brokerTag, nil)
 			}
 		case s.intercept(s.up, ch, a):
@@ -51,23 +61,21 @@ func (s *session) settle(ch *channel, c *command) {
 }
 
 func (s *session) observeSettlement(ch *channel, m *delivery, native string, outcome wire.Outcome, can wire.Ability) wire.Action {
-	return s.observeOn(ch, wire.Event{
+	e := wire.Event{
 		Op: wire.Settle, Side: wire.Request, Native: native, Entity: m.entity, Link: m.link, Outcome: outcome,
 		OneWay: true, Items: s.items(wire.Item{Message: m.id, Digest: m.digest, Lock: m.lock}), Can: can,
-	})
+	}
+	if outcome != wire.Release { // basic.recover is no part of a transaction
+		e.Txn = ch.txn()
+	}
+	return s.observeOn(ch, e)
 }
 
-// settleUnknown handles a tag that the client does not hold on this channel. A
-// rollback makes tags good again, so within transactions the broker is left to judge.
+// settleUnknown handles a tag that the client does not hold on this channel.
 func (s *session) settleUnknown(ch *channel, c *command) {
-	if ch.transactions {
-		c.Tag.Set(c.Tag.Get() - uint64(ch.tagShift))
-		s.notice(s.up, ch, c, wire.Event{})
-		return
-	}
 	s.observeStale(ch, c, "This channel has no such delivery tag open: it is from a channel that has closed, or was settled before.")
 	if ch.unsettled.split { // the broker might take the tag for another message's
-		s.force(ch, frame.PreconditionFailed, fmt.Sprint("unknown delivery tag ", c.Tag.Get()), nil)
+		s.force(ch, closeReason{frame.PreconditionFailed, fmt.Sprint("unknown delivery tag ", c.Tag.Get()), c.Method}, nil)
 	} else {
 		s.up.forward(c, nil)
 	}
@@ -83,7 +91,7 @@ func (s *session) onClosedChannel(d *direction, c *command) {
 
 func (s *session) observeStale(ch *channel, c *command, note string) {
 	outcome, _, _ := readSettlement(c)
-	item := wire.Item{Lock: "stale-" + lockName(ch.life, c.Tag.Get()), Refusal: wire.LockLost, Code: "unknown delivery tag"}
+	item := wire.Item{Lock: "stale-" + lockName(ch.serial, c.Tag.Get()), Refusal: wire.LockLost, Code: "unknown delivery tag"}
 	s.observe(wire.Event{
 		Op: wire.Settle, Side: wire.Request, Native: c.Name, Entity: ch.lastEntity, Link: ch.link, Outcome: outcome,
 		OneWay: true, Items: s.items(item), Note: note,
@@ -94,5 +102,6 @@ func (s *session) observeStale(ch *channel, c *command, note string) {
 func (s *session) recovered(ch *channel, k *call) {
 	for _, e := range ch.unsettled.take(0, true) {
 		s.observeSettlement(ch, &e.value, k.method.String(), wire.Release, 0)
+		s.numbers.release(e.value.numbered, false)
 	}
 }

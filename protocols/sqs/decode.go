@@ -31,6 +31,7 @@ func (s *service) Decode(req *httprelay.Request) (call httprelay.Call) {
 		in := f.input()
 		place := cmp.Or(in.QueueName, strings.TrimSuffix(cmp.Or(in.QueueURL, req.URL.Path), "/"))
 		q := request{service: s, form: f, req: req, dialect: dialectOf(req), queue: httprelay.Name(place[strings.LastIndex(place, "/")+1:])}
+		q.ensureQueue()
 		call = q.decode()
 		call.Event.Native, call.Event.Entity = httprelay.Name(f.action()), q.queue
 	}
@@ -90,17 +91,39 @@ func (q request) entryCall(e entry) (call httprelay.Call) {
 		event.Op, event.Count, event.Items = wire.Publish, 1, q.sent(e)
 	case action == "DeleteMessage":
 		event.Op, event.Outcome, event.Items = wire.Settle, wire.Complete, q.held(e)
-	case seconds(e.VisibilityTimeout) == 0:
-		event.Op, event.Outcome, event.Items = wire.Settle, wire.Abandon, q.held(e)
 	default:
-		event.Op, event.Items = wire.Renew, q.held(e)
-		call.Reply = func(resp *httprelay.Response, reply *wire.Event) {
-			if !reply.Refused() {
-				reply.Items[0].Until, reply.Items[0].Slack = resp.Sent+seconds(e.VisibilityTimeout), resp.Received-resp.Sent
-			}
-		}
+		q.changeVisibility(e, &call)
 	}
 	return call
+}
+
+// sameExpiry is how much sooner a new visibility timeout may end and still count as a renewal.
+const sameExpiry = time.Second
+
+// changeVisibility describes a renewal, or a message that is given back: at once,
+// or after a timeout that is shorter than what the message had left.
+func (q request) changeVisibility(e entry, call *httprelay.Call) {
+	event, timeout := &call.Event, seconds(e.VisibilityTimeout)
+	event.Op, event.Items = wire.Renew, q.held(e)
+	lock := event.Items[0].Lock
+	known, found := q.receipts.Get(lock)
+	if timeout == 0 {
+		event.Op, event.Outcome = wire.Settle, wire.Abandon
+		return
+	}
+	if until := q.hop.Now() + timeout; until+sameExpiry < known.until {
+		event.Op, event.Outcome, event.Items[0].Until = wire.Settle, wire.Abandon, until
+	}
+	call.Reply = func(resp *httprelay.Response, reply *wire.Event) {
+		if reply.Refused() {
+			return
+		}
+		known.until = resp.Sent + timeout
+		reply.Items[0].Until, reply.Items[0].Slack = known.until, resp.Received-resp.Sent
+		if found {
+			q.receipts.Add(lock, known)
+		}
+	}
 }
 
 func seconds(n *int32) time.Duration {
@@ -119,9 +142,16 @@ func (q request) digest(body string) string {
 	return q.hop.Digest([]byte(body))
 }
 
-// sent describes a message that is sent. With no id, a FIFO queue deduplicates by the body.
+// sent describes a message that is sent. Its group is its key.
+// With no deduplication id, a FIFO queue deduplicates by the body.
 func (q request) sent(e entry) []wire.Item {
 	item := wire.Item{Partition: httprelay.MessageID(q.hop, e.GroupID), Digest: q.digest(e.MessageBody)}
+	if e.GroupID != "" {
+		item.Key = q.digest(e.GroupID)
+	}
+	if delay := seconds(e.DelaySeconds); delay > 0 {
+		item.Until = q.hop.Now() + delay
+	}
 	if q.fifo() {
 		item.Producer = q.hop.Digest([]byte(cmp.Or(e.DeduplicationID, e.MessageBody)))
 	}

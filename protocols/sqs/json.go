@@ -22,6 +22,10 @@ func (jsonDialect) read(req *httprelay.Request) (form, error) {
 	if !strings.HasPrefix(req.Header.Get("X-Amz-Target"), "AmazonSQS.") {
 		return nil, errors.New("the request is for another service")
 	}
+	if err := checkJSON(body); err != nil {
+		req.NotUnderstood("a request can't be read: " + err.Error())
+		return nil, err
+	}
 	err := json.Unmarshal(body, &f.in)
 	if len(body) > 0 && errors.As(err, new(*json.SyntaxError)) {
 		req.NotUnderstood("a request is not JSON, or is nested deeper than the limit of 10000 levels")
@@ -36,6 +40,9 @@ func (d jsonDialect) askVisibility(req *httprelay.Request, queueURL string) {
 }
 
 func (jsonDialect) messages(body []byte) (httprelay.List, []message, error) {
+	if err := checkJSON(body); err != nil {
+		return httprelay.List{}, nil, err
+	}
 	list, err := httprelay.JSONList(body, "Messages")
 	messages := make([]message, len(list.Members))
 	for i := 0; i < len(messages) && err == nil; i++ {
@@ -45,6 +52,9 @@ func (jsonDialect) messages(body []byte) (httprelay.List, []message, error) {
 }
 
 func (jsonDialect) results(_ string, body []byte) ([]result, error) {
+	if err := checkJSON(body); err != nil {
+		return nil, err
+	}
 	var batch jsonBatchResult
 	err := json.Unmarshal(body, &batch)
 	return slices.Concat(batch.Successful, batch.Failed), err

@@ -30,7 +30,11 @@ func (queryDialect) read(req *httprelay.Request) (form, error) {
 			return nil, errors.New("the request has no form")
 		}
 		body, _ := req.Body()
-		var err error
+		err := checkSeparated(body, "&")
+		if err != nil {
+			req.NotUnderstood("a request can't be read: " + err.Error())
+			return nil, err
+		}
 		if f.values, err = url.ParseQuery(string(body)); err != nil {
 			return nil, err
 		}
@@ -55,6 +59,9 @@ func (queryDialect) askVisibility(req *httprelay.Request, queueURL string) {
 }
 
 func (queryDialect) messages(body []byte) (httprelay.List, []message, error) {
+	if err := checkSeparated(body, "<"); err != nil {
+		return httprelay.List{}, nil, err
+	}
 	list, err := httprelay.XMLList(body, "Message")
 	messages := make([]message, len(list.Members))
 	for i := 0; i < len(messages) && err == nil; i++ {
@@ -73,6 +80,9 @@ func (queryDialect) messages(body []byte) (httprelay.List, []message, error) {
 }
 
 func (queryDialect) results(action string, body []byte) (results []result, err error) {
+	if err := checkSeparated(body, "<"); err != nil {
+		return nil, err
+	}
 	for _, name := range []string{action + "ResultEntry", "BatchResultErrorEntry"} {
 		list, err := httprelay.XMLList(body, name)
 		if err != nil {
@@ -153,7 +163,8 @@ func (f *queryForm) entry(prefix string) entry {
 	get := func(key string) string { return f.values.Get(prefix + key) }
 	return entry{
 		ID: get("Id"), ReceiptHandle: get("ReceiptHandle"), VisibilityTimeout: f.number(prefix + "VisibilityTimeout"),
-		MessageBody: get("MessageBody"), GroupID: get("MessageGroupId"), DeduplicationID: get("MessageDeduplicationId"),
+		DelaySeconds: f.number(prefix + "DelaySeconds"),
+		MessageBody:  get("MessageBody"), GroupID: get("MessageGroupId"), DeduplicationID: get("MessageDeduplicationId"),
 		MessageAttributes: f.attributes(prefix + "MessageAttribute."), MessageSystemAttributes: f.attributes(prefix + "MessageSystemAttribute."),
 	}
 }

@@ -26,7 +26,11 @@ var (
 )
 
 // receipt is what a receipt handle was given for.
-type receipt struct{ message, group string }
+type receipt struct {
+	message, group string
+	// until is when the message becomes visible again, or 0 if that is not known.
+	until time.Duration
+}
 
 func (q request) receive() httprelay.Call {
 	in := q.input()
@@ -67,7 +71,7 @@ func (q request) deliveries(resp *httprelay.Response, long bool) (d httprelay.De
 		if visibility := q.lockTime(); visibility != nil {
 			item.Until, item.Slack = locked+seconds(visibility), resp.Received-locked
 		}
-		q.receipts.Add(item.Lock, receipt{item.Message, item.Partition})
+		q.receipts.Add(item.Lock, receipt{item.Message, item.Partition, item.Until})
 		d.Items = append(d.Items, item)
 	}
 	d.List, d.Shift = list, shiftTimestamps
@@ -80,7 +84,7 @@ func (q request) lockTime() *int32 {
 		return asked
 	}
 	own, known := q.visibility.Get(q.queue)
-	if !known && q.hop.Needs()&(wire.Locks|wire.Redeliveries) != 0 {
+	if !known && (q.hop.Upstream().Local != nil || q.hop.Needs()&(wire.Locks|wire.Redeliveries) != 0) {
 		if own = q.askVisibility(); own == nil {
 			q.hop.Log().Warn().Str("queue", q.queue).
 				Msg("the upstream won't tell the queue's visibility timeout, so its locks can't be judged; allow GetQueueAttributes, or receive with a VisibilityTimeout")
@@ -100,7 +104,7 @@ func (q request) askVisibility() *int32 {
 	if q.Forward(ask) != nil {
 		return nil
 	}
-	stream, err := q.dial()
+	stream, err := q.conn.Dial(q.ctx)
 	if err != nil {
 		return nil
 	}

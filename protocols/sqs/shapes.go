@@ -59,6 +59,7 @@ type entry struct {
 	ID                      string `json:"Id"`
 	ReceiptHandle           string
 	VisibilityTimeout       *int32
+	DelaySeconds            *int32
 	MessageBody             string
 	GroupID                 string `json:"MessageGroupId"`
 	DeduplicationID         string `json:"MessageDeduplicationId"`

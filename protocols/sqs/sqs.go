@@ -1,4 +1,9 @@
 // Package sqs is the protocol of Amazon SQS, in its JSON and its query form.
+//
+// Each request becomes one event, or one for each entry of a batch. A receive's
+// messages become deliveries, whose lock is the receipt handle and lasts for the
+// visibility timeout. The relay remembers what each receipt was given for, so that
+// a delete or a change of visibility names its message.
 package sqs
 
 import (
@@ -51,24 +56,23 @@ func (s *settings) Open(hop protocols.Hop) (protocols.Relay, error) {
 	// Only a size below 1 is an error.
 	r.receipts, _ = lru.New[string, receipt](remembered)
 	r.visibility, _ = lru.New[string, *int32](remembered)
+	r.named, _ = lru.New[string, struct{}](remembered)
 	var err error
 	r.signer, err = newSigner(hop.Upstream(), s.Credentials, r.region)
 	return r, err
 }
-
-// tenant is a local broker that keeps runs apart by a header of each request.
-type tenant interface{ TenantHeader() (name, value string) }
 
 type relay struct {
 	hop        protocols.Hop
 	region     string
 	signer     *signer // nil when the client's signature is passed on
 	receipts   *lru.Cache[string, receipt]
-	visibility *lru.Cache[string, *int32] // each queue's own timeout in seconds, or nil if the upstream won't say
+	visibility *lru.Cache[string, *int32]   // each queue's own timeout in seconds, or nil if the upstream won't say
+	named      *lru.Cache[string, struct{}] // the queues that the client has named
 }
 
 func (r *relay) Serve(ctx context.Context, conn protocols.Conn) error {
-	return httprelay.Serve(ctx, r.hop, conn, &service{relay: r, dial: func() (protocols.Stream, error) { return conn.Dial(ctx) }})
+	return httprelay.Serve(ctx, r.hop, conn, &service{relay: r, ctx: ctx, conn: conn})
 }
 
 func (r *relay) origin() string {
@@ -101,13 +105,14 @@ func (r *relay) Env() map[string]string {
 // service is the relay, on one connection.
 type service struct {
 	*relay
-	dial func() (protocols.Stream, error)
+	ctx  context.Context // ends with the connection
+	conn protocols.Conn
 }
 
 // Forward implements httprelay.Service.
 func (s *service) Forward(req *httprelay.Request) error {
-	if local, ok := s.hop.Upstream().Local.(tenant); ok {
-		req.SetHeader(local.TenantHeader())
+	if local, ok := s.hop.Upstream().Local.(localBroker); ok {
+		address(req, local)
 	}
 	if s.signer == nil {
 		return nil

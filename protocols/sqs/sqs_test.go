@@ -121,6 +121,49 @@ func TestABatchFailsEntryByEntry(t *testing.T) {
 	}
 }
 
+func TestAShorterTimeoutGivesTheMessageBack(t *testing.T) {
+	p := canned(t, map[string]string{"ReceiveMessage": jsonMessages, "ChangeMessageVisibility": "{}"}, nil)
+	send(p.Addr, "ReceiveMessage", `{"VisibilityTimeout": 300}`)
+	for _, c := range []struct {
+		seconds time.Duration
+		want    string
+	}{{300, "renew "}, {600, "renew "}, {400, "settle abandon"}} {
+		send(p.Addr, "ChangeMessageVisibility", fmt.Sprintf(`{"ReceiptHandle": "r", "VisibilityTimeout": %d}`, c.seconds))
+		events := p.Events()
+		if e := events[len(events)-1]; fmt.Sprint(e.Op, " ", e.Outcome) != c.want || (e.Items[0].Until-e.At).Round(time.Minute/3) != c.seconds*time.Second {
+			t.Errorf("%d seconds gave %+v", c.seconds, e)
+		}
+	}
+}
+
+func TestASendHasItsDelayAndItsGroup(t *testing.T) {
+	p := canned(t, map[string]string{"SendMessage": "{}"}, nil)
+	send(p.Addr, "SendMessage", `{"MessageBody": "g", "MessageGroupId": "g", "DelaySeconds": 900}`)
+	send(p.Addr, "", "Action=SendMessage&MessageBody=g&MessageGroupId=g&DelaySeconds=900")
+	for _, e := range eventsOf(p, wire.Publish, wire.Reply) {
+		if item := e.Items[0]; item.Until < 900*time.Second || item.Key != item.Digest {
+			t.Errorf("got %+v", item)
+		}
+	}
+}
+
+func TestABodyOfTooManyValuesIsNotDecoded(t *testing.T) {
+	for _, c := range []struct {
+		action, body string
+		blind        bool
+	}{
+		{"SendMessageBatch", `{"Entries":[` + strings.Repeat("{},", 2*maxValues) + "{}]}", true},
+		{"", "Action=SendMessage" + strings.Repeat("&a=", 2*maxValues), true},
+		{"SendMessage", `{"MessageBody":"\"` + strings.Repeat(",", 2*maxValues) + `"}`, false},
+	} {
+		p := canned(t, map[string]string{c.body: "{}"}, nil)
+		got := send(p.Addr, c.action, c.body)
+		if blind := slices.ContainsFunc(p.Events(), func(e wire.Event) bool { return e.Kind == wire.Blind }); got != "200 {}" || blind != c.blind {
+			t.Errorf("%.30s gave %s, blind: %v", c.body, got, blind)
+		}
+	}
+}
+
 func TestAThrottledBatchIsThrottledWhole(t *testing.T) {
 	p := canned(t, nil, func(e *wire.Event) {
 		if e.Can.Has(wire.CanThrottle) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
+	"github.com/skewproxy/skewproxy/internal/brokers/installed"
 )
 
 func check(t *testing.T, err error) {
@@ -18,6 +19,7 @@ func check(t *testing.T, err error) {
 }
 
 func TestLocalBroker(t *testing.T) {
+	installed.OnPath(t, "moto")
 	var pool brokers.Pool
 	t.Cleanup(func() { check(t, pool.Close()) })
 	started, err := New().Start(t.Context(), &pool, 1)

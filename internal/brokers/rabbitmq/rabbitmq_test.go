@@ -10,6 +10,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
+	"github.com/skewproxy/skewproxy/internal/brokers/installed"
 )
 
 func check(t *testing.T, err error) {
@@ -26,6 +27,7 @@ func audit(t *testing.T, b *broker, queue string) (string, error) {
 }
 
 func TestLocalBroker(t *testing.T) {
+	installed.OnPath(t, "rabbitmq")
 	var pool brokers.Pool
 	t.Cleanup(func() { check(t, pool.Close()) })
 	started, err := New().Start(t.Context(), &pool, 0)

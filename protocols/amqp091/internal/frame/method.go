@@ -9,7 +9,9 @@ type Method uint32
 const (
 	ConnectionStartOk   Method = 10<<16 | 11
 	ConnectionSecureOk  Method = 10<<16 | 21
+	ConnectionTune      Method = 10<<16 | 30
 	ConnectionTuneOk    Method = 10<<16 | 31
+	ConnectionOpen      Method = 10<<16 | 40
 	ConnectionClose     Method = 10<<16 | 50
 	ConnectionCloseOk   Method = 10<<16 | 51
 	ConnectionBlocked   Method = 10<<16 | 60
@@ -48,6 +50,7 @@ const (
 	ConfirmSelect       Method = 85<<16 | 10
 	TxSelect            Method = 90<<16 | 10
 	TxCommit            Method = 90<<16 | 20
+	TxRollback          Method = 90<<16 | 30
 )
 
 // Role is a method's part in a conversation.
@@ -75,11 +78,11 @@ var specs = map[Method]*spec{
 	ConnectionStartOk:   {"connection.start-ok", Call, "P", 0},
 	10<<16 | 20:         {name: "connection.secure", role: Answer},
 	ConnectionSecureOk:  {name: "connection.secure-ok", role: Call},
-	10<<16 | 30:         {name: "connection.tune", role: Answer},
+	ConnectionTune:      {name: "connection.tune", role: Answer},
 	ConnectionTuneOk:    {"connection.tune-ok", Notice, "2FN", 0},
-	10<<16 | 40:         {name: "connection.open", role: Call},
+	ConnectionOpen:      {name: "connection.open", role: Call},
 	10<<16 | 41:         {name: "connection.open-ok", role: Answer},
-	ConnectionClose:     {"connection.close", Call, "Ns", 0},
+	ConnectionClose:     {"connection.close", Call, "NsC", 0},
 	ConnectionCloseOk:   {name: "connection.close-ok", role: Answer},
 	ConnectionBlocked:   {name: "connection.blocked"},
 	ConnectionUnblocked: {name: "connection.unblocked"},
@@ -90,7 +93,7 @@ var specs = map[Method]*spec{
 	20<<16 | 11:    {name: "channel.open-ok", role: Answer},
 	20<<16 | 20:    {name: "channel.flow", role: Call},
 	20<<16 | 21:    {name: "channel.flow-ok", role: Answer},
-	ChannelClose:   {"channel.close", Call, "Ns", 0},
+	ChannelClose:   {"channel.close", Call, "NsC", 0},
 	ChannelCloseOk: {name: "channel.close-ok", role: Answer},
 	30<<16 | 10:    {name: "access.request", role: Call},
 	30<<16 | 11:    {name: "access.request-ok", role: Answer},
@@ -140,7 +143,7 @@ var specs = map[Method]*spec{
 	90<<16 | 11:   {name: "tx.select-ok", role: Answer},
 	TxCommit:      {name: "tx.commit", role: Call},
 	90<<16 | 21:   {name: "tx.commit-ok", role: Answer},
-	90<<16 | 30:   {name: "tx.rollback", role: Call},
+	TxRollback:    {name: "tx.rollback", role: Call},
 	90<<16 | 31:   {name: "tx.rollback-ok", role: Answer},
 }
 
@@ -168,6 +171,8 @@ type Args struct {
 	Number     uint16
 	FrameMax   uint32
 	Properties Table // the client's
+	// Cause is the method that a close blames, or 0.
+	Cause Method
 }
 
 // Bit reports the flag at index i, in the order that the method lists them.
@@ -196,6 +201,8 @@ func ReadMethod(payload []byte) (Args, error) {
 			a.Number = uint16(r.uint(2))
 		case 'F':
 			a.FrameMax = uint32(r.uint(4))
+		case 'C':
+			a.Cause = Method(r.uint(4))
 		case 'P':
 			a.Properties = r.longString()
 		default:

@@ -1,0 +1,60 @@
+package amqp091
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/skewproxy/skewproxy/protocols/amqp091/internal/frame"
+)
+
+// transaction is what a channel has done since tx.select, or since its last commit or rollback.
+type transaction struct {
+	// name is the Txn of all the channel's transactions.
+	name string
+	// settled holds the deliveries that a rollback makes unsettled again.
+	settled []settledDelivery
+	// nacked says that a fault has refused one of its publishes, so its commit must fail.
+	nacked bool
+}
+
+type settledDelivery struct {
+	entry[delivery]
+	removed bool // and not requeued
+}
+
+// partialCommit is RabbitMQ's reason for closing a channel when a queue has refused
+// a publish of the transaction. All the rest of it has then been done.
+const partialCommit = "partial tx completion"
+
+// txn returns the channel's Txn, which is empty unless it has selected transactions.
+func (ch *channel) txn() string {
+	if ch.tx == nil {
+		return ""
+	}
+	return ch.tx.name
+}
+
+// transact takes in a call as it goes to the broker. What the client sends next
+// belongs to the next transaction, whether or not it waits for the answer.
+func (s *session) transact(ch *channel, k *call) {
+	switch {
+	case k.method == frame.TxSelect && ch.tx == nil:
+		ch.tx = &transaction{name: "channel " + strconv.FormatUint(ch.serial, 10)}
+	case ch.tx == nil:
+	case k.method == frame.TxCommit:
+		for _, d := range ch.tx.settled {
+			s.numbers.release(d.value.numbered, d.removed)
+		}
+		k.partial = ch.tx.nacked
+		*ch.tx = transaction{name: ch.tx.name}
+	case k.method == frame.TxRollback:
+		open := slices.Clone(ch.unsettled.open())
+		for _, d := range ch.tx.settled {
+			open = append(open, d.entry)
+		}
+		slices.SortFunc(open, func(a, b entry[delivery]) int { return cmp.Compare(a.tag, b.tag) })
+		ch.unsettled = ledger[delivery]{entries: open, split: ch.unsettled.split}
+		*ch.tx = transaction{name: ch.tx.name}
+	}
+}
