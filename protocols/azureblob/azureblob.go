@@ -1,10 +1,14 @@
 // Package azureblob is Azure Blob Storage: blobs, their ETags and leases, and the
-// ownership and checkpoint records that Event Hubs consumers keep in them.
+// ownership and checkpoint records that Event Hubs consumers keep in them. Each
+// request is decoded from its head. The relay remembers the id and the term of each
+// lease that its client holds, because a renewal does not repeat the term.
 package azureblob
 
 import (
 	"context"
 	"net/http"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/internal/azurestorage"
@@ -64,12 +68,18 @@ var codes = azurestorage.Errors{
 type settings struct{}
 
 func (*settings) Open(hop protocols.Hop) (protocols.Relay, error) {
-	return &relay{Service: azurestorage.New(hop, "Blob", codes)}, nil
+	leases, err := lru.New[target, lease](maxLeases)
+	return &relay{azurestorage.New(hop, azurestorage.Blob, codes), leases}, err
+}
+
+// DefaultEnv gives the endpoints of the services that have no proxy.
+func (*settings) DefaultEnv(upstream protocols.Upstream, proxied []string) map[string]string {
+	return azurestorage.OtherEndpoints(azurestorage.Blob, upstream, proxied)
 }
 
 type relay struct {
 	azurestorage.Service
-	leases leaseBook
+	leases *lru.Cache[target, lease] // the last lease that the client took on each target
 }
 
 func (r *relay) Serve(ctx context.Context, conn protocols.Conn) error {

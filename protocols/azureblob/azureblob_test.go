@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -114,7 +113,7 @@ func TestRecordsBecomeClaimsAndCommits(t *testing.T) {
 			"PUT /c/ns%2Fhub%2F$Default%2Fownership%2F3?comp=metadata", []string{"x-ms-meta-ownerid", "a", "If-Match", "0x1"},
 			claim(wire.Acquire, wire.CanAge, "a", "0x1"),
 		},
-		"first claim":  {owned, []string{"x-ms-meta-ownerid", "a", "If-None-Match", "*"}, claim(wire.Acquire, wire.CanAge, "a", "")},
+		"first claim":  {owned, []string{"x-ms-meta-ownerid", "a", "If-None-Match", "*"}, claim(wire.Acquire, wire.CanAge, "a", "none")},
 		"no condition": {owned, []string{"x-ms-meta-ownerid", "a"}, claim(wire.Acquire, 0, "a", "")},
 		"release":      {owned, []string{"x-ms-meta-ownerid", "", "If-Match", "0x1"}, claim(wire.Release, wire.CanAge, "", "0x1")},
 		"checkpoint": {"PUT /c/" + records + "checkpoint/3", []string{"x-ms-meta-sequencenumber", "41"}, wire.Event{
@@ -192,13 +191,32 @@ func TestLeaseTerms(t *testing.T) {
 	}
 }
 
-func TestLeaseBookIsBounded(t *testing.T) {
-	var book leaseBook
-	for i := range maxLeases + 10 {
-		book.change(target{blob: strconv.Itoa(i)}, func(*lease, bool) bool { return true })
+func TestChangingAnothersLeaseTakesIt(t *testing.T) {
+	r := newRelay()
+	steal := r.leaseCall("change", "x-ms-lease-id", leaseID, "x-ms-proposed-lease-id", otherID)
+	taken := answer(steal, s, httprelay.NewResponse(http.StatusOK, nil))
+	renewal := r.leaseCall("renew", "x-ms-lease-id", otherID).Event
+	if taken.Op != wire.Claim || taken.Outcome != wire.Break || taken.Items[0].Lock != renewal.Items[0].Lock || taken.Items[0].Until == 0 {
+		t.Errorf("got %+v", taken)
 	}
-	if len(book.leases) != maxLeases {
-		t.Errorf("it holds %d leases", len(book.leases))
+}
+
+func TestOtherBlobsUnderOwnershipAreNoRecords(t *testing.T) {
+	r := newRelay()
+	for _, c := range []httprelay.Call{
+		r.decode("PUT /c/ownership/hub-control-00", "Content-Length", "90"),
+		r.decode("PUT /c/ownership/7"),
+		r.decode("PUT /c/a/b/c/ownership/7", "Content-Length", "90"),
+		r.decode("PUT /c/a/b/c/ownership/deeds?comp=metadata"),
+	} {
+		if e := c.Event; e.Op != wire.Publish || e.Group != "" {
+			t.Errorf("a write is %+v", e)
+		}
+	}
+	list := r.decode("GET /c?restype=container&comp=list&prefix=ownership/")
+	e := answer(list, 0, xmlResponse("<EnumerationResults><Blobs><Blob><Name>ownership/hub-control-00</Name></Blob></Blobs></EnumerationResults>"))
+	if list.Event.Group != "" || e.Group != "" || e.Items != nil {
+		t.Errorf("the listing is %+v", e)
 	}
 }
 

@@ -73,7 +73,7 @@ func (c *call) event() wire.Event {
 	e := wire.Event{Op: c.op, Native: c.native, Entity: c.target.container, Outcome: c.outcome}
 	item := wire.Item{Partition: c.target.blob, ETag: c.etag(c.header("If-Match")), Lock: c.lock(c.header("x-ms-lease-id"))}
 	if c.leasing {
-		c.describeLease(&item)
+		c.describeLease(&e, &item)
 	}
 	if item != (wire.Item{}) {
 		e.Items = []wire.Item{item}
@@ -102,10 +102,8 @@ func (c *call) reply(resp *httprelay.Response, e *wire.Event) {
 		e.Can |= wire.CanAge
 	}
 	switch {
-	case c.native == "ListBlobs" && e.Group != "":
-		if records := c.ownershipRecords(resp); len(records) > 0 {
-			e.Items = records
-		}
+	case c.native == "ListBlobs":
+		c.describeListed(resp, e)
 	case len(e.Items) == 1:
 		e.Items[0].ETag = c.etag(resp.Header.Get("ETag"))
 		c.followLease(resp, &e.Items[0])

@@ -1,17 +1,17 @@
 package azureblob
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/skewproxy/skewproxy/protocols/internal/httprelay"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// maxLeases is how many of a client's leases are remembered. Past it, one is
-// forgotten for each that is added, and its renewals have an unknown term.
+// maxLeases is how many of a client's leases are remembered. Renewals of an older
+// one have an unknown term.
 const maxLeases = 100_000
 
 // shortestLease is the least that the service grants.
@@ -19,44 +19,11 @@ const shortestLease = 15 * time.Second
 
 // lease is what the answers to later requests don't repeat about one.
 type lease struct {
+	lock         string
 	term         time.Duration // 0 when it is not known
 	until, slack time.Duration
 	// The blob's ETag and Last-Modified, which a faked answer must not change.
 	etag, modified string
-}
-
-// leaseBook holds the last lease that a client took on each target.
-type leaseBook struct {
-	mu     sync.Mutex
-	leases map[target]lease
-}
-
-func (b *leaseBook) get(t target) (lease, bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	l, ok := b.leases[t]
-	return l, ok
-}
-
-// change applies a change to t's lease, and keeps it unless that returns false.
-func (b *leaseBook) change(t target, change func(l *lease, known bool) (keep bool)) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	l, known := b.leases[t]
-	if !change(&l, known) {
-		delete(b.leases, t)
-		return
-	}
-	if b.leases == nil {
-		b.leases = map[target]lease{}
-	}
-	for other := range b.leases {
-		if known || len(b.leases) < maxLeases {
-			break
-		}
-		delete(b.leases, other)
-	}
-	b.leases[t] = l
 }
 
 var guidPunctuation = strings.NewReplacer("-", "", "{", "", "}", "", "(", "", ")", "")
@@ -69,41 +36,53 @@ func (c *call) lock(id string) string {
 	return c.Hop.Digest([]byte(c.target.container + "/" + c.target.blob + " " + strings.ToLower(guidPunctuation.Replace(id))))
 }
 
-// describeLease names the lock that an acquisition or a change proposes.
-func (c *call) describeLease(item *wire.Item) {
+// describeLease names the lock that an acquisition or a change proposes. To change
+// a lease that the client does not hold is to take it from its holder.
+func (c *call) describeLease(e *wire.Event, item *wire.Item) {
 	switch proposed := c.lock(c.header("x-ms-proposed-lease-id")); c.native {
 	case "AcquireLease":
 		item.Lock = proposed
 	case "ChangeLease":
-		item.Next = proposed
+		if held, _ := c.leases.Get(c.target); held.lock == item.Lock || held.lock == proposed {
+			item.Next = proposed
+		} else {
+			e.Op, e.Outcome, item.Lock = wire.Claim, wire.Break, proposed
+		}
 	}
 }
 
 // followLease notes a success on the target, and says when the lease that it grants will lapse.
 func (c *call) followLease(resp *httprelay.Response, item *wire.Item) {
-	c.leases.change(c.target, func(l *lease, known bool) bool {
-		if etag := resp.Header.Get("ETag"); etag != "" {
-			l.etag, l.modified = etag, resp.Header.Get("Last-Modified")
+	l, known := c.leases.Get(c.target)
+	switch c.native {
+	case "AcquireLease":
+		item.Lock = c.lock(resp.Header.Get("x-ms-lease-id"))
+		l.term = leaseTerm(c.header("x-ms-lease-duration"))
+		l.start(resp)
+	case "RenewLease":
+		l.start(resp)
+	case "ChangeLease": // it keeps the time that the lease had left, which only its holder knows
+		if item.Next == "" {
+			l = lease{until: resp.Sent, slack: wire.Forever}
 		}
-		switch c.native {
-		case "AcquireLease":
-			item.Lock = c.lock(resp.Header.Get("x-ms-lease-id"))
-			l.term = leaseTerm(c.header("x-ms-lease-duration"))
-			l.start(resp)
-		case "RenewLease":
-			l.start(resp)
-		case "ChangeLease": // it keeps the time that the lease had left
-			if !known {
-				l.until, l.slack = resp.Sent, wire.Forever
-			}
-		case "ReleaseLease", "DeleteBlob", "DeleteContainer":
-			return false
-		default:
-			return known
+	case "ReleaseLease", "DeleteBlob", "DeleteContainer":
+		c.leases.Remove(c.target)
+		return
+	default:
+		if known {
+			c.rememberLease(l, resp)
 		}
-		item.Until, item.Slack = l.until, l.slack
-		return true
-	})
+		return
+	}
+	l.lock, item.Until, item.Slack = cmp.Or(item.Next, item.Lock), l.until, l.slack
+	c.rememberLease(l, resp)
+}
+
+func (c *call) rememberLease(l lease, resp *httprelay.Response) {
+	if etag := resp.Header.Get("ETag"); etag != "" {
+		l.etag, l.modified = etag, resp.Header.Get("Last-Modified")
+	}
+	c.leases.Add(c.target, l)
 }
 
 // start begins the lease's term, at some time during the round trip.

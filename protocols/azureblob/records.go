@@ -1,10 +1,12 @@
 package azureblob
 
 import (
+	"cmp"
 	"encoding/xml"
 	"strconv"
 	"strings"
 
+	"github.com/skewproxy/skewproxy/protocols/internal/azurestorage"
 	"github.com/skewproxy/skewproxy/protocols/internal/httprelay"
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -31,6 +33,13 @@ func parseRecord(name string) record {
 	return r
 }
 
+// isOwnership reports whether a blob is an ownership record. Other products keep
+// blobs under ownership/ too, so it must name an owner or have a record's full name.
+func (r record) isOwnership(namesOwner bool) bool {
+	_, err := strconv.ParseUint(r.partition, 10, 32)
+	return r.kind == ownership && r.partition != "" && (namesOwner || r.hub != "" && err == nil)
+}
+
 // describeRecord turns the write of a record into a claim or a commit.
 func (c *call) describeRecord(e *wire.Event) {
 	r := parseRecord(c.target.blob)
@@ -39,11 +48,16 @@ func (c *call) describeRecord(e *wire.Event) {
 	}
 	item := &e.Items[0]
 	sequence, err := strconv.ParseInt(c.header("x-ms-meta-sequencenumber"), 10, 64)
+	_, namesOwner := c.req.Header["X-Ms-Meta-Ownerid"]
+	empty := cmp.Or(c.header("Content-Length"), "0") == "0"
 	switch {
-	case r.kind == ownership && item.Lock == "":
+	case r.isOwnership(namesOwner) && (namesOwner || empty) && item.Lock == "":
 		e.Op, e.Outcome, e.Namespace = wire.Claim, wire.Acquire, r.namespace
 		if item.Owner = c.plain(c.header("x-ms-meta-ownerid")); item.Owner == "" {
 			e.Outcome = wire.Release
+		}
+		if c.header("If-None-Match") == "*" {
+			item.ETag = azurestorage.NoETag
 		}
 	case r.kind == checkpoint && err == nil:
 		e.Op, e.Outcome, e.Log = wire.Settle, wire.Complete, true
@@ -54,11 +68,24 @@ func (c *call) describeRecord(e *wire.Event) {
 	e.Group, item.Entity, item.Partition = r.group, r.hub, r.partition
 }
 
+// listedFolder returns the folder that a listing asks for, as a record with no partition.
+func (c *call) listedFolder() record {
+	return parseRecord(strings.TrimSuffix(c.req.URL.Query().Get("prefix"), "/") + "/")
+}
+
 // describeListing gives a listing of ownership records their hub and consumer group.
 func (c *call) describeListing(e *wire.Event) {
-	prefix := strings.TrimSuffix(c.req.URL.Query().Get("prefix"), "/")
-	if r := parseRecord(prefix + "/"); r.kind == ownership {
+	if r := c.listedFolder(); r.kind == ownership && r.hub != "" {
 		e.Group, e.Items = r.group, []wire.Item{{Entity: r.hub}}
+	}
+}
+
+// describeListed puts the ownership records that a listing shows into its reply.
+func (c *call) describeListed(resp *httprelay.Response, e *wire.Event) {
+	if r := c.listedFolder(); r.kind == ownership {
+		if records := c.ownershipRecords(resp); len(records) > 0 {
+			e.Group, e.Items = r.group, records
+		}
 	}
 }
 
@@ -84,16 +111,15 @@ func (c *call) ownershipRecords(resp *httprelay.Response) []wire.Item {
 	var items []wire.Item
 	for _, blob := range listed.Blobs {
 		r := parseRecord(blob.Name)
-		if r.kind != ownership || r.partition == "" {
-			continue
-		}
-		item := wire.Item{Entity: r.hub, Partition: r.partition, ETag: c.etag(blob.ETag)}
+		item, namesOwner := wire.Item{Entity: r.hub, Partition: r.partition, ETag: c.etag(blob.ETag)}, false
 		for _, field := range blob.Metadata.Fields {
 			if strings.EqualFold(field.XMLName.Local, "ownerid") {
-				item.Owner = c.plain(field.Value)
+				item.Owner, namesOwner = c.plain(field.Value), true
 			}
 		}
-		items = append(items, item)
+		if r.isOwnership(namesOwner) {
+			items = append(items, item)
+		}
 	}
 	return items
 }

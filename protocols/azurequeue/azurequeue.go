@@ -8,6 +8,9 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/internal/azurestorage"
@@ -38,15 +41,25 @@ var queueErrors = azurestorage.Errors{
 	"QueueDisabled":      {Status: http.StatusConflict, Refusal: wire.Failed},
 }
 
+// maxLocks is how many of a client's locks are remembered. An update of an older
+// one counts as a renewal.
+const maxLocks = 100_000
+
 type settings struct{}
 
 func (*settings) Open(hop protocols.Hop) (protocols.Relay, error) {
-	return &relay{Service: azurestorage.New(hop, "Queue", queueErrors)}, nil
+	expiries, err := lru.New[string, time.Duration](maxLocks)
+	return &relay{azurestorage.New(hop, azurestorage.Queue, queueErrors), expiries}, err
+}
+
+// DefaultEnv gives the endpoints of the services that have no proxy.
+func (*settings) DefaultEnv(upstream protocols.Upstream, proxied []string) map[string]string {
+	return azurestorage.OtherEndpoints(azurestorage.Queue, upstream, proxied)
 }
 
 type relay struct {
 	azurestorage.Service
-	locks lockExpiries
+	expiries *lru.Cache[string, time.Duration] // when each lock ends, in run time
 }
 
 func (r *relay) Serve(ctx context.Context, conn protocols.Conn) error {

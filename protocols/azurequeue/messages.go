@@ -103,14 +103,16 @@ func (q request) deliveries(resp *httprelay.Response) httprelay.Deliveries {
 			Until: resp.Sent + q.seconds("visibilitytimeout", defaultVisibility), Slack: resp.Received - resp.Sent,
 		})
 	}
-	q.locks.remember(resp.Received, d.Items...)
+	for _, item := range d.Items {
+		q.expiries.Add(item.Lock, item.Until)
+	}
 	return d
 }
 
 func (q request) delete() httprelay.Call {
 	return httprelay.Call{
 		Event: wire.Event{Op: wire.Settle, Outcome: wire.Complete, Items: q.held()},
-		Reply: func(_ *httprelay.Response, e *wire.Event) { q.locks.forget(e.Items[0].Lock) },
+		Reply: func(_ *httprelay.Response, e *wire.Event) { q.expiries.Remove(e.Items[0].Lock) },
 		Fake:  func() *httprelay.Response { return q.Answer(q.Request, http.StatusNoContent, nil) },
 	}
 }
@@ -170,8 +172,9 @@ func (q request) update() httprelay.Call {
 	if visibility <= 0 {
 		return call
 	}
+	item, visible := &call.Event.Items[0], q.Hop.Now()+visibility
 	// Timeouts are whole seconds, so an update that means to keep the expiry may be a second short of it.
-	if item, visible := &call.Event.Items[0], q.Hop.Now()+visibility; visible+time.Second < q.locks.expiry(item.Lock) {
+	if expiry, _ := q.expiries.Get(item.Lock); visible+time.Second < expiry {
 		item.Until = visible
 	} else {
 		call.Event.Op, call.Event.Outcome = wire.Renew, 0
@@ -185,8 +188,8 @@ func (q request) update() httprelay.Call {
 		item.Until, item.Slack = resp.Sent+visibility, resp.Received-resp.Sent
 		if next := q.lock(q.id, resp.Header.Get("x-ms-popreceipt")); next != item.Lock {
 			item.Next = next
-			q.locks.forget(item.Lock)
-			q.locks.remember(resp.Received, wire.Item{Lock: next, Until: item.Until})
+			q.expiries.Remove(item.Lock)
+			q.expiries.Add(next, item.Until)
 		}
 	}
 	return call

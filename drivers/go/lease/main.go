@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
@@ -46,7 +45,7 @@ func main() {
 type worker struct {
 	*contract.Driver
 	blob  *blockblob.Client
-	queue *azqueue.QueueClient // nil when the account has no queue endpoint
+	queue *azqueue.QueueClient // nil unless the scenario has a proxy named queue
 }
 
 func consume(ctx context.Context, d *contract.Driver) error {
@@ -89,7 +88,7 @@ func open(ctx context.Context, d *contract.Driver) (*worker, error) {
 	if _, err := w.blob.UploadBuffer(ctx, nil, nil); err != nil && !bloberror.HasCode(err, bloberror.LeaseIDMissing) {
 		return nil, fmt.Errorf("make the blob to lease: %w", err)
 	}
-	if strings.Contains(account, "QueueEndpoint=") {
+	if os.Getenv("SKEWPROXY_QUEUE_ADDR") != "" {
 		w.queue, err = azqueue.NewQueueClientFromConnectionString(account, d.Entity, nil)
 	}
 	return w, err

@@ -48,6 +48,11 @@ func (a account) Upstream() protocols.Upstream {
 	return protocols.Upstream{Addr: a.addr(), URL: u, Local: a}
 }
 
+// Endpoint returns the URL of any service of the account, past the proxies.
+func (a account) Endpoint(service string) string {
+	return "http://" + a.server.addrs[service] + "/" + a.name
+}
+
 // Audit implements brokers.Auditor for the services that hold no messages.
 func (account) Audit(context.Context, string, func(brokers.Stored)) error { return brokers.ErrNoAudit }
 

@@ -64,6 +64,13 @@ func (e Errors) find(code string) (string, Error, bool) {
 	return "", Error{http.StatusInternalServerError, wire.Failed}, false
 }
 
+// Find returns the name and the HTTP status of an error that a scenario names.
+// The name is empty for a bare status.
+func (e Errors) Find(code string) (name string, status int) {
+	name, known, _ := e.find(code)
+	return name, known.Status
+}
+
 // Check says why a fault's error code can't be sent, or returns nil.
 func (e Errors) Check(code string) error {
 	if _, _, ok := e.find(code); ok {
@@ -81,10 +88,15 @@ func (e Errors) Refusal(resp *httprelay.Response) (wire.Refusal, string) {
 		return wire.Accepted, ""
 	}
 	code := httprelay.ErrorCode(resp, resp.Header.Get("x-ms-error-code"))
-	if resp.Status == http.StatusServiceUnavailable || resp.Status == http.StatusTooManyRequests {
-		return wire.Busy, code
+	return e.Classify(resp.Status, code), code
+}
+
+// Classify returns the kind of refusal that an error's status and code stand for.
+func (e Errors) Classify(status int, code string) wire.Refusal {
+	if status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests {
+		return wire.Busy
 	}
-	return cmp.Or(e[code].Refusal, common[code].Refusal, wire.Failed), code
+	return cmp.Or(e[code].Refusal, common[code].Refusal, wire.Failed)
 }
 
 // Answer makes up a response with the headers that the service always sends.
@@ -105,13 +117,24 @@ func (s *Service) Answer(req *httprelay.Request, status int, body []byte, header
 
 // Refuse makes up an error response. A bare status has no body, as from a gateway.
 func (s *Service) Refuse(req *httprelay.Request, code string) *httprelay.Response {
-	name, known, _ := s.find(code)
-	if name == "" {
-		return s.Answer(req, known.Status, nil)
+	name, status := s.Find(code)
+	switch {
+	case name == "":
+		return s.Answer(req, status, nil)
+	case s.kind == Table:
+		return s.Answer(req, status, JSONError(name, ""), "x-ms-error-code", name, "Content-Type", JSONType)
 	}
 	body := fmt.Sprintf("%s<Error><Code>%s</Code><Message>%s (injected by skewproxy)</Message></Error>",
 		strings.TrimSpace(xml.Header), name, name)
-	return s.Answer(req, known.Status, []byte(body), "x-ms-error-code", name)
+	return s.Answer(req, status, []byte(body), "x-ms-error-code", name)
+}
+
+// JSONType is the content type of the table service's answers.
+const JSONType = "application/json;odata=minimalmetadata;streaming=true;charset=utf-8"
+
+// JSONError is the body of one of the table service's errors. Its message starts with prefix.
+func JSONError(name, prefix string) []byte {
+	return fmt.Appendf(nil, `{"odata.error":{"code":%q,"message":{"lang":"en-US","value":%q}}}`, name, prefix+name+" (injected by skewproxy)")
 }
 
 // Throttle makes up a ServerBusy that says how long to wait.

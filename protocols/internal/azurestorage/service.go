@@ -1,4 +1,4 @@
-// Package azurestorage holds what Azure Storage's queue and blob services share:
+// Package azurestorage holds what Azure Storage's blob, queue and table services share:
 // accounts and connection strings, error answers, and times.
 package azurestorage
 
@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
@@ -14,13 +13,16 @@ import (
 	"github.com/skewproxy/skewproxy/protocols/internal/httprelay"
 )
 
-// The account that every storage emulator has, and its published key.
+// The kinds of service, as a connection string names them.
 const (
-	emulatorAccount = "devstoreaccount1"
-	emulatorKey     = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
+	Blob  = "Blob"
+	Queue = "Queue"
+	Table = "Table"
 )
 
-const connectionVariable = "AZURE_STORAGE_CONNECTION_STRING"
+// NoETag is the ETag of a claim that succeeds only if its record does not exist yet.
+// A claim with an empty ETag has no condition.
+const NoETag = "none"
 
 // Service is all of an httprelay.Service but Decode, and a relay's Env. A protocol embeds it.
 type Service struct {
@@ -32,23 +34,26 @@ type Service struct {
 	host    string // the upstream's, when that names the account; the path does otherwise
 }
 
-// New returns the service of a kind, Queue or Blob, with errors beyond the common ones.
+// New returns the service of a kind, with errors beyond the common ones.
 func New(hop protocols.Hop, kind string, errors Errors) Service {
-	s := Service{Errors: errors, Hop: hop, kind: kind}
-	upstream := hop.Upstream()
-	host, port, _ := net.SplitHostPort(upstream.Addr)
-	s.account, _, _ = strings.Cut(strings.TrimPrefix(upstream.URL.Path, "/"), "/")
-	if label, rest, _ := strings.Cut(host, "."); s.account == "" && strings.Contains("."+rest, "."+strings.ToLower(kind)+".") {
-		s.account, s.host = label, upstream.Addr
-		if port == "80" || port == "443" {
-			s.host = host
-		}
-	}
-	s.account = cmp.Or(s.account, upstream.URL.User.Username(), emulatorAccount)
-	return s
+	account, host := accountOf(kind, hop.Upstream())
+	return Service{Errors: errors, Hop: hop, kind: kind, account: account, host: host}
 }
 
-// Resource splits a request's path into the queue or container, and what is below it.
+// accountOf returns an upstream's account, and its host if that is what names the account.
+func accountOf(kind string, upstream protocols.Upstream) (account, host string) {
+	name, port, _ := net.SplitHostPort(upstream.Addr)
+	account, _, _ = strings.Cut(strings.TrimPrefix(upstream.URL.Path, "/"), "/")
+	if label, rest, _ := strings.Cut(name, "."); account == "" && strings.Contains("."+rest, "."+strings.ToLower(kind)+".") {
+		account, host = label, upstream.Addr
+		if port == "80" || port == "443" {
+			host = name
+		}
+	}
+	return cmp.Or(account, upstream.URL.User.Username(), emulatorAccount), host
+}
+
+// Resource splits a request's path into the queue, container or table, and what is below it.
 func (s *Service) Resource(req *httprelay.Request) (entity, below string) {
 	path := strings.TrimPrefix(req.URL.Path, "/")
 	if s.host == "" {
@@ -56,46 +61,6 @@ func (s *Service) Resource(req *httprelay.Request) (entity, below string) {
 	}
 	entity, below, _ = strings.Cut(path, "/")
 	return entity, below
-}
-
-// Env returns the connection string, with this service's endpoint only.
-func (s *Service) Env() map[string]string {
-	scheme := "http"
-	if s.Hop.TLS() {
-		scheme = "https"
-	}
-	endpoint := scheme + "://" + s.Hop.Addr()
-	if s.host == "" {
-		endpoint += "/" + s.account
-	}
-	return map[string]string{
-		connectionVariable: "DefaultEndpointsProtocol=" + scheme + ";" + s.credential() + ";" + s.kind + "Endpoint=" + endpoint + ";",
-	}
-}
-
-// credential is what the client signs with: the upstream URL's key or SAS, or
-// else those of the user's own connection string, or else the emulator's key.
-func (s *Service) credential() string {
-	upstream, named := s.Hop.Upstream().URL, "AccountName="+s.account+";AccountKey="
-	if key, ok := upstream.User.Password(); ok {
-		return named + key
-	}
-	if upstream.Query().Has("sig") {
-		return "SharedAccessSignature=" + upstream.RawQuery
-	}
-	own := map[string]string{}
-	for part := range strings.SplitSeq(os.Getenv(connectionVariable), ";") {
-		key, value, _ := strings.Cut(strings.TrimSpace(part), "=")
-		own[key] = value
-	}
-	switch {
-	case own["AccountName"] == s.account && own["AccountKey"] != "":
-		return named + own["AccountKey"]
-	case own["SharedAccessSignature"] != "" && strings.Contains(own[s.kind+"Endpoint"], s.account):
-		return "SharedAccessSignature=" + own["SharedAccessSignature"]
-	default:
-		return named + emulatorKey
-	}
 }
 
 // Forward sets the Host that Azure finds the account by. No signature covers it.

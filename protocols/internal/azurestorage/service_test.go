@@ -34,3 +34,29 @@ func TestTheAccountStandsInThePathOrInTheHost(t *testing.T) {
 		}
 	}
 }
+
+type emulator struct{}
+
+func (emulator) Endpoint(service string) string { return "local-" + service }
+
+func TestServicesWithoutAProxyLeadToTheSameAccount(t *testing.T) {
+	t.Setenv(connectionVariable, "AccountName=own;TableEndpoint=http://127.0.0.1:7/own")
+	for _, c := range []struct {
+		upstream string
+		local    any
+		want     string
+	}{
+		{"http://127.0.0.1:5/a", emulator{}, "local-Table"},
+		{"http://127.0.0.1:5/own", nil, "http://127.0.0.1:7/own"},
+		{"https://a.queue.example.test:443", nil, "https://a.table.example.test"},
+		{"http://127.0.0.1:10001", nil, "http://127.0.0.1:10002/devstoreaccount1"},
+		{"http://127.0.0.1:5/a", nil, "http://no-azure-table-proxy.invalid/a"},
+	} {
+		u, _ := url.Parse(c.upstream)
+		upstream := protocols.Upstream{Addr: u.Host, TLS: u.Scheme == "https", URL: u, Local: c.local}
+		got := OtherEndpoints(Queue, upstream, []string{"azure-queue", "azure-blob"})[connectionVariable]
+		if got != "TableEndpoint="+c.want+";" {
+			t.Errorf("%s gave %s, want only the table's endpoint, %s", c.upstream, got, c.want)
+		}
+	}
+}

@@ -63,6 +63,9 @@ func (x *exchange) requestEvents() []*wire.Event {
 	if x.call.Hurry != nil {
 		first.Can |= wire.CanHurry
 	}
+	if x.call.ShiftRequest != nil {
+		first.Can |= wire.CanShift
+	}
 	return events
 }
 
@@ -70,9 +73,10 @@ func (x *exchange) replyEvent(resp *Response, entry int, forged bool) *wire.Even
 	asked := &x.entries[entry].Event
 	e := &wire.Event{
 		Op: asked.Op, Side: wire.Reply, Native: asked.Native, Ref: asked.Seq, Entity: asked.Entity, Group: asked.Group,
-		Outcome: asked.Outcome, Items: slices.Clone(asked.Items), Forged: forged,
+		Member: asked.Member, Outcome: asked.Outcome, Items: slices.Clone(asked.Items), Forged: forged,
 	}
 	e.Refusal, e.Code = x.service.Refusal(resp)
+	e.Uncertain = !forged && e.Refusal != wire.Accepted && resp.outcomeUnknown()
 	if complete := x.entries[entry].Reply; complete != nil {
 		complete(resp, e)
 	}
@@ -160,7 +164,7 @@ func (d Deliveries) rewrite(resp *Response, events []*wire.Event) {
 		switch e.Action.Verb {
 		case wire.Drop:
 		case wire.Duplicate:
-			members = append(members, member, member)
+			members = d.appendTwice(members, member)
 		default:
 			members = append(members, member)
 		}
@@ -169,4 +173,15 @@ func (d Deliveries) rewrite(resp *Response, events []*wire.Event) {
 	if touched {
 		resp.SetBody(d.List.With(members))
 	}
+}
+
+func (d Deliveries) appendTwice(members [][]byte, member []byte) [][]byte {
+	again := member
+	if d.Repeat != nil {
+		again = d.Repeat(member)
+	}
+	if again == nil {
+		return append(members, member)
+	}
+	return append(members, member, again)
 }

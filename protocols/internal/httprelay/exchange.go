@@ -32,6 +32,9 @@ func (s *session) exchange(ctx context.Context, req *Request) error {
 	if fate.Hurry && x.call.Hurry != nil {
 		x.call.Hurry()
 	}
+	if fate.Shift != 0 && x.call.ShiftRequest != nil {
+		x.call.ShiftRequest(fate.Shift)
+	}
 	switch fate.Verb {
 	case wire.Drop, wire.Disconnect:
 		return x.lose(fate)
@@ -125,6 +128,13 @@ func (x *exchange) sortEntries() (kept, withheld []int) {
 }
 
 func (x *exchange) ask(ctx context.Context, twice bool) (*Response, error) {
+	if x.call.Answer != nil {
+		if resp := x.call.Answer(); resp != nil {
+			resp.Sent = x.hop.Now()
+			resp.Received = resp.Sent
+			return resp, nil
+		}
+	}
 	if err := x.service.Forward(x.req); err != nil {
 		return nil, err
 	}

@@ -79,6 +79,12 @@ func NewResponse(status int, body []byte, header ...string) *Response {
 // OK reports whether the status is a success.
 func (r *Response) OK() bool { return r.Status/100 == 2 }
 
+// outcomeUnknown reports whether the status is that of a server or a gateway which
+// failed partway, so that the request may have taken effect.
+func (r *Response) outcomeUnknown() bool {
+	return r.Status == http.StatusInternalServerError || r.Status == http.StatusBadGateway || r.Status == http.StatusGatewayTimeout
+}
+
 // SetHeader replaces a header, or removes it when value is empty.
 func (m *Message) SetHeader(name, value string) {
 	value = strings.Map(func(r rune) rune {

@@ -12,7 +12,7 @@ import (
 // What the relay can do to any request or reply. A Call adds CanFake, CanHurry
 // and CanShift by its functions.
 const (
-	RequestAbilities = wire.CanDrop | wire.CanRefuse | wire.CanThrottle | wire.CanDisconnect | wire.CanDelay
+	RequestAbilities = wire.CanDrop | wire.CanRefuse | wire.CanThrottle | wire.CanDisconnect | wire.CanDelay | wire.CanOutlive
 	ReplyAbilities   = wire.CanDrop | wire.CanRefuse | wire.CanDisconnect | wire.CanDelay
 
 	wholeDelivery = wire.CanDisconnect | wire.CanDelay
@@ -49,6 +49,10 @@ type Call struct {
 	Fake func() *Response
 	// Shift adds to every time in a response.
 	Shift func(resp *Response, by time.Duration)
+	// ShiftRequest adds to the times in the request.
+	ShiftRequest func(by time.Duration)
+	// Answer may return a response that stands for the upstream's, which is then not asked.
+	Answer func() *Response
 	// Hurry changes a long poll into one that does not wait.
 	Hurry func()
 	// Deliveries finds the messages in a poll's successful response.
@@ -64,6 +68,9 @@ type Deliveries struct {
 	Items []wire.Item
 	// Shift returns a member with its times shifted.
 	Shift func(member []byte, by time.Duration) []byte
+	// Repeat, if set, makes the copy that the verb Duplicate lists after a member.
+	// It returns nil for a copy that comes in a later response.
+	Repeat func(member []byte) []byte
 }
 
 // Batch is a request whose entries succeed or fail one by one. Any entry can be
