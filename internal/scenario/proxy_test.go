@@ -58,7 +58,7 @@ func TestAWrongBrokerIsRefused(t *testing.T) {
 		{"kafka", "apach", `--broker: there is no broker "apach"; did you mean "apache"?`},
 		{"sqs", "apache", "no proxy has that protocol"},
 		{"{protocol: kafka, upstream: '127.0.0.1:1'}", "apache", "an upstream takes its place"},
-		{"{protocol: kafka, broker: redpanda}", "", `t.yaml:2:35: proxies.main.broker: unknown broker "redpanda"`},
+		{"{protocol: kafka, broker: redpanda}", "", `t.yaml:2:35: proxies.main.broker.type: unknown broker "redpanda"`},
 		{"{protocol: kafka, broker: {nodes: 2}}", "apache", "broker.nodes: a local Apache Kafka has 1 node or 3"},
 		{"{protocol: kafka, broker: {partitions: 0}}", "apache", "broker.partitions"},
 		{"{protocol: kafka, broker: {transaction_version: 1}}", "", "broker.transaction_version: kfake does not have"},
