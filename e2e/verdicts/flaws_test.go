@@ -28,9 +28,9 @@ var flaws = []*flaw{
 	{name: "only-heartbeats", stops: true},
 	{name: "hangs-between-calls", stops: true},
 	{name: "gives-up-at-second-error", stops: true, triggered: func(twin notes) bool { return len(twin.errors) >= 2 }},
-	{name: "holds-a-message", role: consume},
-	{name: "never-settles", role: consume},
-	{name: "skips-a-message", role: consume},
+	{name: "holds-a-message", role: consume, triggered: notes.metMessages},
+	{name: "never-settles", role: consume, triggered: notes.metMessages},
+	{name: "skips-a-message", role: consume, triggered: notes.metMessages},
 	{name: "swallows-an-error", needsReports: true, triggered: func(twin notes) bool { return twin.failed("publish") || twin.failed("settle") }},
 	{name: "repeats-a-publish", needsReports: true, role: produce},
 }
@@ -90,7 +90,7 @@ var blindSpots = []blindSpot{
 
 // hidden reports whether a blind spot covers a run of a flawed client.
 func (r *run) hidden() bool {
-	return slices.ContainsFunc(blindSpots, func(b blindSpot) bool { return !(b.needsDriver && r.driver) && b.covers(r) })
+	return slices.ContainsFunc(blindSpots, func(b blindSpot) bool { return (!b.needsDriver || !r.driver) && b.covers(r) })
 }
 
 // actsAfterFailure reports whether a producer's flaw acts while a failed publish

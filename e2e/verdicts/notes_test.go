@@ -45,3 +45,5 @@ func readNotes(path string) (n notes) {
 }
 
 func (n notes) failed(op string) bool { return slices.Contains(n.errors, op) }
+
+func (n notes) metMessages() bool { return n.messages > 0 }

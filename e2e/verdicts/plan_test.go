@@ -29,7 +29,7 @@ func twinsOf(scenarios []*scenario) (twins []*run) {
 func mutantsOf(twins []*run) (mutants []*run) {
 	for _, twin := range twins {
 		// Where a sound client fails, the failure of a flawed one proves nothing.
-		if twin.Verdict != "pass" || !twin.notes.trouble && twin.notes.messages == 0 {
+		if twin.Verdict != "pass" || !twin.notes.trouble && !twin.notes.metMessages() {
 			continue
 		}
 		for _, f := range flaws {
