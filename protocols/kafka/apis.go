@@ -21,6 +21,7 @@ type api struct {
 	known     bool // kmsg can decode it
 	flexible  bool // its headers end with tags
 	throttles bool // its response has throttle_time_ms
+	editable  bool // its response has a field for the fault edit
 }
 
 // traits are the same for every version of an API.
@@ -43,7 +44,9 @@ var traitsOf = map[kmsg.Key]traits{
 	kmsg.Metadata:               {op: wire.List, harmless: true, addresses: true},
 	kmsg.DescribeCluster:        {op: wire.List, addresses: true},
 	kmsg.FindCoordinator:        {op: wire.List, addresses: true},
-	kmsg.OffsetFetch:            {op: wire.List},
+	kmsg.OffsetFetch:            {op: wire.List, harmless: true},
+	kmsg.InitProducerID:         {op: wire.Transact},
+	kmsg.EndTxn:                 {op: wire.Transact},
 	kmsg.OffsetCommit:           {op: wire.Settle, partitioned: true},
 	kmsg.TxnOffsetCommit:        {op: wire.Settle, partitioned: true},
 	kmsg.JoinGroup:              {op: wire.Subscribe},
@@ -69,7 +72,7 @@ var knownAPIs = sync.OnceValue(func() (all [kmsg.MaxKey + 1][]api) {
 			req.SetVersion(version)
 			all[key] = append(all[key], api{
 				traits: traitsOf[key], key: key, version: version, name: asKafkaSpells.Replace(key.Name()),
-				known: true, flexible: req.IsFlexible(), throttles: hasThrottle(req.ResponseKind()),
+				known: true, flexible: req.IsFlexible(), throttles: hasThrottle(req.ResponseKind()), editable: hasEditableField(key),
 			})
 		}
 	}
@@ -101,6 +104,12 @@ func findAPI(key, version int16) *api {
 		unknown.name = versions[0].name
 	}
 	return unknown
+}
+
+func (a *api) newRequest() kmsg.Request {
+	req := a.key.Request()
+	req.SetVersion(a.version)
+	return req
 }
 
 func (a *api) newResponse() kmsg.Response {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/kafka/internal/shape"
+	"github.com/skewproxy/skewproxy/wire"
 )
 
 // The limits on what a cluster keeps. Past the first, a response that names another
@@ -23,25 +24,33 @@ const (
 	maxRemembered = 100_000
 )
 
+// goneDomain ends the host of a broker that an edit made up. Its listener turns every connection away.
+const goneDomain = ".gone.invalid"
+
 // mover is a local broker that can move what its nodes lead.
 type mover interface {
 	Nodes() int
-	MoveLeader(topic string, partition int32)
-	MoveCoordinator(group string)
+	MoveLeader(topic string, partition int32) error
+	MoveCoordinator(group string) error
 }
 
 // cluster is the relay of one client: what its connections have learned between them.
 type cluster struct {
 	settings
 	hop   protocols.Hop
-	host  string // that the brokers are advertised at
-	mover mover  // nil when nothing can move
+	host  string     // that the brokers are advertised at
+	mover mover      // nil when nothing can move
+	maker topicMaker // nil unless the broker is local
 
-	mu       sync.Mutex
-	brokers  map[string]broker   // by the address that they advertise
-	topics   map[[16]byte]string // by ID
-	groups   map[string]string   // by client id
-	sessions map[sessionKey][]wanted
+	mu        sync.Mutex
+	brokers   map[string]broker   // by the address that they advertise
+	topics    map[[16]byte]string // by ID
+	existing  map[string]bool     // the topics that a local broker is known to have had
+	missing   map[missingKey]missing
+	clients   map[string]clientInfo // by client id
+	groups    map[string]groupKind
+	sessions  map[sessionKey][]wanted
+	enforcing map[coordinated]kmsg.Request
 }
 
 type broker struct {
@@ -56,8 +65,10 @@ func newCluster(hop protocols.Hop, s settings) (*cluster, error) {
 	}
 	c := &cluster{
 		settings: s, hop: hop, host: cmp.Or(strings.Trim(s.Advertise, "[]"), host),
-		brokers: map[string]broker{}, topics: map[[16]byte]string{}, groups: map[string]string{}, sessions: map[sessionKey][]wanted{},
+		brokers: map[string]broker{}, topics: map[[16]byte]string{}, existing: map[string]bool{}, missing: map[missingKey]missing{},
+		clients: map[string]clientInfo{}, groups: map[string]groupKind{}, sessions: map[sessionKey][]wanted{}, enforcing: map[coordinated]kmsg.Request{},
 	}
+	c.maker, _ = hop.Upstream().Local.(topicMaker)
 	if m, ok := hop.Upstream().Local.(mover); ok && m.Nodes() > 1 {
 		c.mover = m
 	}
@@ -71,6 +82,10 @@ func (c *cluster) Env() map[string]string {
 
 // Serve relays one connection to one broker.
 func (c *cluster) Serve(ctx context.Context, client protocols.Conn) error {
+	if strings.HasSuffix(client.Target(), goneDomain+":1") {
+		client.Cut(wire.ByReset)
+		return nil
+	}
 	upstream, err := client.Dial(ctx)
 	if err != nil {
 		return err
@@ -135,16 +150,6 @@ func (c *cluster) nodeAt(target string) string {
 	return c.brokers[target].node
 }
 
-func (c *cluster) learnTopics(resp *kmsg.MetadataResponse) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, t := range resp.Topics {
-		if t.Topic != nil && t.TopicID != [16]byte{} {
-			remember(c.topics, t.TopicID, *t.Topic)
-		}
-	}
-}
-
 // topicOf returns the name of a partition's topic, or its ID as Kafka's tools write it.
 func (c *cluster) topicOf(p shape.Partition) string {
 	if p.ID == [16]byte{} {
@@ -159,22 +164,9 @@ func (c *cluster) topicOf(p shape.Partition) string {
 	return base64.RawURLEncoding.EncodeToString(id[:])
 }
 
-// setGroup notes which group a client id acts in, since a Fetch does not say.
-func (c *cluster) setGroup(clientID []byte, group string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	remember(c.groups, string(clientID), group)
-}
-
-func (c *cluster) groupOf(clientID []byte) string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.groups[string(clientID)]
-}
-
 // remember adds to a table, which forgets some other entry when it is full.
 func remember[K comparable, V any](table map[K]V, key K, value V) {
-	if len(table) >= maxRemembered {
+	if _, replaces := table[key]; !replaces && len(table) >= maxRemembered {
 		for other := range table {
 			delete(table, other)
 			break

@@ -3,11 +3,13 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -63,8 +65,18 @@ func fairCodes(op wire.Op, native string) []string {
 		return []string{unavailable}
 	case "OffsetFetch":
 		return []string{loading, moved}
-	case "JoinGroup", "InitProducerId", "TxnOffsetCommit", "ConsumerGroupHeartbeat":
+	case "JoinGroup":
 		return []string{unavailable, moved, loading}
+	case "ConsumerGroupHeartbeat":
+		return []string{unavailable, moved, loading, "FENCED_MEMBER_EPOCH", "UNKNOWN_MEMBER_ID"}
+	case "TxnOffsetCommit":
+		return []string{unavailable, moved, loading, "ILLEGAL_GENERATION", "UNKNOWN_MEMBER_ID"}
+	case "InitProducerId":
+		if op != wire.Transact {
+			return []string{unavailable, loading}
+		}
+	case "AddPartitionsToTxn", "AddOffsetsToTxn":
+		op = wire.Transact
 	}
 	switch op {
 	case wire.Publish:
@@ -73,6 +85,8 @@ func fairCodes(op wire.Op, native string) []string {
 		return []string{notLeader, "UNKNOWN_TOPIC_OR_PARTITION"}
 	case wire.Subscribe, wire.Heartbeat, wire.Settle:
 		return []string{unavailable, "REBALANCE_IN_PROGRESS", "ILLEGAL_GENERATION", "UNKNOWN_MEMBER_ID", moved}
+	case wire.Transact:
+		return []string{unavailable, moved, loading, "CONCURRENT_TRANSACTIONS"}
 	case wire.Close:
 		return []string{unavailable, moved}
 	default:
@@ -80,17 +94,74 @@ func fairCodes(op wire.Op, native string) []string {
 	}
 }
 
-// codeFor returns the code that an action puts in the answer to x.
+// codeFor returns the code that an action puts in the answer to x. A number is
+// sent as it is, and a name becomes the broker's own word for that trouble.
 func codeFor(a *wire.Action, x *exchange) int16 {
 	if a.Verb == wire.Fake {
 		return 0
 	}
 	for _, text := range append([]string{a.Code}, fairCodes(x.op, x.api.name)...) {
+		if code, named := codesByName()[plainName(text)]; named {
+			return asBrokerSays(code, x)
+		}
 		if code, err := parseCode(text); err == nil {
 			return code
 		}
 	}
 	return kerr.RequestTimedOut.Code
+}
+
+// asBrokerSays replaces a code that no broker answers to x's API and version with
+// the one that it has for the same trouble.
+func asBrokerSays(code int16, x *exchange) int16 {
+	key, version := x.api.key, x.api.version
+	switch err := kerr.TypedErrorForCode(code); err {
+	case kerr.IllegalGeneration, kerr.RebalanceInProgress, kerr.FencedMemberEpoch, kerr.StaleMemberEpoch:
+		return outOfStep(err, x).Code
+	case kerr.ProducerFenced:
+		if key == kmsg.Produce || key == kmsg.TxnOffsetCommit || key == kmsg.InitProducerID && version < 4 || x.txn != "" && version < 2 {
+			return kerr.InvalidProducerEpoch.Code
+		}
+	case kerr.KafkaStorageError:
+		if key == kmsg.Produce && version < 4 || key == kmsg.Fetch && version < 6 {
+			return kerr.NotLeaderForPartition.Code
+		}
+	}
+	return code
+}
+
+// outOfStep returns the error that tells a member, in x's API, that its group has moved on.
+func outOfStep(asked *kerr.Error, x *exchange) *kerr.Error {
+	switch {
+	case x.api.key == kmsg.ConsumerGroupHeartbeat:
+		return kerr.FencedMemberEpoch
+	case x.groupKind == kip848Group && (x.api.key == kmsg.OffsetCommit || x.api.key == kmsg.TxnOffsetCommit && x.api.version >= 6):
+		return kerr.StaleMemberEpoch
+	case x.api.key == kmsg.TxnOffsetCommit, x.member != "" && (asked == kerr.FencedMemberEpoch || asked == kerr.StaleMemberEpoch):
+		return kerr.IllegalGeneration
+	default:
+		return asked
+	}
+}
+
+// uncertainErrors lists, for each operation, the errors after which the broker may have done the work.
+var uncertainErrors = map[wire.Op][]*kerr.Error{
+	wire.Publish: {
+		kerr.RequestTimedOut, kerr.NotEnoughReplicasAfterAppend, kerr.NetworkException,
+		kerr.DuplicateSequenceNumber, kerr.KafkaStorageError, kerr.UnknownServerError,
+	},
+	wire.Settle: {kerr.RequestTimedOut, kerr.CoordinatorNotAvailable, kerr.UnknownServerError},
+	wire.Transact: {
+		kerr.RequestTimedOut, kerr.CoordinatorLoadInProgress, kerr.CoordinatorNotAvailable,
+		kerr.NotCoordinator, kerr.ConcurrentTransactions, kerr.UnknownServerError,
+	},
+}
+
+// mayHaveWorked reports whether an error leaves the outcome of x open. One that
+// the proxy made up never does, since the proxy knows what the broker got.
+func (x *exchange) mayHaveWorked(code int16) bool {
+	return code != 0 && (x.override == nil || x.override.code != code) &&
+		slices.ContainsFunc(uncertainErrors[x.op], func(err *kerr.Error) bool { return err.Code == code })
 }
 
 // refusalOf says what an error code means, and what it is called.
@@ -103,8 +174,8 @@ func refusalOf(code int16) (wire.Refusal, string) {
 		return wire.Failed, strconv.Itoa(int(code))
 	case err == kerr.NotLeaderForPartition:
 		return wire.Moved, notLeader
-	case movedErrors[err]:
-		return wire.Moved, err.Message
+	case refusals[err] != wire.Accepted:
+		return refusals[err], err.Message
 	case err.Retriable:
 		return wire.Busy, err.Message
 	default:
@@ -112,8 +183,16 @@ func refusalOf(code int16) (wire.Refusal, string) {
 	}
 }
 
-var movedErrors = map[*kerr.Error]bool{
-	kerr.FencedLeaderEpoch: true, kerr.NotCoordinator: true, kerr.NotController: true,
-	kerr.RebalanceInProgress: true, kerr.IllegalGeneration: true, kerr.UnknownMemberID: true,
-	kerr.MemberIDRequired: true, kerr.FencedMemberEpoch: true, kerr.StaleMemberEpoch: true,
+// refusals holds the errors that mean more than "try again" or "no".
+var refusals = map[*kerr.Error]wire.Refusal{
+	kerr.FencedLeaderEpoch: wire.Moved, kerr.NotCoordinator: wire.Moved, kerr.NotController: wire.Moved,
+	kerr.RebalanceInProgress: wire.Moved, kerr.IllegalGeneration: wire.Moved, kerr.UnknownMemberID: wire.Moved,
+	kerr.MemberIDRequired: wire.Moved, kerr.FencedMemberEpoch: wire.Moved, kerr.StaleMemberEpoch: wire.Moved,
+
+	kerr.ProducerFenced: wire.Conflict, kerr.InvalidProducerEpoch: wire.Conflict, kerr.FencedInstanceID: wire.Conflict,
+	kerr.ConcurrentTransactions: wire.Busy,
+
+	kerr.TopicAuthorizationFailed: wire.Unauthorized, kerr.GroupAuthorizationFailed: wire.Unauthorized,
+	kerr.ClusterAuthorizationFailed: wire.Unauthorized, kerr.TransactionalIDAuthorizationFailed: wire.Unauthorized,
+	kerr.SaslAuthenticationFailed: wire.Unauthorized,
 }

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -43,20 +44,46 @@ func (f fetched) start() int64 {
 // span returns how many messages the client gets, and the offset that it goes on from.
 func (f fetched) span() (count int, end int64) {
 	end = f.start()
-	for batch := range records.Batches(f.RecordBatches) {
+	for batch, visible := range f.batches() {
 		if batch.End() > end {
-			count += int(min(int64(batch.Count()), batch.End()-end))
+			if visible {
+				count += int(min(int64(batch.Count()), batch.End()-end))
+			}
 			end = batch.End()
 		}
 	}
 	return count, end
 }
 
+// batches yields each batch, and whether the client hands its records on. Under
+// read_committed the broker sends aborted batches too, with a list to skip them by.
+func (f fetched) batches() iter.Seq2[records.Batch, bool] {
+	return func(yield func(records.Batch, bool) bool) {
+		listed := slices.Clone(f.AbortedTransactions)
+		slices.SortFunc(listed, func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
+			return cmp.Compare(a.FirstOffset, b.FirstOffset)
+		})
+		aborting := map[int64]bool{} // by producer id
+		for batch := range records.Batches(f.RecordBatches) {
+			for ; len(listed) > 0 && listed[0].FirstOffset < batch.End(); listed = listed[1:] {
+				aborting[listed[0].ProducerID] = true
+			}
+			producer, _, _, _ := batch.Producer()
+			if batch.Marker() {
+				delete(aborting, producer)
+			}
+			if !yield(batch, !batch.Transactional() || !aborting[producer]) {
+				return
+			}
+		}
+	}
+}
+
 // deliver observes the records of a Fetch response, if it has any, and carries out their action.
 func (l *link) deliver(ctx context.Context, x *exchange, body *kmsg.FetchResponse, resp *response) (skip bool, err error) {
 	delivery := exchanges.Get().(*exchange)
 	defer delivery.recycle()
-	delivery.api, delivery.op, delivery.node, delivery.group = x.api, wire.Deliver, x.node, x.group
+	delivery.api, delivery.op, delivery.node, delivery.group, delivery.member = x.api, wire.Deliver, x.node, x.group, x.member
 	e := &l.responses.event
 	*e = wire.Event{Can: anyDelivery}
 	for f := range fetchedIn(body, x) {
@@ -98,15 +125,14 @@ func (l *link) listDelivered(e *wire.Event, delivery *exchange, f fetched) {
 		}
 	}
 	digests := l.hop.Needs().Has(wire.Digests)
-	for batch := range records.Batches(f.RecordBatches) {
+	for batch, visible := range f.batches() {
 		if batch.Stamped() {
 			e.Can |= wire.CanShift
 		}
-		if digests {
-			l.digestEach(batch, func(offset int64, digest string) int {
-				cover(offset, "")
-				cover(offset+1, digest)
-				return len(delivery.items)
+		if digests && visible {
+			l.eachRecord(batch, delivery, func(r records.Record) {
+				cover(r.Offset, "")
+				cover(r.Offset+1, l.digestOf(r))
 			})
 		}
 	}

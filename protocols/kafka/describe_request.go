@@ -19,20 +19,21 @@ var errTooManyItems = fmt.Errorf("a frame is over the limit of %d partitions or 
 
 // describeRequest makes e the event of a request, and fills in x. body is nil for
 // a request that could not be decoded.
-func (l *link) describeRequest(e *wire.Event, x *exchange, body kmsg.Request, clientID []byte) {
+func (l *link) describeRequest(e *wire.Event, x *exchange, body kmsg.Request) {
 	*e, x.op = wire.Event{}, x.api.op
 	switch req := body.(type) {
 	case nil:
-		x.op, e.Note = wire.Other, l.notUnderstood(x.api, "request")
+		x.op, e.Note = wire.Other, l.notUnderstood(x.api, wire.Request)
 	case *kmsg.ProduceRequest:
 		l.describeProduce(e, x, req)
 	case *kmsg.FetchRequest:
-		l.describeFetch(e, x, req, clientID)
+		l.describeFetch(e, x, req)
 	case *kmsg.MetadataRequest:
 		l.describeMetadata(x, req)
 	default:
 		l.describeOther(e, x, req)
-		l.describeMembership(e, x, req, clientID)
+		l.describeMembership(e, x, req)
+		describeTransaction(e, x, req)
 	}
 	if x.full() {
 		l.cannotRead("%v", errTooManyItems)
@@ -51,10 +52,10 @@ func (l *link) describeRequest(e *wire.Event, x *exchange, body kmsg.Request, cl
 }
 
 // notUnderstood returns the note for a frame that passes untouched.
-func (l *link) notUnderstood(a *api, kind string) string {
+func (l *link) notUnderstood(a *api, side wire.Side) string {
 	note := fmt.Sprintf("%s v%d is not known", a.name, a.version)
 	if a.known {
-		note = fmt.Sprintf("a %s v%d %s is malformed", a.name, a.version, kind)
+		note = fmt.Sprintf("a %s v%d %s is malformed, or lists over %d entries", a.name, a.version, side, maxEntries(side))
 	}
 	if t := traitsOf[a.key]; t.addresses || t.op != wire.Other && t.op != wire.Auth {
 		l.cannotRead("%s", note)
@@ -64,7 +65,10 @@ func (l *link) notUnderstood(a *api, kind string) string {
 
 func (l *link) describeProduce(e *wire.Event, x *exchange, req *kmsg.ProduceRequest) {
 	if e.OneWay = req.Acks == 0; !e.OneWay {
-		e.Wait = millis(req.TimeoutMillis)
+		e.Wait, e.Timeout = millis(req.TimeoutMillis), millis(req.TimeoutMillis)
+	}
+	if req.TransactionID != nil {
+		x.txn = *req.TransactionID
 	}
 	digests := l.hop.Needs().Has(wire.Digests)
 	for _, t := range req.Topics {
@@ -76,10 +80,11 @@ func (l *link) describeProduce(e *wire.Event, x *exchange, req *kmsg.ProduceRequ
 			}
 			p.Index = partition.Partition
 			item, from := x.item(topic, p.Index), len(x.items)
-			if req.TransactionID != nil {
-				e.Txn = *req.TransactionID
-			}
 			for batch := range records.Batches(partition.Records) {
+				if x.txn != "" {
+					_, epoch, _, _ := batch.Producer()
+					x.epoch = int(epoch)
+				}
 				if digests {
 					l.listPublished(x, item, batch)
 				} else {
@@ -100,24 +105,27 @@ func (l *link) listPublished(x *exchange, item wire.Item, batch records.Batch) {
 	if idempotent {
 		item.Producer, item.Sequence = fmt.Sprintf("%d/%d", id, epoch), int64(sequence)
 	}
-	l.digestEach(batch, func(_ int64, digest string) int {
-		item.Digest = digest
+	l.eachRecord(batch, x, func(r records.Record) {
+		if item.Digest, item.Key = l.digestOf(r), ""; r.Key != nil {
+			item.Key = l.hop.Digest(r.Key)
+		}
 		if x.items = append(x.items, item); idempotent {
 			item.Sequence++
 		}
-		return len(x.items)
 	})
 }
 
-// digestEach calls add for each record of a batch. add returns how many items the frame now has.
-func (l *link) digestEach(batch records.Batch, add func(offset int64, digest string) int) {
-	items := 0
-	err := batch.Values(func(offset int64, value []byte) {
-		if items <= maxItems && !l.blind.Load() {
-			items = add(offset, l.hop.Digest(value))
+// eachRecord calls list for each record of a batch, until x is full.
+func (l *link) eachRecord(batch records.Batch, x *exchange, list func(records.Record)) {
+	if l.blind.Load() {
+		return
+	}
+	err := batch.Records(func(r records.Record) {
+		if !x.full() {
+			list(r)
 		}
 	})
-	if items > maxItems {
+	if x.full() {
 		err = errTooManyItems
 	}
 	if err != nil {
@@ -125,8 +133,20 @@ func (l *link) digestEach(batch records.Batch, add func(offset int64, digest str
 	}
 }
 
-func (l *link) describeFetch(e *wire.Event, x *exchange, req *kmsg.FetchRequest, clientID []byte) {
-	e.Wait, e.Count, x.group = millis(req.MaxWaitMillis), wire.Unlimited, l.groupOf(clientID)
+// tombstone is digested in place of a null value, to tell it from an empty one.
+// The audit of a local broker gives the same bytes.
+var tombstone = []byte("\x00kafka tombstone\x00")
+
+func (l *link) digestOf(r records.Record) string {
+	if r.Value == nil {
+		return l.hop.Digest(tombstone)
+	}
+	return l.hop.Digest(r.Value)
+}
+
+func (l *link) describeFetch(e *wire.Event, x *exchange, req *kmsg.FetchRequest) {
+	e.Wait, e.Count = millis(req.MaxWaitMillis), wire.Unlimited
+	x.group, x.member = l.memberOf(x.clientID)
 	all := l.wantedBy(req, l.client.Target())
 	if req.Version >= 7 && req.SessionEpoch == 0 {
 		x.newSession = append([]wanted{}, all...)
@@ -138,16 +158,6 @@ func (l *link) describeFetch(e *wire.Event, x *exchange, req *kmsg.FetchRequest,
 	}
 }
 
-func (l *link) describeMetadata(x *exchange, req *kmsg.MetadataRequest) {
-	for _, t := range req.Topics {
-		p := shape.Partition{ID: t.TopicID}
-		if t.Topic != nil {
-			p = shape.Partition{Topic: *t.Topic}
-		}
-		x.addTopic(p, l.topicOf(p))
-	}
-}
-
 // describeOther finds the group, the wait and the partitions of any request.
 func (l *link) describeOther(e *wire.Event, x *exchange, req kmsg.Request) {
 	for n := range shape.Nodes(req) {
@@ -155,6 +165,9 @@ func (l *link) describeOther(e *wire.Event, x *exchange, req kmsg.Request) {
 	}
 	root := shape.Root(req)
 	e.Wait = millis(max(shape.Get[int32](root, "MaxWaitMillis"), shape.Get[int32](root, "TimeoutMillis")))
+	if lookup, ok := req.(*kmsg.FindCoordinatorRequest); ok && lookup.CoordinatorType == 0 {
+		l.noteJoining(x.clientID)
+	}
 	if x.api.key == kmsg.ConsumerGroupHeartbeat {
 		return // its partitions are what the member owns, not what it asks about
 	}
@@ -162,36 +175,6 @@ func (l *link) describeOther(e *wire.Event, x *exchange, req kmsg.Request) {
 		item := x.item(l.topicOf(p), p.Index)
 		item.Offset = shape.Get[int64](n, "Offset")
 		x.add(p, item)
-	}
-}
-
-// syncWait stands for the time that a member may wait for its group's leader,
-// which a SyncGroup request does not state. It is the default session timeout.
-const syncWait = 45 * time.Second
-
-// describeMembership follows a client into its group and out of it.
-func (l *link) describeMembership(e *wire.Event, x *exchange, body kmsg.Request, clientID []byte) {
-	switch req := body.(type) {
-	case *kmsg.JoinGroupRequest:
-		e.Wait = millis(max(req.RebalanceTimeoutMillis, req.SessionTimeoutMillis))
-		var member kmsg.ConsumerMemberMetadata
-		if req.ProtocolType == "consumer" && len(req.Protocols) > 0 && member.ReadFrom(req.Protocols[0].Metadata) == nil {
-			x.entity = cmp.Or(member.Topics...)
-		}
-	case *kmsg.SyncGroupRequest:
-		e.Wait = syncWait
-	case *kmsg.ConsumerGroupHeartbeatRequest:
-		if req.MemberEpoch == 0 {
-			x.op, x.entity = wire.Subscribe, cmp.Or(req.SubscribedTopicNames...)
-		} else if req.MemberEpoch < 0 {
-			x.op = wire.Close
-		}
-	}
-	switch x.op {
-	case wire.Subscribe, wire.Heartbeat:
-		l.setGroup(clientID, x.group)
-	case wire.Close:
-		l.setGroup(clientID, "")
 	}
 }
 

@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/skewproxy/skewproxy/protocols/kafka/internal/shape"
@@ -12,16 +14,23 @@ func (l *link) describeResponse(e *wire.Event, x *exchange, body kmsg.Response) 
 	*e = wire.Event{Can: anyFrame}
 	switch resp := body.(type) {
 	case nil:
-		e.Note = l.notUnderstood(x.api, "response")
+		e.Note = l.notUnderstood(x.api, wire.Reply)
 	case *kmsg.ProduceResponse:
 		describeStored(e, x, resp)
 	case *kmsg.FetchResponse:
 		describeFetched(e, x, resp)
 	case *kmsg.MetadataResponse:
-		describeTopics(e, x, resp)
+		l.describeTopics(e, x, resp)
 	default:
 		describeErrors(e, x, resp)
-		l.describeAssignment(x, resp)
+		l.describeMemberReply(e, x, resp)
+		describeTransactionReply(e, x, resp)
+	}
+	if auth, ok := body.(*kmsg.SASLAuthenticateResponse); ok && auth.SessionLifetimeMillis > 0 {
+		e.Expires = l.hop.Now() + time.Duration(min(auth.SessionLifetimeMillis, wire.Forever.Milliseconds()))*time.Millisecond
+	}
+	if x.api.editable && body != nil && x.override == nil {
+		e.Can |= wire.CanChange
 	}
 	x.describe(e, wire.Reply)
 	e.Forged = x.override != nil && x.override.whole
@@ -41,7 +50,10 @@ func describeStored(e *wire.Event, x *exchange, resp *kmsg.ProduceResponse) {
 			p := &t.Partitions[i]
 			items := x.itemsOf(shape.Partition{Topic: t.Topic, ID: t.TopicID, Index: p.Partition})
 			setError(items, p.ErrorCode)
+			// An error that comes with an offset was met after the batch was appended.
+			uncertain := p.ErrorCode != 0 && p.BaseOffset > 0 || x.mayHaveWorked(p.ErrorCode)
 			for i := range items {
+				items[i].Uncertain = uncertain
 				if items[i].Offset = 0; p.ErrorCode == 0 && p.BaseOffset >= 0 {
 					items[i].Offset = p.BaseOffset + int64(i)
 				}
@@ -62,30 +74,20 @@ func describeFetched(e *wire.Event, x *exchange, resp *kmsg.FetchResponse) {
 	}
 }
 
-func describeTopics(e *wire.Event, x *exchange, resp *kmsg.MetadataResponse) {
-	e.Refusal, e.Code = refusalOf(resp.ErrorCode)
-	all := len(x.parts) == 0 // the request named no topic
-	for _, t := range resp.Topics {
-		switch {
-		case t.Topic == nil || x.full():
-		case all:
-			x.addTopic(shape.Partition{Topic: *t.Topic}, *t.Topic)
-			setError(x.items[len(x.items)-1:], t.ErrorCode)
-			x.refusable = true
-		default:
-			setError(x.itemsOf(shape.Partition{Topic: *t.Topic}), t.ErrorCode)
-		}
-	}
-}
-
 // describeErrors finds the errors of any response, and whether it has times.
 func describeErrors(e *wire.Event, x *exchange, resp kmsg.Response) {
 	for p, n := range shape.Partitions(resp) {
-		setError(x.itemsOf(p), shape.Get[int16](n, "ErrorCode"))
+		items, code := x.itemsOf(p), shape.Get[int16](n, "ErrorCode")
+		setError(items, code)
+		for i := range items {
+			items[i].Uncertain = x.mayHaveWorked(code)
+		}
 	}
 	for n := range shape.Nodes(resp) {
 		if e.Refusal == wire.Accepted && shape.Field[int32](n, "Partition") == nil {
-			e.Refusal, e.Code = refusalOf(shape.Get[int16](n, "ErrorCode"))
+			code := shape.Get[int16](n, "ErrorCode")
+			e.Refusal, e.Code = refusalOf(code)
+			e.Uncertain = x.mayHaveWorked(code)
 		}
 	}
 	for range brokerTimes(resp) {
@@ -96,35 +98,5 @@ func describeErrors(e *wire.Event, x *exchange, resp kmsg.Response) {
 func setError(items []wire.Item, code int16) {
 	for i := range items {
 		items[i].Refusal, items[i].Code = refusalOf(code)
-	}
-}
-
-// describeAssignment lists the partitions that a member is given on joining.
-func (l *link) describeAssignment(x *exchange, body kmsg.Response) {
-	switch resp := body.(type) {
-	case *kmsg.SyncGroupResponse:
-		x.items = x.items[:0]
-		if assignment := new(kmsg.ConsumerMemberAssignment); assignment.ReadFrom(resp.MemberAssignment) == nil {
-			l.listAssigned(x, assignment)
-		}
-	case *kmsg.ConsumerGroupHeartbeatResponse:
-		if x.items = x.items[:0]; resp.Assignment != nil && x.op == wire.Subscribe {
-			l.listAssigned(x, resp.Assignment)
-		}
-	}
-}
-
-// observeAssignment shows an assignment that came with a heartbeat as a subscription of its own.
-func (l *link) observeAssignment(x *exchange, assignment *kmsg.ConsumerGroupHeartbeatResponseAssignment) {
-	var e wire.Event
-	x.op, x.seq = wire.Subscribe, 0
-	l.listAssigned(x, assignment)
-	x.describe(&e, wire.Reply)
-	l.client.Observe(&e)
-}
-
-func (l *link) listAssigned(x *exchange, assignment any) {
-	for p := range shape.Partitions(assignment) {
-		x.items = append(x.items, x.item(l.topicOf(p), p.Index))
 	}
 }

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -21,15 +22,21 @@ type exchange struct {
 	op          wire.Op
 	node, group string
 	entity      string
+	clientID    string
+	member, txn string
+	epoch       int
+	outcome     wire.Outcome
+	groupKind   groupKind
 
 	items []wire.Item
 	parts []part
 	index map[shape.Partition]*part // made when parts are too many to search
 
 	refusable  bool
-	newSession []wanted  // what a Fetch that may open a session asks for
-	override   *override // what a fault puts in the response
-	surplus    bool      // the second of a duplicate, which the client knows nothing of
+	newSession []wanted      // what a Fetch that may open a session asks for
+	override   *override     // what a fault puts in the response
+	surplus    bool          // the client knows nothing of it: the second of a duplicate, or the proxy's own
+	answered   chan struct{} // closed at the response to a request that outlives its connection
 
 	next *exchange
 }
@@ -101,19 +108,20 @@ func (x *exchange) itemsOf(p shape.Partition) []wire.Item {
 
 // covered returns the partitions that an action's verb is meant for.
 func (x *exchange) covered(a *wire.Action) (partitions []shape.Partition) {
+	chosen := slices.Sorted(slices.Values(a.Items))
 	for _, p := range x.parts {
-		if a.Items == nil || slices.ContainsFunc(a.Items, func(i int) bool { return p.from <= i && i < p.to }) {
+		if i, _ := slices.BinarySearch(chosen, p.from); a.Items == nil || i < len(chosen) && chosen[i] < p.to {
 			partitions = append(partitions, p.Partition)
 		}
 	}
 	return partitions
 }
 
-// describe gives e what both sides of the exchange have in common.
+// describe gives e what both sides of the exchange have in common. A reply may already have an Epoch of its own.
 func (x *exchange) describe(e *wire.Event, side wire.Side) {
 	e.Op, e.Side, e.Native, e.Ref, e.Log = x.op, side, x.api.name, x.seq, true
 	e.Node, e.Group, e.Entity, e.Items = x.node, x.group, x.entity, x.items
-	e.Ordered = true
+	e.Member, e.Txn, e.Epoch, e.Outcome, e.Ordered = x.member, x.txn, cmp.Or(e.Epoch, x.epoch), x.outcome, true
 	switch x.op {
 	case wire.Settle:
 		e.Outcome = wire.Complete

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/skewproxy/skewproxy/protocols/internal/pipe"
+	"github.com/skewproxy/skewproxy/wire"
 )
 
 // maxFrame is the largest frame either way. A broker's own default is 100 MiB.
@@ -95,7 +96,7 @@ func decodeRequest(frame []byte, a *api) (req request, clientID []byte) {
 	if a.flexible {
 		skipTags(&r)
 	}
-	if r.Ok() {
+	if r.Ok() && a.decodable(wire.Request, r.Src) {
 		req.header, req.body = frame[:len(frame)-len(r.Src)], readRequest(r.Src, a)
 	}
 	return req, clientID
@@ -107,8 +108,8 @@ func readRequest(src []byte, a *api) kmsg.Request {
 			return req
 		}
 	}
-	req := a.key.Request()
-	if req.SetVersion(a.version); req.ReadFrom(src) != nil {
+	req := a.newRequest()
+	if req.ReadFrom(src) != nil {
 		return nil
 	}
 	return req
@@ -123,7 +124,7 @@ func decodeResponse(frame []byte, a *api) response {
 	if a.taggedResponse() {
 		skipTags(&r)
 	}
-	if r.Ok() {
+	if r.Ok() && a.decodable(wire.Reply, r.Src) {
 		resp.header, resp.body = frame[:len(frame)-len(r.Src)], readResponse(r.Src, a)
 	}
 	return resp

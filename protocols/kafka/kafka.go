@@ -1,8 +1,13 @@
 // Package kafka relays the Kafka protocol, for a whole cluster from one address.
 //
-// Each connection has a goroutine for requests and one for responses, with the
-// unanswered requests in a queue between them. A frame is encoded again only when
-// a fault changes it or it names a broker.
+// Each connection is a link, with a goroutine for requests and one for responses,
+// and the unanswered requests in a queue between them. A frame is decoded, described
+// as an event, observed, and then passed on as its action says. It is encoded again
+// only when a fault changes it or it names a broker.
+//
+// The links of one client share a cluster, which tracks what a single frame does
+// not say: the brokers' listeners, the names of topic IDs, fetch sessions, and the
+// group member behind each client id.
 package kafka
 
 import (
@@ -22,26 +27,28 @@ var Protocol = protocols.Protocol{
 	Name:    "kafka",
 	Summary: "Apache Kafka and the brokers that speak its protocol. One bootstrap address leads to the whole cluster.",
 	Support: wire.Support{
-		Features: wire.Operations | wire.Throttles | wire.Digests,
+		Features: wire.Operations | wire.Throttles | wire.Digests | wire.Transactions | wire.Tokens,
 		Requests: map[wire.Op]wire.Ability{
-			wire.Other:     anyFrame | wire.CanRefuse,
-			wire.Auth:      anyFrame | wire.CanRefuse,
-			wire.List:      anyFrame | wire.CanRefuse,
-			wire.Subscribe: anyFrame | wire.CanRefuse | wire.CanMove,
-			wire.Poll:      anyFrame | wire.CanRefuse | wire.CanMove | wire.CanHurry,
-			wire.Heartbeat: anyFrame | wire.CanRefuse | wire.CanMove | wire.CanFake,
-			wire.Close:     anyFrame | wire.CanRefuse | wire.CanMove | wire.CanFake,
-			wire.Publish:   anyFrame | wire.CanRefuse | wire.CanMove | wire.CanFake | wire.CanDuplicate,
-			wire.Settle:    anyFrame | wire.CanRefuse | wire.CanMove | wire.CanFake | wire.CanDuplicate,
+			wire.Other:     anyRequest,
+			wire.Auth:      anyRequest,
+			wire.List:      anyRequest,
+			wire.Transact:  anyRequest,
+			wire.Subscribe: anyRequest | wire.CanMove,
+			wire.Poll:      anyRequest | wire.CanMove | wire.CanHurry,
+			wire.Heartbeat: anyRequest | wire.CanMove | wire.CanFake,
+			wire.Close:     anyRequest | wire.CanMove | wire.CanFake,
+			wire.Publish:   anyRequest | wire.CanMove | wire.CanFake | wire.CanDuplicate,
+			wire.Settle:    anyRequest | wire.CanMove | wire.CanFake | wire.CanDuplicate,
 		},
 		Replies: map[wire.Op]wire.Ability{
 			wire.Other:     anyReply | wire.CanShift,
-			wire.Auth:      anyFrame | wire.CanRefuse,
-			wire.List:      anyReply,
-			wire.Subscribe: anyReply,
-			wire.Poll:      anyReply,
-			wire.Heartbeat: anyReply,
-			wire.Close:     anyReply,
+			wire.Auth:      anyFrame | wire.CanRefuse | wire.CanChange,
+			wire.List:      anyReply | wire.CanChange,
+			wire.Transact:  anyReply,
+			wire.Subscribe: anyReply | wire.CanChange,
+			wire.Poll:      anyReply | wire.CanChange,
+			wire.Heartbeat: anyReply | wire.CanChange,
+			wire.Close:     anyReply | wire.CanChange,
 			wire.Publish:   anyReply | wire.CanShift,
 			wire.Settle:    anyReply,
 			wire.Deliver:   anyDelivery | wire.CanShift,
@@ -51,12 +58,17 @@ var Protocol = protocols.Protocol{
 	Port:      9092,
 	TLSPort:   9093,
 	CheckCode: checkCode,
+	CheckMatch: func(natives []string, entity, partition string) error {
+		return checkMatch(natives, 0, entity, partition)
+	},
+	CheckEdit: checkEdit,
 	Codes:     fairCodes,
 	New:       func() protocols.Settings { return &settings{} },
 }
 
 const (
 	anyFrame    = wire.CanDrop | wire.CanDisconnect | wire.CanDelay
+	anyRequest  = anyFrame | wire.CanRefuse | wire.CanOutlive
 	anyReply    = anyFrame | wire.CanRefuse | wire.CanThrottle
 	anyDelivery = anyFrame | wire.CanRefuse | wire.CanDuplicate
 )

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/internal/pipe"
 	"github.com/skewproxy/skewproxy/wire"
@@ -22,11 +24,17 @@ type link struct {
 	requests, responses direction
 	unanswered          queue
 
-	node       string      // only the requests' goroutine uses it
-	bareTokens atomic.Bool // SASL tokens pass without headers, after a v0 handshake
-	cut, blind atomic.Bool
-	mutedUntil atomic.Int64 // in run time
-	activeAt   atomic.Int64
+	// Only the requests' goroutine uses these.
+	node, clientID string
+	greeting       *kmsg.ApiVersionsRequest // the client's last, which names its software
+
+	bareTokens  atomic.Bool // SASL tokens pass without headers, after a v0 handshake
+	cut, blind  atomic.Bool
+	closed      atomic.Bool
+	outliving   atomic.Bool  // a request is held that must reach the broker even if the client has gone
+	sessionEnds atomic.Int64 // in run time, when an edit has given the SASL session a lifetime
+	mutedUntil  atomic.Int64 // in run time
+	activeAt    atomic.Int64
 }
 
 // direction is the state that one of a link's two goroutines owns.
@@ -37,13 +45,25 @@ type direction struct {
 }
 
 func newLink(c *cluster, client protocols.Conn, upstream protocols.Stream) *link {
-	return &link{
-		cluster: c, client: client, upstream: upstream,
-		requests: direction{Pipe: pipe.New(client, upstream)}, responses: direction{Pipe: pipe.New(upstream, client)},
+	l := &link{cluster: c, client: client, upstream: upstream}
+	l.requests.Pipe, l.responses.Pipe = pipe.New(client, upstream), pipe.New(upstream, toClient{l})
+	return l
+}
+
+// toClient writes to a link's client. While a request is to outlive the client's
+// connection, a failed write does not end the link.
+type toClient struct{ *link }
+
+func (w toClient) Write(b []byte) (int, error) {
+	n, err := w.client.Write(b)
+	if err != nil && w.outliving.Load() {
+		return len(b), nil
 	}
+	return n, err
 }
 
 func (l *link) run(ctx context.Context) error {
+	defer l.closed.Store(true)
 	if l.IdleTimeout > 0 {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
@@ -99,6 +119,9 @@ func (l *link) observe(ctx context.Context, d *direction) (skip bool, err error)
 		defer func() { l.activeAt.Store(int64(l.hop.Now())) }()
 	}
 	if e.Action.Gate != nil {
+		if e.Action.Outlives {
+			l.outliving.Store(true)
+		}
 		if err := errors.Join(d.Flush(), pipe.Await(ctx, e.Action.Gate)); err != nil {
 			return true, err
 		}

@@ -22,9 +22,12 @@ type override struct {
 // sessionErrors are about a Fetch as a whole, and not about its partitions.
 var sessionErrors = []int16{kerr.FetchSessionIDNotFound.Code, kerr.InvalidFetchSessionEpoch.Code, kerr.FetchSessionTopicIDError.Code}
 
+// offsetErrors are about the partitions of an OffsetFetch. Any other is about its group.
+var offsetErrors = []int16{kerr.UnknownTopicOrPartition.Code, kerr.UnknownTopicID.Code, kerr.TopicAuthorizationFailed.Code, kerr.UnstableOffsetCommit.Code}
+
 func newOverride(a *wire.Action, x *exchange) *override {
 	o := &override{code: codeFor(a, x), partitions: x.covered(a)}
-	o.whole = len(o.partitions) == len(x.parts) || !x.api.partitioned && x.api.key != kmsg.Metadata
+	o.whole = len(o.partitions) == len(x.parts) || !x.api.partitioned && x.api.key != kmsg.Metadata && (x.api.key != kmsg.OffsetFetch || !slices.Contains(offsetErrors, o.code))
 	return o
 }
 
@@ -34,6 +37,16 @@ func (o *override) apply(a *api, resp kmsg.Response, about any) kmsg.Response {
 	switch r := resp.(type) {
 	case *kmsg.MetadataResponse:
 		o.refuseTopics(r)
+		return r
+	case *kmsg.OffsetFetchResponse:
+		o.refuseOffsets(r)
+		return r
+	case *kmsg.LeaveGroupResponse:
+		if o.code != 0 && o.code != kerr.UnknownMemberID.Code && o.code != kerr.FencedInstanceID.Code || a.version < 3 {
+			return &kmsg.LeaveGroupResponse{Version: a.version, ErrorCode: o.code}
+		}
+		r = mirror(a, about, o.code).(*kmsg.LeaveGroupResponse)
+		r.ErrorCode = 0 // these two stand on each member
 		return r
 	case *kmsg.FetchResponse:
 		if a.version >= 7 && slices.Contains(sessionErrors, o.code) {
@@ -47,17 +60,27 @@ func (o *override) apply(a *api, resp kmsg.Response, about any) kmsg.Response {
 	return mirror(a, about, o.code)
 }
 
-// refuseTopics leaves the brokers in a Metadata response, as a broker does.
-func (o *override) refuseTopics(resp *kmsg.MetadataResponse) {
-	if o.code == kerr.RebootstrapRequired.Code && resp.Version >= 13 {
-		resp.ErrorCode = o.code
+// refuseOffsets puts the error on a group, or on partitions. Before v2 only partitions have one.
+func (o *override) refuseOffsets(resp *kmsg.OffsetFetchResponse) {
+	if resp.Version >= 2 && !slices.Contains(offsetErrors, o.code) {
+		refuseGroups(resp, o.code)
 		return
 	}
-	for i := range resp.Topics {
-		t := &resp.Topics[i]
-		if o.whole || t.Topic != nil && slices.Contains(o.partitions, shape.Partition{Topic: *t.Topic}) {
-			t.ErrorCode, t.Partitions = o.code, nil
+	chosen := setOf(o.partitions)
+	for p, n := range shape.Partitions(resp) {
+		if o.whole || chosen[p] {
+			shape.Set(n, "ErrorCode", o.code)
+			shape.Set(n, "Offset", int64(-1))
+			shape.Set(n, "LeaderEpoch", int32(-1))
+			shape.Set(n, "Metadata", new(string))
 		}
+	}
+}
+
+func refuseGroups(resp *kmsg.OffsetFetchResponse, code int16) {
+	resp.ErrorCode, resp.Topics = code, nil
+	for i := range resp.Groups {
+		resp.Groups[i].ErrorCode, resp.Groups[i].Topics = code, nil
 	}
 }
 

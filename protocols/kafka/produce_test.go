@@ -49,7 +49,7 @@ func TestAFrameWithTooManyPartitionsIsNotListed(t *testing.T) {
 	req := &kmsg.ProduceRequest{Topics: []kmsg.ProduceRequestTopic{{Partitions: make([]kmsg.ProduceRequestTopicPartition, maxItems+10)}}}
 	c, _ := newCluster(quietHop{}, settings{})
 	l, x := newLink(c, quietConn{}, nil), &exchange{api: findAPI(0, 9), items: make([]wire.Item, 0, maxItems+1)}
-	if l.describeRequest(new(wire.Event), x, req, nil); !l.blind.Load() || len(x.items) > maxItems+1 {
+	if l.describeRequest(new(wire.Event), x, req); !l.blind.Load() || len(x.items) > maxItems+1 {
 		t.Errorf("it listed %d, and blind is %t", len(x.items), l.blind.Load())
 	}
 }

@@ -58,11 +58,7 @@ func fill(v reflect.Value) {
 	}
 }
 
-func sampleRequest(a *api) kmsg.Request {
-	req := a.key.Request()
-	req.SetVersion(a.version)
-	return sample(req)
-}
+func sampleRequest(a *api) kmsg.Request { return sample(a.newRequest()) }
 
 func TestEveryAPIPassesAsItCame(t *testing.T) {
 	p, client, broker := between(t, nil)
@@ -331,8 +327,8 @@ func FuzzFrames(f *testing.F) {
 		}
 		c, _ := newCluster(quietHop{}, settings{})
 		l, x, e := newLink(c, quietConn{}, nil), &exchange{api: apiOf(request)}, new(wire.Event)
-		req, clientID := decodeRequest(request, x.api)
-		l.describeRequest(e, x, req.body, clientID)
+		req, _ := decodeRequest(request, x.api)
+		l.describeRequest(e, x, req.body)
 		resp := l.responseTo(x, response)
 		if l.describeResponse(e, x, resp.body); e.Can.Has(wire.CanRefuse) {
 			l.alter(&wire.Action{Verb: wire.Refuse, Items: []int{0}}, x, &resp)
@@ -345,6 +341,7 @@ type quietHop struct{ protocols.Hop }
 
 func (quietHop) Addr() string                 { return "127.0.0.1:1" }
 func (quietHop) Upstream() protocols.Upstream { return protocols.Upstream{} }
+func (quietHop) Now() time.Duration           { return 0 }
 func (quietHop) Needs() wire.Feature          { return wire.Digests }
 func (quietHop) Digest(...[]byte) string      { return "digest" }
 

@@ -20,6 +20,9 @@ func (l *link) relayResponse(ctx context.Context, frame []byte) error {
 		return l.responses.Skip(len(frame))
 	}
 	defer x.recycle()
+	if x.answered != nil {
+		defer close(x.answered)
+	}
 	resp := l.responseTo(x, frame)
 	defer resp.recycle()
 	if skip, err := l.observeResponse(ctx, x, &resp); err != nil {
@@ -54,7 +57,9 @@ func (l *link) responseTo(x *exchange, frame []byte) response {
 func (l *link) learnFrom(body kmsg.Response, x *exchange) {
 	switch r := body.(type) {
 	case *kmsg.MetadataResponse:
-		l.learnTopics(r)
+		l.learnTopics(x.clientID, r)
+	case *kmsg.SASLAuthenticateResponse:
+		l.sessionEnds.Store(0)
 	case *kmsg.FetchResponse:
 		if x.newSession != nil && r.SessionID != 0 {
 			l.openSession(sessionKey{l.client.Target(), r.SessionID}, x.newSession)
@@ -74,7 +79,7 @@ func (l *link) observeResponse(ctx context.Context, x *exchange, resp *response)
 		return l.deliver(ctx, x, fetch, resp)
 	}
 	if beat, ok := resp.body.(*kmsg.ConsumerGroupHeartbeatResponse); ok && beat.Assignment != nil && x.op == wire.Heartbeat {
-		l.observeAssignment(x, beat.Assignment)
+		l.observeAssignment(x, beat)
 	}
 	return false, nil
 }
@@ -96,16 +101,25 @@ func (l *link) alter(action *wire.Action, x *exchange, resp *response) {
 		}
 	case wire.Refuse:
 		l.refuse(newOverride(action, x), x, resp)
+	case wire.Change:
+		l.edit(action, x, resp)
 	}
 }
 
 // refuse puts an error in place of what the broker said, and observes the result.
 func (l *link) refuse(o *override, x *exchange, resp *response) {
 	resp.body, resp.changed = o.apply(x.api, resp.body, resp.body), true
-	var e wire.Event
+	x.override = o
+	l.enforce(o.code, x)
+	l.observeForged(x, resp)
+}
+
+// observeForged observes a response as a fault has left it.
+func (l *link) observeForged(x *exchange, resp *response) (e wire.Event) {
 	l.describeResponse(&e, x, resp.body)
 	e.Forged, e.Can = true, 0
 	l.client.Observe(&e)
+	return e
 }
 
 // wholeMillis rounds away from zero, so that no throttle vanishes.

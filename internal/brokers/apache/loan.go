@@ -3,7 +3,6 @@ package apache
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"sync"
@@ -22,9 +21,8 @@ type loan struct {
 	open context.Context // ends with the loan, and cuts a move short
 	end  context.CancelFunc
 
-	mu         sync.Mutex // held during a move
-	failedMove error
-	givenBack  bool
+	mu        sync.Mutex // held during a move
+	givenBack bool
 }
 
 func newLoan(from *lender, c *cluster) *loan {
@@ -54,17 +52,18 @@ func (l *loan) Fill(ctx context.Context, setup brokers.Setup) error {
 func (l *loan) Nodes() int { return l.cluster.Nodes }
 
 // MoveLeader hands a partition to the next node, if it exists, and returns when every node knows.
-func (l *loan) MoveLeader(topic string, partition int32) {
+func (l *loan) MoveLeader(topic string, partition int32) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	err := l.cluster.administer(l.open, func(ctx context.Context, a admin) error { return a.moveLeader(ctx, topic, partition) })
 	if err != nil && l.open.Err() == nil {
-		l.failedMove = errors.Join(l.failedMove, fmt.Errorf("move partition %d of %q: %w", partition, topic, err))
+		return fmt.Errorf("move partition %d of %q: %w", partition, topic, err)
 	}
+	return nil
 }
 
 // MoveCoordinator hands every group to the next node.
-func (l *loan) MoveCoordinator(string) { l.MoveLeader(offsetsTopic, 0) }
+func (l *loan) MoveCoordinator(string) error { return l.MoveLeader(offsetsTopic, 0) }
 
 // Close gives the cluster back.
 func (l *loan) Close() error {
@@ -75,5 +74,5 @@ func (l *loan) Close() error {
 		l.givenBack = true
 		l.lender.giveBack(l.cluster)
 	}
-	return l.failedMove
+	return nil
 }

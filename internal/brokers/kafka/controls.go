@@ -9,9 +9,12 @@ import (
 
 // The controls edit a request before kfake handles it. Their signature is kfake's.
 
-// createOnFirstUse makes a topic appear even for a client that does not ask for that.
-func createOnFirstUse(req kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive,staticcheck
-	req.(*kmsg.MetadataRequest).AllowAutoTopicCreation = true
+// createForOldClients makes a topic appear for a request that is too old to say
+// whether it should, as a real broker does.
+func createForOldClients(req kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive,staticcheck
+	if metadata := req.(*kmsg.MetadataRequest); metadata.Version < 4 {
+		metadata.AllowAutoTopicCreation = true
+	}
 	return nil, nil, false
 }
 

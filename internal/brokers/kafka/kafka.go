@@ -57,7 +57,7 @@ func (o *Options) Start(context.Context, *brokers.Pool, int) (brokers.Broker, er
 	if err != nil {
 		return nil, fmt.Errorf("start the local Kafka cluster: %w", err)
 	}
-	fake.ControlKey(kmsg.Metadata.Int16(), createOnFirstUse)
+	fake.ControlKey(kmsg.Metadata.Int16(), createForOldClients)
 	if o.LogAppendTime {
 		fake.ControlKey(kmsg.Produce.Int16(), stampBatches)
 	}
@@ -101,25 +101,27 @@ func (c *Cluster) Fill(ctx context.Context, setup brokers.Setup) error {
 func (c *Cluster) Nodes() int { return c.options.Nodes }
 
 // MoveLeader hands a partition to the next node, if it exists.
-func (c *Cluster) MoveLeader(topic string, partition int32) {
+func (c *Cluster) MoveLeader(topic string, partition int32) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.closed {
 		next := (c.fake.LeaderFor(topic, partition) + 1) % int32(c.Nodes())
 		_ = c.fake.MoveTopicPartition(topic, partition, next) // a request for no partition is refused anyway
 	}
+	return nil
 }
 
 // MoveCoordinator hands a group to another node. Other groups may move with it.
-func (c *Cluster) MoveCoordinator(group string) {
+func (c *Cluster) MoveCoordinator(group string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed || c.Nodes() == 1 {
-		return
+		return nil
 	}
 	for old := c.fake.CoordinatorFor(group); c.fake.CoordinatorFor(group) == old; {
 		c.fake.RehashCoordinators()
 	}
+	return nil
 }
 
 // Close stops the cluster.

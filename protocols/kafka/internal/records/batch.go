@@ -37,6 +37,7 @@ const (
 const (
 	codecMask     = 0x07
 	logAppendTime = 0x08
+	transactional = 0x10
 	control       = 0x20
 )
 
@@ -91,12 +92,18 @@ func (b Batch) Count() int {
 	switch {
 	case b.legacy():
 		return 1
-	case b.attributes()&control != 0:
+	case b.Marker():
 		return 0
 	default:
 		return max(0, int(int32(be.Uint32(b[countAt:]))))
 	}
 }
+
+// Marker reports whether the batch is the commit or the abort of a transaction.
+func (b Batch) Marker() bool { return !b.legacy() && b.attributes()&control != 0 }
+
+// Transactional reports whether the batch belongs to a transaction.
+func (b Batch) Transactional() bool { return !b.legacy() && b.attributes()&transactional != 0 }
 
 // Producer returns what a broker deduplicates the batch by, if anything.
 func (b Batch) Producer() (id int64, epoch int16, sequence int32, ok bool) {
@@ -122,69 +129,73 @@ func (b Batch) Shift(millis int64) {
 	be.PutUint32(b[crcAt:], crc32.Checksum(b[attributesAt:], castagnoli))
 }
 
-// Values calls each with the offset and the value of every message in the batch.
-func (b Batch) Values(each func(offset int64, value []byte)) error {
-	if b.legacy() {
-		return b.legacyValues(each)
-	}
-	if b.Count() == 0 {
+// Record is one message. Its bytes last only for the call that is given them. A
+// null key or value is nil.
+type Record struct {
+	Offset     int64
+	Key, Value []byte
+}
+
+// Records calls each with every message in the batch.
+func (b Batch) Records(each func(Record)) error {
+	switch {
+	case b.legacy():
+		return b.legacyRecords(each)
+	case b.Count() == 0:
 		return nil
+	default:
+		return decompress(b[headerSize:], b.attributes()&codecMask, func(data []byte) error { return b.read(data, each) })
 	}
-	data, err := decompress(b[headerSize:], b.attributes()&codecMask)
-	if err != nil {
-		return err
-	}
+}
+
+func (b Batch) read(data []byte, each func(Record)) error {
 	all := kbin.Reader{Src: data}
 	for range b.Count() {
 		r := kbin.Reader{Src: all.VarintBytes()}
 		r.Int8()    // attributes
 		r.Varlong() // time
-		delta := r.Varint()
-		r.VarintBytes() // key
-		value := r.VarintBytes()
+		record := Record{Offset: b.offset() + int64(r.Varint()), Key: r.VarintBytes(), Value: r.VarintBytes()}
 		if !r.Ok() {
 			return errMalformed
 		}
-		each(b.offset()+int64(delta), value)
+		each(record)
 	}
 	return nil
 }
 
-func (b Batch) legacyValues(each func(offset int64, value []byte)) error {
-	value, err := b.legacyValue()
+func (b Batch) legacyRecords(each func(Record)) error {
+	wrapper, err := b.legacyRecord(0)
 	codec := b.attributes() & codecMask
 	if err != nil {
 		return err
-	} else if codec == 0 {
-		each(b.offset(), value)
+	} else if codec == codecNone {
+		each(wrapper)
 		return nil
 	}
-	set, err := decompress(value, codec)
-	if err != nil {
-		return err
-	}
-	var base int64 // a wrapper has the offset of its last message, whose own may be relative
-	for inner := range Batches(set) {
-		base = b.offset() - inner.offset()
-	}
-	for inner := range Batches(set) {
-		if value, err = inner.legacyValue(); err != nil {
-			return err
+	return decompress(wrapper.Value, codec, func(set []byte) error {
+		var base int64 // a wrapper has the offset of its last message, whose own may be relative
+		for inner := range Batches(set) {
+			base = b.offset() - inner.offset()
 		}
-		each(base+inner.offset(), value)
-	}
-	return nil
+		for inner := range Batches(set) {
+			record, err := inner.legacyRecord(base)
+			if err != nil {
+				return err
+			}
+			each(record)
+		}
+		return nil
+	})
 }
 
-func (b Batch) legacyValue() ([]byte, error) {
+func (b Batch) legacyRecord(base int64) (Record, error) {
 	r := kbin.Reader{Src: b[legacyTimestampAt:]}
 	if b[magicAt] == 1 {
 		r.Int64()
 	}
-	r.NullableBytes() // key
-	value := r.NullableBytes()
+	record := Record{Offset: base + b.offset(), Key: r.NullableBytes(), Value: r.NullableBytes()}
 	if !r.Ok() {
-		return nil, errMalformed
+		return Record{}, errMalformed
 	}
-	return value, nil
+	return record, nil
 }

@@ -48,7 +48,7 @@ func javaSnappy(data []byte) []byte { return xerial.Encode(nil, data) }
 
 func read(data []byte) (got []string, err error) {
 	for b := range Batches(data) {
-		err = errors.Join(err, b.Values(func(offset int64, value []byte) { got = append(got, fmt.Sprintf("%d=%s", offset, value)) }))
+		err = errors.Join(err, b.Records(func(r Record) { got = append(got, fmt.Sprintf("%d=%s", r.Offset, r.Value)) }))
 	}
 	return got, err
 }
@@ -90,10 +90,19 @@ func TestShiftCorrectsAnOldMessage(t *testing.T) {
 }
 
 func TestDecompressionIsBounded(t *testing.T) {
-	if _, err := decompress(gzipped(make([]byte, MaxSize+1)), codecGzip); !errors.Is(err, errTooLarge) {
+	size := 0
+	measure := func(plain []byte) error { size = len(plain); return nil }
+	for codec, compress := range map[byte]func([]byte) []byte{codecGzip: gzipped, codecSnappy: javaSnappy} {
+		for _, want := range []int{smallSize, smallSize + 1, smallSize + 2} {
+			if err := decompress(compress(make([]byte, want)), codec, measure); err != nil || size != want {
+				t.Errorf("codec %d gave %d of %d bytes: %v", codec, size, want, err)
+			}
+		}
+	}
+	if err := decompress(gzipped(make([]byte, MaxSize+1)), codecGzip, measure); !errors.Is(err, errTooLarge) {
 		t.Errorf("a bomb: %v", err)
 	}
-	if _, err := decompress([]byte("\xff\xff\xff\x0f"), codecSnappy); !errors.Is(err, errMalformed) {
+	if err := decompress([]byte("\xff\xff\xff\x0f"), codecSnappy, measure); !errors.Is(err, errMalformed) {
 		t.Errorf("a length that lies: %v", err)
 	}
 }

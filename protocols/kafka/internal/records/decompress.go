@@ -3,9 +3,10 @@ package records
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"sync"
 
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
@@ -27,48 +28,108 @@ const (
 
 var errTooLarge = fmt.Errorf("a batch decompresses to over the limit of %d MiB", MaxSize>>20)
 
-func decompress(data []byte, codec byte) ([]byte, error) {
+// smallSize is the room that a batch is first given. The usual one is far smaller.
+const smallSize = 2 << 20
+
+// A few bytes on the wire can stand for many, so the room to decompress in is
+// bounded for the whole process: a few small buffers, and one of MaxSize.
+var (
+	small = newRoom(8, smallSize)
+	large = newRoom(1, MaxSize)
+)
+
+// room lends buffers of one size to a limited number of callers at a time.
+type room struct {
+	size    int
+	places  chan struct{}
+	buffers sync.Pool
+}
+
+func newRoom(places, size int) *room {
+	// One byte more shows that a batch does not fit.
+	return &room{size, make(chan struct{}, places), sync.Pool{New: func() any { return new(make([]byte, size+1)) }}}
+}
+
+// decompress calls use with the plain bytes, which last only for that call.
+func decompress(data []byte, codec byte, use func([]byte) error) error {
+	if codec == codecNone {
+		return use(data)
+	}
+	err := small.decompress(data, codec, use)
+	if errors.Is(err, errTooLarge) {
+		return large.decompress(data, codec, use)
+	}
+	return err
+}
+
+func (r *room) decompress(data []byte, codec byte, use func([]byte) error) error {
+	r.places <- struct{}{}
+	defer func() { <-r.places }()
+	buffer := r.buffers.Get().(*[]byte)
+	defer r.buffers.Put(buffer)
+	plain, err := decode(*buffer, data, codec)
+	switch {
+	case err != nil:
+		return err
+	case len(plain) > r.size:
+		return errTooLarge
+	default:
+		return use(plain)
+	}
+}
+
+// decode decompresses data into buffer, as far as it fits.
+func decode(buffer, data []byte, codec byte) ([]byte, error) {
 	switch codec {
-	case codecNone:
-		return data, nil
 	case codecGzip:
 		r, err := gzip.NewReader(bytes.NewReader(data))
 		if err != nil {
 			return nil, errMalformed
 		}
-		return readAll(r)
+		return fill(buffer, r)
 	case codecSnappy:
-		return unsnap(data)
+		return unsnap(buffer, data)
 	case codecLZ4:
-		return readAll(lz4.NewReader(bytes.NewReader(data)))
+		return fill(buffer, lz4.NewReader(bytes.NewReader(data)))
 	case codecZstd:
-		r, err := zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(2*MaxSize))
-		if err != nil {
-			return nil, errMalformed
-		}
-		defer r.Close()
-		return readAll(r)
+		return unzstd(buffer, data)
 	default:
 		return nil, fmt.Errorf("a batch has the unknown compression codec %d", codec)
 	}
 }
 
-func readAll(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+func fill(buffer []byte, r io.Reader) ([]byte, error) {
+	filled := 0
+	for filled < len(buffer) {
+		n, err := r.Read(buffer[filled:])
+		switch filled += n; {
+		case errors.Is(err, io.EOF):
+			return buffer[:filled], nil
+		case errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded):
+			return nil, errTooLarge
+		case err != nil:
+			return nil, errMalformed
+		}
+	}
+	return buffer, nil
+}
+
+func unzstd(buffer, data []byte) ([]byte, error) {
+	// The decoder allocates the window that a frame asks for, so that is bounded too.
+	r, err := zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(2*uint64(len(buffer))))
 	if err != nil {
 		return nil, errMalformed
 	}
-	if len(data) > MaxSize {
-		return nil, errTooLarge
-	}
-	return data, nil
+	defer r.Close()
+	return fill(buffer, r)
 }
 
 // unsnap reads one snappy block, or several in the Java client's framing.
-func unsnap(data []byte) (out []byte, err error) {
+func unsnap(buffer, data []byte) (out []byte, err error) {
+	out = buffer[:0]
 	const xerialMagic, xerialHeader = "\x82SNAPPY\x00", 16
 	if len(data) < xerialHeader || !bytes.HasPrefix(data, []byte(xerialMagic)) {
-		return appendSnappy(nil, data)
+		return appendSnappy(out, data)
 	}
 	for r := (kbin.Reader{Src: data[xerialHeader:]}); len(r.Src) > 0 && err == nil; {
 		out, err = appendSnappy(out, r.Bytes())
@@ -82,10 +143,9 @@ func appendSnappy(out, block []byte) ([]byte, error) {
 	if err != nil || size/bestRatio > len(block) {
 		return nil, errMalformed
 	}
-	if size > MaxSize-len(out) {
+	if size > cap(out)-len(out) {
 		return nil, errTooLarge
 	}
-	out = slices.Grow(out, size)
 	if _, err := snappy.Decode(out[len(out):len(out)+size], block); err != nil {
 		return nil, errMalformed
 	}

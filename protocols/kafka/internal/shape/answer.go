@@ -41,7 +41,7 @@ func mirror(dst, src reflect.Value, code int16) {
 		case !from.IsValid():
 		case slices.Contains(echoed, field.Name) && from.Type() == field.Type:
 			to.Set(from)
-		case from.Kind() == reflect.Slice && isList(field.Type) && hasCode(field.Type.Elem()):
+		case from.Kind() == reflect.Slice && isList(field.Type) && hasField(field.Type.Elem(), "ErrorCode"):
 			for i := range from.Len() {
 				mirror(grow(to), from.Index(i), code)
 			}
@@ -49,20 +49,12 @@ func mirror(dst, src reflect.Value, code int16) {
 	}
 }
 
-func hasCode(t reflect.Type) bool {
-	for field := range t.Fields() {
-		if field.Name == "ErrorCode" || isList(field.Type) && hasCode(field.Type.Elem()) {
-			return true
-		}
-	}
-	return false
-}
-
 // blank makes a struct say nothing but the code, as a broker's errors do.
 func blank(v reflect.Value, code int16) {
 	n := Node{v}
 	v.Addr().Interface().(interface{ Default() }).Default()
 	Set(n, "ErrorCode", code)
+	Set(n, "ProducerEpoch", int16(-1))
 	Set(n, "RecordBatches", []byte{})
 	for _, name := range []string{"BaseOffset", "HighWatermark", "Offset"} {
 		Set(n, name, int64(-1))

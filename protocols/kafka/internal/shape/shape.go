@@ -97,3 +97,16 @@ func partitionAt(topic Node, element reflect.Value) (Partition, Node) {
 	p.Index = Get[int32](Node{element}, "Partition")
 	return p, Node{element}
 }
+
+// HasPartitions reports whether a message of this kind can list partitions.
+func HasPartitions(msg any) bool { return hasField(Root(msg).value.Type(), "Partitions") }
+
+// hasField reports whether a struct, or one in its lists, has a field.
+func hasField(t reflect.Type, name string) bool {
+	for field := range t.Fields() {
+		if field.Name == name || isList(field.Type) && hasField(field.Type.Elem(), name) {
+			return true
+		}
+	}
+	return false
+}
