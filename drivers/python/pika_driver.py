@@ -12,6 +12,9 @@ from pika.exceptions import AMQPError
 
 import contract
 
+PREFETCH = 2
+RECONNECT_SECONDS = 0.5
+
 
 class Cancelled(Exception):
     """The broker cancelled the consumer."""
@@ -19,8 +22,6 @@ class Cancelled(Exception):
 
 def parameters() -> pika.URLParameters:
     given = pika.URLParameters(os.environ["AMQP_URL"])
-    given.heartbeat = 4
-    given.blocked_connection_timeout = 10
     if given.ssl_options:
         given.ssl_options = pika.SSLOptions(ssl.create_default_context(), given.host)
     return given
@@ -42,7 +43,7 @@ def reconnecting(d: contract.Driver, work: Callable[[Any], None]) -> None:
             if connection:
                 with suppress(AMQPError):
                     connection.close()
-        d.sleep(0.5)
+        d.sleep(RECONNECT_SECONDS)
 
 
 def produce(d: contract.Driver) -> None:
@@ -66,7 +67,7 @@ def consume(d: contract.Driver) -> None:
 
     def work(channel: pika.adapters.blocking_connection.BlockingChannel) -> None:
         nonlocal settled
-        channel.basic_qos(prefetch_count=2)
+        channel.basic_qos(prefetch_count=PREFETCH)
         for method, _, body in channel.consume(d.entity, inactivity_timeout=0.2):
             if method:
                 id = body.decode()
@@ -82,5 +83,10 @@ def consume(d: contract.Driver) -> None:
     reconnecting(d, work)
 
 
+def settings(d: contract.Driver) -> dict[str, object]:
+    added: dict[str, object] = {"reconnect after": f"{RECONNECT_SECONDS}s"}
+    return added | {"prefetch_count": PREFETCH} if d.role == "consume" else added
+
+
 if __name__ == "__main__":
-    contract.main("pika", pika.__version__, {"produce": produce, "consume": consume})
+    contract.main("pika", pika.__version__, {"produce": produce, "consume": consume}, settings=settings)

@@ -16,11 +16,34 @@ func main() {
 		SDK:    "amqp091-go",
 		Module: "github.com/rabbitmq/amqp091-go",
 		Options: map[string]string{
-			"heartbeat": "4s", "backoff": "500ms", "confirm_timeout": "5s", "prefetch": "2",
+			"heartbeat": "", // the SDK's own
+			"backoff":   "500ms", "confirm_timeout": "5s", "prefetch": "2",
 			"flaw": "", // see fragile.go
 		},
-		Roles: contract.Roles{"produce": unlessFlawed(produce), "consume": unlessFlawed(consume)},
+		Settings: settings,
+		Roles:    contract.Roles{"produce": unlessFlawed(produce), "consume": unlessFlawed(consume)},
 	})
+}
+
+// settings also lists what the driver adds, since the SDK neither reconnects nor times a confirm out.
+func settings(d *contract.Driver) map[string]string {
+	changed := map[string]string{"reconnect after": d.Options["backoff"]}
+	if d.Options["heartbeat"] != "" {
+		changed["Heartbeat"] = d.Options["heartbeat"]
+	}
+	if d.Role == "consume" {
+		changed["prefetchCount"] = d.Options["prefetch"]
+	} else {
+		changed["wait for a confirm"] = d.Options["confirm_timeout"]
+	}
+	return changed
+}
+
+func dial(d *contract.Driver) (*amqp.Connection, error) {
+	if d.Options["heartbeat"] == "" {
+		return amqp.Dial(os.Getenv("AMQP_URL"))
+	}
+	return amqp.DialConfig(os.Getenv("AMQP_URL"), amqp.Config{Heartbeat: d.Duration("heartbeat"), Locale: "en_US"})
 }
 
 // link is a connection with one channel, on which the queue is declared.
@@ -44,7 +67,7 @@ func reconnecting(ctx context.Context, d *contract.Driver, work func(link) error
 }
 
 func connected(ctx context.Context, d *contract.Driver, work func(link) error) error {
-	conn, err := amqp.DialConfig(os.Getenv("AMQP_URL"), amqp.Config{Heartbeat: d.Duration("heartbeat"), Locale: "en_US"})
+	conn, err := dial(d)
 	if err != nil {
 		return err
 	}

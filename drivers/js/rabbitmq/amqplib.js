@@ -4,6 +4,23 @@
 const contract = require('../contract');
 const { within, untilStopped, urlWith } = require('./common');
 
+const PREFETCH = 2;
+const RECONNECT_MS = 500;
+const CONFIRM_MS = 5000; // amqplib itself waits for ever
+
+/**
+ * @param {contract.Driver} d
+ * @returns {Record<string, string>}
+ */
+const heartbeat = (d) => (d.options.heartbeat ? { heartbeat: d.options.heartbeat } : {});
+
+/** @param {contract.Driver} d */
+const settings = (d) => ({
+  ...heartbeat(d),
+  'reconnect after': `${RECONNECT_MS}ms`,
+  ...(d.role === 'consume' ? { prefetch: String(PREFETCH) } : { 'wait for a confirm': `${CONFIRM_MS}ms` }),
+});
+
 /**
  * Runs work on one connection after another, until it succeeds.
  * @param {contract.Driver} d
@@ -13,7 +30,7 @@ async function reconnecting(d, work) {
   while (!d.signal.aborted) {
     let connection;
     try {
-      connection = await d.load().connect(urlWith({ heartbeat: d.options.heartbeat }), { timeout: 5000 });
+      connection = await d.load().connect(urlWith(heartbeat(d)));
       connection.on('error', console.error);
       const channel = await connection.createConfirmChannel();
       channel.on('error', console.error);
@@ -29,7 +46,7 @@ async function reconnecting(d, work) {
     } finally {
       if (connection) await within(2000, connection.close()).catch(() => {});
     }
-    await d.sleep(500);
+    await d.sleep(RECONNECT_MS);
   }
 }
 
@@ -40,7 +57,7 @@ async function produce(d) {
   await reconnecting(d, async (channel) => {
     for (; !next.done; next = await ids.next()) {
       const id = next.value;
-      await d.call({ op: 'publish', name: 'sendToQueue', id }, () => within(5000, publish(channel, d.entity, id)));
+      await d.call({ op: 'publish', name: 'sendToQueue', id }, () => within(CONFIRM_MS, publish(channel, d.entity, id)));
     }
   });
 }
@@ -69,7 +86,7 @@ function publish(channel, queue, id) {
 async function consume(d) {
   let settled = 0;
   await reconnecting(d, async (channel, closed) => {
-    await channel.prefetch(2);
+    await channel.prefetch(PREFETCH);
     const finished = new Promise((resolve, reject) => {
       const onMessage = async (/** @type {any} */ message) => {
         if (!message) throw new Error('the consumer was cancelled');
@@ -87,4 +104,4 @@ async function consume(d) {
   });
 }
 
-contract.main({ module, sdk: 'amqplib', options: { heartbeat: '4' }, roles: { produce, consume } });
+contract.main({ module, sdk: 'amqplib', options: { heartbeat: '' }, settings, roles: { produce, consume } });

@@ -1,14 +1,15 @@
 'use strict';
-// A publisher on amqp-connection-manager, which reconnects and sends again by itself.
+// A driver on amqp-connection-manager, which reconnects and sends again by itself.
 
 const contract = require('../contract');
 const { within, untilStopped, urlWith } = require('./common');
 
+const PREFETCH = 2;
+
 /** @param {contract.Driver} d */
-async function produce(d) {
-  const connection = d.load().connect([urlWith({})], { heartbeatIntervalInSeconds: 4, reconnectTimeInSeconds: 0.5 });
+async function open(d) {
+  const connection = d.load().connect([urlWith({})]);
   const channel = connection.createChannel({
-    publishTimeout: 5000, // which the 3.2 releases do not know
     setup: (/** @type {any} */ inner) => {
       inner.on('error', console.error);
       inner.on('return', (/** @type {any} */ back) => d.error('publish', back.fields.replyText, String(back.content)));
@@ -17,7 +18,12 @@ async function produce(d) {
   });
   channel.on('error', console.error);
   await untilStopped(d, channel.waitForConnect());
+  return { connection, channel };
+}
 
+/** @param {contract.Driver} d */
+async function produce(d) {
+  const { connection, channel } = await open(d);
   const inFlight = new Set();
   for await (const id of d.ids()) {
     const options = { messageId: id, mandatory: true, persistent: true };
@@ -32,4 +38,28 @@ async function produce(d) {
   await within(2000, connection.close()).catch(console.error);
 }
 
-contract.main({ module, sdk: 'amqp-connection-manager', roles: { produce } });
+/** @param {contract.Driver} d */
+async function consume(d) {
+  const { connection, channel } = await open(d);
+  if (!channel.consume) throw new contract.Unsupported('this release has no consume');
+  let settled = 0;
+  const finished = new Promise((resolve, reject) => {
+    const onMessage = async (/** @type {any} */ message) => {
+      const id = String(message.content);
+      await d.handle(id);
+      await d.call({ op: 'settle', name: 'ack', id }, () => channel.ack(message)).catch(console.error);
+      if (!d.more(++settled)) resolve(undefined);
+    };
+    channel.consume(d.entity, onMessage, { prefetch: PREFETCH }).catch(reject);
+  });
+  await untilStopped(d, finished);
+  await within(2000, channel.close()).catch(console.error);
+  await within(2000, connection.close()).catch(console.error);
+}
+
+contract.main({
+  module,
+  sdk: 'amqp-connection-manager',
+  settings: (d) => Object.fromEntries(d.role === 'consume' ? [['prefetch', String(PREFETCH)]] : []),
+  roles: { produce, consume },
+});

@@ -4,6 +4,12 @@
 const contract = require('../contract');
 const { within, untilStopped, urlWith } = require('../rabbitmq/common');
 
+const FRAME_MAX = 131072; // RabbitMQ 4.1 refuses the frame size that this amqplib asks for by default
+const SUBSCRIPTION = { prefetch: 2, deferCloseChannel: 100 };
+
+const settings = () =>
+  Object.fromEntries(Object.entries({ frameMax: FRAME_MAX, ...SUBSCRIPTION }).map(([name, value]) => [name, String(value)]));
+
 /**
  * rascal recovers a connection that it has had, and leaves a failed first one to its caller.
  * @param {contract.Driver} d
@@ -11,12 +17,11 @@ const { within, untilStopped, urlWith } = require('../rabbitmq/common');
  */
 async function connect(d) {
   const rascal = d.load();
-  // RabbitMQ 4.1 refuses the frame size that this amqplib asks for by default.
-  const url = urlWith({ heartbeat: '4', frameMax: '131072' });
+  const url = urlWith({ frameMax: String(FRAME_MAX) });
   const vhost = {
     connection: { url },
     queues: [d.entity],
-    subscriptions: { work: { queue: d.entity, prefetch: 2, deferCloseChannel: 100 } },
+    subscriptions: { work: { queue: d.entity, ...SUBSCRIPTION } },
   };
   for (; !d.signal.aborted; await d.sleep(500)) {
     try {
@@ -48,4 +53,4 @@ async function consume(d) {
   await within(2000, broker.shutdown()).catch(console.error);
 }
 
-contract.main({ module, sdk: 'rascal', roles: { consume } });
+contract.main({ module, sdk: 'rascal', settings, roles: { consume } });

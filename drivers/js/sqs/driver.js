@@ -10,21 +10,45 @@ const contract = require('../contract.js');
  * @property {Record<string, string>} [Attributes]
  */
 
-const LONG_POLL_S = 2;
+const BATCH_SIZE = 10;
+const LONG_POLL_MS = 20_000; // the library's own
 const TRIES = 3; // deliveries of a failing message, before it is given up
+
+/**
+ * Returns how many milliseconds a request may take, or 0 for the SDK's default.
+ * @param {contract.Driver} d
+ */
+function requestTimeout(d) {
+  return d.options.timeout ? LONG_POLL_MS + contract.milliseconds(d.options.timeout) : 0;
+}
+
+/**
+ * Returns the consumer's options that differ from the library's defaults.
+ * @param {contract.Driver} d
+ */
+function changedOptions(d) {
+  const visibilityTimeout = contract.milliseconds(d.options.visibility) / 1000;
+  return { batchSize: BATCH_SIZE, visibilityTimeout, heartbeatInterval: visibilityTimeout / 3 };
+}
+
+/** @param {contract.Driver} d */
+function settings(d) {
+  const changed = Object.entries({ ...changedOptions(d), requestTimeout: requestTimeout(d) });
+  return Object.fromEntries(changed.filter(([, value]) => value).map(([name, value]) => [name, String(value)]));
+}
 
 /**
  * Returns the AWS client that this release of the library takes.
  * @param {contract.Driver} d
  */
 function client(d) {
-  const timeout = LONG_POLL_S * 1000 + contract.milliseconds(d.options.timeout);
+  const timeout = requestTimeout(d);
   if (/-[45]\./.test(d.options.sdk)) {
     const SQS = module.require('aws-sdk/clients/sqs');
-    return new SQS({ endpoint: process.env.AWS_ENDPOINT_URL_SQS, httpOptions: { timeout } });
+    return new SQS({ endpoint: process.env.AWS_ENDPOINT_URL_SQS, ...(timeout && { httpOptions: { timeout } }) });
   }
   const { SQSClient } = module.require('@aws-sdk/client-sqs');
-  return new SQSClient({ requestHandler: { requestTimeout: timeout, throwOnRequestTimeout: true } });
+  return new SQSClient(timeout ? { requestHandler: { requestTimeout: timeout, throwOnRequestTimeout: true } } : {});
 }
 
 /** @param {contract.Driver} d */
@@ -42,16 +66,12 @@ async function consume(d) {
   /** @param {Message[]} messages */
   const handleMessageBatch = (messages) => Promise.all(messages.map(handleMessage));
 
-  const visibilityTimeout = contract.milliseconds(d.options.visibility) / 1000;
   const library = d.load();
   const consumer = (library.Consumer ?? library).create({
     queueUrl: process.env.SQS_QUEUE_URL,
     sqs: client(d),
-    batchSize: 10,
     attributeNames: ['ApproximateReceiveCount'],
-    waitTimeSeconds: LONG_POLL_S,
-    visibilityTimeout,
-    heartbeatInterval: visibilityTimeout / 3,
+    ...changedOptions(d),
     ...(d.options.batch === 'true' ? { handleMessageBatch } : { handleMessage }),
   });
 
@@ -62,6 +82,11 @@ async function consume(d) {
       deleting.get(message)?.(error);
       deleting.delete(message);
     }
+  });
+  // A message that the library has not called processed by the end of its batch was not deleted.
+  consumer.on('response_processed', () => {
+    for (const end of deleting.values()) end('not reported as processed');
+    deleting.clear();
   });
   const finished = new Promise((resolve) => {
     let settled = 0;
@@ -83,6 +108,7 @@ async function consume(d) {
 contract.main({
   module,
   sdk: 'sqs-consumer',
-  options: { visibility: '30s', timeout: '5s', fail: '', batch: 'false' },
+  options: { visibility: '30s', timeout: '', fail: '', batch: 'false' },
+  settings,
   roles: { consume },
 });

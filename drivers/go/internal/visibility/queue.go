@@ -79,9 +79,25 @@ func Main(sdk SDK) {
 	}
 	maps.Copy(options, sdk.Options)
 	contract.Main(contract.Spec{
-		SDK: sdk.Name, Module: sdk.Module, Options: options,
+		SDK: sdk.Name, Module: sdk.Module, Options: options, Settings: settings,
 		Roles: contract.Roles{"produce": sdk.role(produce), "consume": sdk.role(consume)},
 	})
+}
+
+// settings lists what differs from the SDK's defaults. The Go SDKs have no timeout
+// of their own for a call, and leave it to the caller's context.
+func settings(d *contract.Driver) map[string]string {
+	changed := map[string]string{}
+	if d.Options["strategy"] != neverTimesOut {
+		changed["context timeout"] = d.Options["timeout"]
+	}
+	if d.Options["retry"] == "false" {
+		changed["retries"] = "0"
+	}
+	if d.Role == "consume" {
+		changed["VisibilityTimeout"] = d.Options["visibility"]
+	}
+	return changed
 }
 
 // client is a queue whose calls are timed out and reported.
