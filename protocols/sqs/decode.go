@@ -161,7 +161,11 @@ func (q request) sent(e entry) []wire.Item {
 // held describes the message that a receipt was given for.
 func (q request) held(e entry) []wire.Item {
 	lock := q.hop.Digest([]byte(e.ReceiptHandle))
-	known, _ := q.receipts.Get(lock)
+	known, found := q.receipts.Get(lock)
+	if original, isCopy := strings.CutSuffix(e.ReceiptHandle, copyMark); isCopy && !found { // both were one delivery
+		lock = q.hop.Digest([]byte(original))
+		known, _ = q.receipts.Get(lock)
+	}
 	return []wire.Item{{Message: known.message, Partition: known.group, Lock: lock}}
 }
 

@@ -47,11 +47,12 @@ func (q request) receive() httprelay.Call {
 			return answer(q.dialect, http.StatusOK, q.dialect.success(q.action(), result{}))
 		},
 		Hurry:      func() { q.set("WaitTimeSeconds", 0) },
-		Deliveries: func(resp *httprelay.Response) httprelay.Deliveries { return q.deliveries(resp, poll.Wait > 0) },
+		Deliveries: func(resp *httprelay.Response) httprelay.Deliveries { return q.deliveries(resp, &poll) },
+		Answer:     q.waitingCopy,
 	}
 }
 
-func (q request) deliveries(resp *httprelay.Response, long bool) (d httprelay.Deliveries) {
+func (q request) deliveries(resp *httprelay.Response, poll *wire.Event) (d httprelay.Deliveries) {
 	body, _ := resp.Body()
 	list, messages, err := q.dialect.messages(body)
 	if err != nil {
@@ -59,7 +60,7 @@ func (q request) deliveries(resp *httprelay.Response, long bool) (d httprelay.De
 		return d
 	}
 	locked := resp.Sent
-	if long {
+	if poll.Wait > 0 {
 		locked = max(locked, resp.Received-replyTime)
 	}
 	for _, m := range messages {
@@ -74,7 +75,7 @@ func (q request) deliveries(resp *httprelay.Response, long bool) (d httprelay.De
 		q.receipts.Add(item.Lock, receipt{item.Message, item.Partition, item.Until})
 		d.Items = append(d.Items, item)
 	}
-	d.List, d.Shift = list, shiftTimestamps
+	d.List, d.Shift, d.Repeat = list, shiftTimestamps, q.repeater(list, poll.Count)
 	return d
 }
 

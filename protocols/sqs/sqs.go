@@ -11,6 +11,7 @@ import (
 	"context"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -69,6 +70,9 @@ type relay struct {
 	receipts   *lru.Cache[string, receipt]
 	visibility *lru.Cache[string, *int32]   // each queue's own timeout in seconds, or nil if the upstream won't say
 	named      *lru.Cache[string, struct{}] // the queues that the client has named
+	copies     waitingCopies
+	// duplicated says that a duplicate has been made, so requests may hold its receipt.
+	duplicated atomic.Bool
 }
 
 func (r *relay) Serve(ctx context.Context, conn protocols.Conn) error {
@@ -113,6 +117,9 @@ type service struct {
 func (s *service) Forward(req *httprelay.Request) error {
 	if local, ok := s.hop.Upstream().Local.(localBroker); ok {
 		address(req, local)
+	}
+	if s.duplicated.Load() {
+		restoreReceipts(req)
 	}
 	if s.signer == nil {
 		return nil

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -160,6 +161,33 @@ func TestABodyOfTooManyValuesIsNotDecoded(t *testing.T) {
 		got := send(p.Addr, c.action, c.body)
 		if blind := slices.ContainsFunc(p.Events(), func(e wire.Event) bool { return e.Kind == wire.Blind }); got != "200 {}" || blind != c.blind {
 			t.Errorf("%.30s gave %s, blind: %v", c.body, got, blind)
+		}
+	}
+}
+
+func TestADuplicateHasItsOwnReceiptAndKeepsWithinTheMaximum(t *testing.T) {
+	for most, want := range map[int][]int{1: {1, 1}, 2: {2}} {
+		for action, c := range map[string]struct{ messages, receive string }{
+			"ReceiveMessage": {jsonMessages, `{"VisibilityTimeout": 9, "MaxNumberOfMessages": %d}`},
+			"":               {queryMessages, "Action=ReceiveMessage&VisibilityTimeout=9&MaxNumberOfMessages=%d"},
+		} {
+			var first sync.Once
+			p := canned(t, map[string]string{"ReceiveMessage": c.messages, `{"ReceiptHandle": "r"}`: "deleted"}, func(e *wire.Event) {
+				if e.Op == wire.Deliver {
+					first.Do(func() { e.Action.Verb = wire.Duplicate })
+				}
+			})
+			var all string
+			for _, count := range want {
+				got := send(p.Addr, action, fmt.Sprintf(c.receive, most))
+				if all += got; strings.Count(got, "m1") != count {
+					t.Errorf("a receive of %d got %s", most, got)
+				}
+			}
+			got := send(p.Addr, "DeleteMessage", `{"ReceiptHandle": "r`+copyMark+`"}`)
+			if strings.Count(all, "r"+copyMark) != 1 || got != "200 deleted" || eventsOf(p, wire.Settle, wire.Request)[0].Items[0].Message != "a" {
+				t.Errorf("after %s, the delete gave %s", all, got)
+			}
 		}
 	}
 }
