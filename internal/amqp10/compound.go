@@ -148,6 +148,20 @@ func (v Value) Put(key, x Value) Value {
 	return v.Replace(Map(items...))
 }
 
+// Delete returns a copy of a map without the entry under a string or symbol key.
+func (v Value) Delete(key string) Value {
+	if v.IsNull() {
+		return v
+	}
+	var items []Value
+	for k, value := range v.Pairs() {
+		if !k.Is(key) {
+			items = append(items, k, value)
+		}
+	}
+	return v.Replace(Map(items...))
+}
+
 // Replace returns inner under v's descriptor, if v has one.
 func (v Value) Replace(inner Value) Value {
 	if descriptor, _ := v.Described(); !descriptor.absent() {

@@ -17,6 +17,7 @@ var Protocol = protocols.Protocol{
 	Port:      5672,
 	TLSPort:   5671,
 	CheckCode: amqprelay.CheckCode,
+	CheckEdit: amqprelay.Annotations(nil).CheckEdit,
 	New:       func() protocols.Settings { return &settings{} },
 }
 

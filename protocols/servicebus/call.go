@@ -41,10 +41,11 @@ var timeKeys = []string{
 // call is one request to $cbs or $management.
 type call struct {
 	*dialect
-	node   amqprelay.Node // with the session that the request names, and its lock
-	op     wire.Op
-	native string
-	count  int // of its items
+	node    amqprelay.Node // with the session that the request names, and its lock
+	op      wire.Op
+	native  string
+	count   int           // of its items
+	expires time.Duration // when the token of a put-token ends, or 0
 	// ofEntity marks a request to an entity's own $management, whose replies spell their keys differently.
 	ofEntity bool
 }
@@ -78,6 +79,8 @@ func (k *call) describe(e *wire.Event, request *amqp.Message) {
 		e.Items = append(e.Items, k.locked(token.Bytes()))
 	}
 	switch k.op {
+	case wire.Auth:
+		k.describeToken(e, request)
 	case wire.Settle:
 		e.Outcome = outcomes[body.Get("disposition-status").Text()]
 	case wire.Poll:
@@ -94,6 +97,16 @@ func (k *call) describe(e *wire.Event, request *amqp.Message) {
 	}
 	if len(e.Items) == 0 && k.node.Partition != "" {
 		e.Items = append(e.Items, wire.Item{Partition: k.node.Partition, Lock: k.node.Lock})
+	}
+}
+
+// describeToken keeps a token's expiry for the reply. An entity can need several
+// tokens, so the item's Lock names this one by its audience.
+func (k *call) describeToken(e *wire.Event, request *amqp.Message) {
+	e.Items = append(e.Items, wire.Item{Lock: k.hop.Digest(request.ApplicationProperties.Get("name").Bytes())})
+	if expiry, ok := amqp.TokenExpiry(request.Value().Text()); ok {
+		until, slack := k.hop.Clock().Until(expiry)
+		k.expires = min(until, wire.Forever) + min(slack, wire.Forever)
 	}
 }
 

@@ -36,6 +36,8 @@ func TestOneLockRunsThroughDeliveryRenewalAndSettlement(t *testing.T) {
 	near(t, "renewed lock", renewed.Items[0].Until-renewed.At, lock)
 	equal(t, "outcome", b.first(wire.Settle, wire.Request).Outcome, wire.Complete)
 	equal(t, "token's entity", b.first(wire.Auth, wire.Request).Entity, "orders")
+	signedIn := b.first(wire.Auth, wire.Reply)
+	near(t, "token's life", signedIn.Expires-signedIn.At, 2*time.Hour)
 	poll := b.first(wire.Poll, wire.Request)
 	equal(t, "credit", poll.Count, 1)
 	equal(t, "link", poll.Link, deliver.Link)

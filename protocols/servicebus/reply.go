@@ -31,7 +31,10 @@ func (k *call) Replied(e *wire.Event, reply *amqp.Message) {
 	if hasTimes(reply) {
 		e.Can |= wire.CanShift
 	}
-	if k.op != wire.Renew || e.Refusal != wire.Accepted || e.Forged {
+	if e.Refusal != wire.Accepted || e.Forged {
+		return
+	}
+	if e.Expires = k.expires; k.op != wire.Renew {
 		return
 	}
 	for i, v := range times(reply) {

@@ -18,13 +18,29 @@ var Protocol = protocols.Protocol{
 	Port:      5672,
 	TLSPort:   5671,
 	CheckCode: amqprelay.CheckCode,
+	CheckEdit: annotations.CheckEdit,
 	Codes:     transientCodes,
 	New:       func() protocols.Settings { return &settings{} },
 }
 
+// annotations are those that the services put on a message, or read from it.
+var annotations = amqprelay.Annotations{
+	"x-opt-deadletter-source":       amqprelay.TypeString,
+	"x-opt-enqueue-sequence-number": amqprelay.TypeLong,
+	"x-opt-enqueued-time":           amqprelay.TypeTimestamp,
+	"x-opt-locked-until":            amqprelay.TypeTimestamp,
+	"x-opt-message-state":           amqprelay.TypeInt,
+	"x-opt-offset":                  amqprelay.TypeString,
+	"x-opt-partition-key":           amqprelay.TypeString,
+	"x-opt-publisher":               amqprelay.TypeString,
+	"x-opt-scheduled-enqueue-time":  amqprelay.TypeTimestamp,
+	"x-opt-sequence-number":         amqprelay.TypeLong,
+	"x-opt-via-partition-key":       amqprelay.TypeString,
+}
+
 func support() wire.Support {
 	s := amqprelay.Support(wire.Other, wire.Auth, wire.Publish, wire.Poll, wire.Renew, wire.Settle, wire.List)
-	s.Features |= wire.Locks
+	s.Features |= wire.Locks | wire.Tokens
 	for _, op := range []wire.Op{wire.Poll, wire.List} { // their answers can't be made up
 		s.Requests[op] &^= wire.CanFake
 	}
@@ -53,7 +69,7 @@ type settings struct {
 func (s *settings) Open(hop protocols.Hop) (protocols.Relay, error) {
 	d := newDialect(hop, s.Lock, hop.Upstream().Local == nil)
 	return &relay{amqprelay.Relay{
-		Hop: hop, Dialect: d, Busy: "com.microsoft:server-busy", Detached: "amqp:link:detach-forced",
+		Hop: hop, Dialect: d, Busy: "com.microsoft:server-busy", Detached: "amqp:link:detach-forced", Annotations: annotations,
 	}}, nil
 }
 

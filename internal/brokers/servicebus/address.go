@@ -17,13 +17,18 @@ type address struct {
 	management   bool // also set for $cbs
 }
 
-// parseAddress takes a path, or a URL that ends with one.
-func parseAddress(text string) (address, error) {
+// pathOf takes a path, or a URL that ends with one, and returns the path in lower
+// case, with one slash before it and none after.
+func pathOf(text string) string {
 	path := strings.ToLower(text)
 	if _, rest, isURL := strings.Cut(path, "://"); isURL {
 		_, path, _ = strings.Cut(rest, "/")
 	}
-	path = "/" + strings.Trim(path, "/")
+	return "/" + strings.Trim(path, "/")
+}
+
+func parseAddress(text string) (address, error) {
+	path := pathOf(text)
 	var a address
 	if path == "/$cbs" {
 		return address{entity: "$cbs", management: true}, nil

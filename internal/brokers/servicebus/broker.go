@@ -22,6 +22,7 @@ type Options struct {
 	MaxDeliveries  int           `yaml:"max_deliveries" doc:"How many times a message is delivered before it goes to the dead-letter queue."`
 	Partitions     int           `yaml:"partitions" doc:"How many partitions an event hub has when the setup does not say."`
 	MaxMessageSize int           `yaml:"max_message_size" doc:"The size in bytes of the largest message that can be sent. Left out, it is the Standard tier's: 256 KiB, or 1 MiB for an event hub."`
+	TokenLife      time.Duration `yaml:"token_life" doc:"How long a token is good for at most, whatever its own expiry. The client is not told, as when its clock is behind or its key is revoked."`
 }
 
 // Defaults returns the options of a new Service Bus queue.
@@ -36,6 +37,8 @@ func (o *Options) Validate() error {
 		return errors.New("max_deliveries: must be at least 1")
 	case o.Partitions < 1 || o.Partitions > maxPartitions:
 		return fmt.Errorf("partitions: must be from 1 to %d", maxPartitions)
+	case o.TokenLife < 0:
+		return errors.New("token_life: must be above 0")
 	case o.MaxMessageSize < 0 || o.MaxMessageSize > server.MaxMessageSize:
 		return fmt.Errorf("max_message_size: must be from 1 to %d bytes", server.MaxMessageSize)
 	}

@@ -9,13 +9,14 @@ import (
 
 // client is what the broker remembers of one connection.
 type client struct {
-	locks map[*lock]*queue // the message locks that its links were given and still hold
+	locks  map[*lock]*queue // the message locks that its links were given and still hold
+	tokens map[string]token // by the path of their audience
 }
 
 func (ns *namespace) clientOf(l *server.Link) *client {
 	id := l.Connection()
 	if ns.clients[id] == nil {
-		ns.clients[id] = &client{locks: map[*lock]*queue{}}
+		ns.clients[id] = &client{locks: map[*lock]*queue{}, tokens: map[string]token{}}
 	}
 	return ns.clients[id]
 }
@@ -24,8 +25,14 @@ func (ns *namespace) clientOf(l *server.Link) *client {
 // service documents. After an orderly close they last until they lapse.
 func (ns *namespace) disconnected(id server.ConnectionID, broken bool) {
 	c := ns.clients[id]
+	if c == nil {
+		return
+	}
 	delete(ns.clients, id)
-	if c == nil || !broken {
+	for _, t := range c.tokens {
+		t.timer.stop()
+	}
+	if !broken {
 		return
 	}
 	for _, l := range slices.SortedFunc(maps.Keys(c.locks), func(a, b *lock) int { return bySequence(a.message, b.message) }) {

@@ -26,6 +26,7 @@ var statuses = map[string]int{
 	sessionLockLost:       http.StatusGone,
 	messageNotFound:       http.StatusNotFound,
 	server.NotFound:       http.StatusNotFound,
+	server.Unauthorized:   http.StatusUnauthorized,
 	server.LimitExceeded:  http.StatusForbidden,
 	server.NotImplemented: http.StatusNotImplemented,
 }
@@ -73,7 +74,7 @@ func (ns *namespace) serveRequest(from *server.Link, node address, in *server.In
 		in.Settle(server.Errorf(server.LimitExceeded, "the limit of %d replies are waiting for credit", maxWaitingReplies))
 	default:
 		in.Settle(nil)
-		to.waiting = append(to.waiting, ns.answer(node, request).Append(nil))
+		to.waiting = append(to.waiting, ns.answer(from, node, request).Append(nil))
 		to.pump()
 	}
 }
@@ -94,9 +95,9 @@ func (ns *namespace) findReplyLink(from *server.Link, node address, replyTo stri
 	return nearest
 }
 
-func (ns *namespace) answer(node address, request amqp10.Message) amqp10.Message {
+func (ns *namespace) answer(from *server.Link, node address, request amqp10.Message) amqp10.Message {
 	operation := request.ApplicationProperties.Get("operation").Text()
-	body, err := ns.perform(node, operation, request)
+	body, err := ns.perform(from, node, operation, request)
 	return amqp10.Message{
 		Properties: amqp10.Compose(amqp10.Properties, amqp10.Fields{
 			amqp10.PropertiesCorrelationID: request.Properties.Field(amqp10.PropertiesMessageID),
@@ -106,10 +107,10 @@ func (ns *namespace) answer(node address, request amqp10.Message) amqp10.Message
 	}
 }
 
-func (ns *namespace) perform(node address, operation string, request amqp10.Message) (reply, error) {
+func (ns *namespace) perform(from *server.Link, node address, operation string, request amqp10.Message) (reply, error) {
 	switch operation {
 	case "put-token":
-		return reply{}, nil
+		return reply{}, ns.putToken(from, request)
 	case "READ":
 		return ns.read(request.ApplicationProperties)
 	}

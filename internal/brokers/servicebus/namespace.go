@@ -48,6 +48,8 @@ func (ns *namespace) route(l *server.Link) error {
 	switch {
 	case err != nil:
 		return err
+	case ns.clientOf(l).expired(l, time.Now()):
+		return errTokenExpired
 	case a.management:
 		ns.attachManagement(l, a)
 		return nil

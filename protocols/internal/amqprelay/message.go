@@ -87,7 +87,7 @@ func AddPublished(hop protocols.Hop, dialect Dialect, e *wire.Event, m *amqp.Mes
 
 func (c *conn) newDeliver(p *parcel, m *amqp.Message) *wire.Event {
 	l, tag := p.link, p.tag
-	e := c.newEvent(wire.Deliver, broker, "transfer", l, canOneWay)
+	e := c.newEvent(wire.Deliver, broker, "transfer", l, canOneWay|wire.CanChange)
 	if e.OneWay = p.settled || l.Log; e.OneWay {
 		tag = nil
 	}

@@ -52,7 +52,7 @@ func Support(calls ...wire.Op) wire.Support {
 		},
 		Replies: map[wire.Op]wire.Ability{
 			wire.Other: canAttach, wire.Auth: canSASL, wire.Subscribe: canAttach, wire.Publish: canReply,
-			wire.Deliver: canOneWay | wire.CanShift, wire.Drain: canDrain, wire.Settle: canReply,
+			wire.Deliver: canOneWay | wire.CanShift | wire.CanChange, wire.Drain: canDrain, wire.Settle: canReply,
 			wire.Heartbeat: canHeartbeat, wire.Close: canAlways,
 		},
 		Scopes: []wire.Scope{wire.ScopeLink, wire.ScopeSession},
@@ -71,6 +71,8 @@ type Relay struct {
 	// Busy is the error that throttles a client, and that a fault sends when it
 	// names none. Detached is the one that ends a link when it names none.
 	Busy, Detached string
+	// Annotations are those that an edit can name.
+	Annotations Annotations
 }
 
 // Serve relays one connection, which may be plain AMQP or a WebSocket.

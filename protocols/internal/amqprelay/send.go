@@ -26,6 +26,9 @@ func (c *conn) act(p *parcel) func() bool {
 		return c.sender(p.delivery, []amqp.Frame{first}, true)
 	}
 	c.shift(p, p.message)
+	if verb == wire.Change {
+		return c.sender(p.delivery, c.edited(p), true)
+	}
 	if verb != wire.Duplicate {
 		return c.sender(p.delivery, p.frames, true)
 	}

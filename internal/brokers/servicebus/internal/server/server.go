@@ -69,6 +69,7 @@ const (
 	NotFound       = "amqp:not-found"
 	NotImplemented = "amqp:not-implemented"
 	Stolen         = "amqp:link:stolen"
+	Unauthorized   = "amqp:unauthorized-access"
 	tooLarge       = "amqp:link:message-size-exceeded"
 )
 
