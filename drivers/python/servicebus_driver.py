@@ -1,4 +1,4 @@
-"""A Service Bus client on azure-servicebus, with its AutoLockRenewer. The SDK speaks only TLS: run it with --tls."""
+"""A Service Bus client on azure-servicebus, with its AutoLockRenewer. Before 7.14, run it with --tls."""
 
 import os
 import sys
@@ -10,15 +10,17 @@ from azure.servicebus.exceptions import ServiceBusError
 import contract
 
 AMQPS_PORT = 5671
+PLAIN_SINCE = (7, 14)
 WAIT = 2
-TIMEOUT = 5
 BACKOFF = 1
 
 
 def connect() -> ServiceBusClient:
-    """The SDK dials port 5671 whatever the endpoint says. A custom endpoint, which means WebSockets, takes any port."""
+    """Over TLS the SDK dials port 5671 whatever the endpoint says, unless it has a custom endpoint."""
     if "SKEWPROXY_CA_FILE" not in os.environ:
-        raise contract.Unsupported("azure-servicebus speaks only TLS; add --tls")
+        if tuple(map(int, __version__.split(".")[:2])) < PLAIN_SINCE:
+            raise contract.Unsupported(f"azure-servicebus {__version__} needs TLS; add --tls")
+        return ServiceBusClient.from_connection_string(os.environ["SERVICEBUS_CONNECTION_STRING"])
     port = int(os.environ["SKEWPROXY_ADDR"].rpartition(":")[2])
     return ServiceBusClient.from_connection_string(
         # With a port in the endpoint, the SDK never learns when a session's lock ends.
@@ -33,7 +35,7 @@ def produce(d: contract.Driver) -> None:
         sender = client.get_queue_sender(d.entity)
         for id in d.ids():
             with suppress(ServiceBusError), d.call("publish", "send_messages", id):
-                sender.send_messages(ServiceBusMessage(id, message_id=id), timeout=TIMEOUT)
+                sender.send_messages(ServiceBusMessage(id, message_id=id))
 
 
 def receive(d: contract.Driver, receiver: ServiceBusReceiver, done: set[str]) -> None:

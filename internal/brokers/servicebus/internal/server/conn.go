@@ -134,6 +134,7 @@ func (c *conn) handle(frame amqp10.Frame) error {
 		return Errorf(LimitExceeded, "channel %d is above the limit of %d", frame.Channel, maxChannel)
 	case kind == amqp10.Begin && s == nil:
 		c.sessions[frame.Channel] = begin(c, frame.Channel, &f)
+	case s == nil && kind == amqp10.Detach: // Python's SDK detaches links after it has ended their session
 	case s == nil:
 		return Errorf(NotAllowed, "%s came on channel %d, which has no session", kind, frame.Channel)
 	default:
