@@ -74,3 +74,17 @@ func TestCaseS4(t *testing.T) {
 	harness.Parallel(t, "sound 7.9.0", func(t *testing.T) { run(t, "7.9.0").Passes(t) })
 	harness.Parallel(t, "sound 7.9.0 as a driver", func(t *testing.T) { run(t, "7.9.0", "--driver").Passes(t) })
 }
+
+// S5: after one refused put-token, service-bus 7.9.5 never renews that token again.
+func TestCaseS5(t *testing.T) {
+	t.Parallel()
+	run := func(t *testing.T, sdk string) harness.Result {
+		node := js(t)
+		client := []string{node[0], harness.Path("e2e", "servicebus", "testdata", "short-tokens.js"), node[1], sdk}
+		r := harness.Run(t, "servicebus/token-renewal-refused", client)
+		r.Omits(t, "not-a-real-signature")
+		return r
+	}
+	harness.Parallel(t, "fragile 7.9.5", func(t *testing.T) { run(t, "service-bus-7.9.5").Fails(t, "token-renewal", "gave-up") })
+	harness.Parallel(t, "sound 7.10.0", func(t *testing.T) { run(t, "@azure/service-bus").Passes(t) })
+}
