@@ -156,7 +156,9 @@ func checkVerdicts(t *testing.T, runs []*run) {
 
 func checkEveryScenarioCatches(t *testing.T, scenarios []*scenario, mutants []*run) {
 	for _, s := range scenarios {
-		if len(s.Faults) > 0 && !slices.ContainsFunc(mutants, func(r *run) bool { return r.scenario == s && r.outcome() == caught }) {
+		if s.role() == "" && slices.Contains(s.Needs, "tokens") {
+			t.Logf("LEFT OUT  %s has no workload, and needs a credential whose tokens soon expire", s.name)
+		} else if len(s.Faults) > 0 && !slices.ContainsFunc(mutants, func(r *run) bool { return r.scenario == s && r.outcome() == caught }) {
 			t.Errorf("NOTHING CAUGHT  %s failed no flawed client", s.name)
 		}
 	}
