@@ -31,7 +31,7 @@ func (a *alarm) raise(lasts time.Duration) {
 }
 
 // blockIfAlarmed does what RabbitMQ does to a connection that publishes during
-// an alarm: it keeps the publish, and reads nothing more until the alarm clears.
+// an alarm: it holds the publish back, and reads nothing more until the alarm clears.
 func (s *session) blockIfAlarmed(ch *channel) {
 	clears := s.alarm.gate()
 	if clears == nil {
@@ -51,7 +51,7 @@ func (s *session) blockIfAlarmed(ch *channel) {
 }
 
 func (s *session) announce(m frame.Method, fields ...any) {
-	if s.hearsBlocked && s.ended == nil {
+	if s.acceptsBlocked && s.ended == nil {
 		s.forged(wire.Event{Native: m.String()})
 		s.down.send(0, nil, frame.Build(0, m, fields...))
 	}

@@ -1,4 +1,11 @@
 // Package amqp091 relays AMQP 0-9-1, with RabbitMQ's extensions.
+//
+// Each direction of a connection is read one command at a time: a method, with its
+// message if it has one. The session turns the command into events, and carries out
+// the faults' action before it reads the next. For each channel it tracks the open
+// calls, the consumers, the unacknowledged deliveries, the unconfirmed publishes and
+// the transaction. When a fault drops or repeats a message, it renumbers the later
+// tags, so that neither peer sees a gap.
 package amqp091
 
 import (

@@ -26,8 +26,8 @@ type channel struct {
 	lastNoWait call
 	// gone says that it has closed, so its deliveries are back in their queues. Other connections read it.
 	gone atomic.Bool
-	// lastKept is the Seq of the last event that was kept back, for each side.
-	lastKept [wire.Reply + 1]uint64
+	// lastHeld is the Seq of the last event that was delayed or held, for each side.
+	lastHeld [wire.Reply + 1]uint64
 	// stuck says that a call or its answer was lost. Answers come in order, so the
 	// client hears nothing more but a close.
 	stuck bool
@@ -41,7 +41,7 @@ type channel struct {
 	lastEntity string
 
 	consumers map[string]*consumer
-	unsettled ledger[delivery]
+	unsettled pendingList[delivery]
 	// tagShift turns the broker's delivery tag into the client's.
 	tagShift int64
 	// tx is nil until tx.select.
@@ -50,7 +50,7 @@ type channel struct {
 	confirming bool
 	// published and forwarded count the publishes as the client and the broker do.
 	published, forwarded uint64
-	unconfirmed          ledger[publication]
+	unconfirmed          pendingList[publication]
 }
 
 func (s *session) openChannel(id uint16) {
@@ -151,7 +151,7 @@ func (s *session) closeChannels(e wire.Event) {
 var consumerTimeout = regexp.MustCompile(`delivery acknowledgement on channel \d+ timed out\. Timeout value used: (\d{1,12}) ms`)
 
 // timedOut lists the deliveries that the client held for too long, if that is
-// why the broker closes the channel. One whose ack a fault kept is not among them.
+// why the broker closes the channel. One whose ack a fault dropped is not among them.
 func (ch *channel) timedOut(why []byte, now time.Duration) (items []wire.Item) {
 	found := consumerTimeout.FindSubmatch(why)
 	if found == nil {

@@ -24,8 +24,8 @@ type command struct {
 	channel uint16
 	frames  []frame.Frame
 	body    [][]byte
-	// scattered says that frames of other channels stand between its own.
-	scattered bool
+	// interleaved says that frames of other channels stand between its own.
+	interleaved bool
 	// passed says that it goes on from where it stands.
 	passed bool
 }
@@ -86,7 +86,7 @@ func (c *command) gather(in *pipe.Pipe, limit int) error {
 		offset += len(f)
 		switch {
 		case f.Channel() != c.channel:
-			c.scattered = true
+			c.interleaved = true
 			continue
 		case f.Type() == frame.TypeHeader && len(c.frames) == 1:
 			if c.Content, err = frame.ReadContent(f.Payload()); err != nil {

@@ -73,7 +73,7 @@ func (s *session) finishCancel(ch *channel, c *command) bool {
 	}
 	delete(ch.consumers, from.tag)
 	e := from.closed()
-	if s.hearsCancel {
+	if s.acceptsCancel {
 		const noWait = uint8(1)
 		s.down.send(ch.id, nil, frame.Build(ch.id, frame.BasicCancel, from.tag, noWait))
 	} else {

@@ -41,15 +41,15 @@ func (s *session) push(ch *channel, c *command) {
 	case s.intercept(s.down, ch, a):
 	case a.Verb == wire.Duplicate:
 		// As with any redelivery, it is the second copy that must be settled.
-		ch.hand(c, delivery{consumer: from, id: m.id, digest: m.digest})
+		ch.assignTag(c, delivery{consumer: from, id: m.id, digest: m.digest})
 		s.down.send(ch.id, a.Gate, c.bytes())
 		ch.tagShift++
-		ch.unsettled.split = true
+		ch.unsettled.ackSingly = true
 		c.Tag.Set(m.brokerTag)
 		c.Bits[0] |= 1 // redelivered
 		fallthrough
 	default:
-		ch.hand(c, m)
+		ch.assignTag(c, m)
 		s.down.forward(c, a.Gate)
 	}
 }
@@ -65,7 +65,7 @@ func (s *session) got(ch *channel, c *command, k *call, g gate) {
 		s.giveBack(ch, c, &m, a.Gate)
 		s.down.send(ch.id, a.Gate, frame.Build(ch.id, frame.BasicGetEmpty, ""))
 	} else if !s.intercept(s.down, ch, a) {
-		ch.hand(c, m)
+		ch.assignTag(c, m)
 		s.down.forward(c, a.Gate)
 	}
 }
@@ -112,8 +112,8 @@ func lockName(serial, tag uint64) string {
 	return string(strconv.AppendUint(append(strconv.AppendUint(text[:0], serial, 10), '.'), tag, 10))
 }
 
-// hand gives a message the client's next tag, and expects its settlement.
-func (ch *channel) hand(c *command, m delivery) {
+// assignTag gives a message the client's next tag, and expects its settlement.
+func (ch *channel) assignTag(c *command, m delivery) {
 	m.clientTag = c.Tag.Get() + uint64(ch.tagShift)
 	c.Tag.Set(m.clientTag)
 	if !m.noAck {
@@ -125,7 +125,7 @@ func (ch *channel) hand(c *command, m delivery) {
 // no gap in its tags, and the broker puts the message back in its queue.
 func (s *session) giveBack(ch *channel, c *command, m *delivery, g gate) {
 	ch.tagShift--
-	ch.unsettled.split = true
+	ch.unsettled.ackSingly = true
 	if !m.noAck {
 		s.numbers.release(m.numbered, false)
 		s.requeue(ch, c.Tag.Get(), g)

@@ -14,7 +14,7 @@ import (
 )
 
 // direction reads one peer's commands, and is the only way to write to the other.
-// What is untouched leaves through the pipe. The rest waits in lanes.
+// What is untouched leaves through the pipe. The rest waits in buffers.
 type direction struct {
 	s    *session
 	side wire.Side
@@ -25,68 +25,68 @@ type direction struct {
 	// next is what the reader must do after the command at hand, without session.mu.
 	next func(context.Context) error
 
-	// turn is the right to write. The reader gives it up only while it waits, with
-	// the pipe flushed, so a lane writes between frames and after all that was passed.
+	// writeMu guards writes to dst. The reader unlocks it only while it waits, with
+	// the pipe flushed, so a buffer writes between frames and after all that was passed.
 	// It is taken before session.mu, and never with the other direction's.
-	turn sync.Mutex
-	// fed says that dst was written to since fedAt was last set.
-	fed   bool
-	fedAt time.Time
+	writeMu sync.Mutex
+	// wrote says that dst was written to since wroteAt was last set.
+	wrote   bool
+	wroteAt time.Time
 
 	// session.mu guards the rest.
-	lanes map[uint16]*lane
-	held  int // bytes
-	// moved wakes a reader that waits for the lanes.
+	buffers map[uint16]*sendBuffer
+	held    int // bytes
+	// moved wakes a reader that waits for the buffers.
 	moved chan struct{}
-	// rests holds what is to come of scattered messages. Only the reader changes it.
-	rests map[uint16]*rest
+	// remainders holds what is to come of interleaved messages. Only the reader changes it.
+	remainders map[uint16]*remainder
 }
 
-// rest is the frames of a message whose method has been dealt with.
-type rest struct {
+// remainder is the frames of a message whose method has been dealt with.
+type remainder struct {
 	frames int
 	passed bool
 	done   chan struct{}
 }
 
 func newDirection(s *session, side wire.Side, src io.Reader, dst io.Writer) *direction {
-	d := &direction{s: s, side: side, src: src, dst: dst, fed: true, moved: make(chan struct{}, 1)}
+	d := &direction{s: s, side: side, src: src, dst: dst, wrote: true, moved: make(chan struct{}, 1)}
 	d.in = pipe.New(d, d)
 	return d
 }
 
-// Read serves the pipe. A peer that is sending sends no heartbeats, so one is
-// added if its bytes have not been getting through.
+// Read is how the pipe reads src. A busy peer sends no heartbeats, so while a fault
+// holds its frames back, the proxy sends heartbeats for it.
 func (d *direction) Read(p []byte) (int, error) {
 	d.keepAlive()
-	d.turn.Unlock()
-	defer d.turn.Lock()
+	d.writeMu.Unlock()
+	defer d.writeMu.Lock()
 	return d.src.Read(p)
 }
 
-// Write needs the turn.
+// Write needs writeMu.
 func (d *direction) Write(p []byte) (int, error) {
-	d.fed = true
+	d.wrote = true
 	return d.dst.Write(p)
 }
 
 func (d *direction) keepAlive() {
-	pulse := time.Duration(d.s.pulse.Load())
-	if pulse == 0 {
+	heartbeatEvery := time.Duration(d.s.heartbeatEvery.Load())
+	if heartbeatEvery == 0 {
 		return
 	}
-	if now := time.Now(); d.fed {
-		d.fed, d.fedAt = false, now
-	} else if now.Sub(d.fedAt) >= pulse {
-		d.fedAt = now
+	if now := time.Now(); d.wrote {
+		d.wrote, d.wroteAt = false, now
+	} else if now.Sub(d.wroteAt) >= heartbeatEvery {
+		d.wroteAt = now
 		_, _ = d.dst.Write(frame.Heartbeat) // a peer that has gone shows in its own direction
 	}
 }
 
 func (d *direction) run(ctx context.Context) error {
-	d.turn.Lock()
-	defer d.turn.Unlock()
-	err := d.checkSpeech()
+	d.writeMu.Lock()
+	defer d.writeMu.Unlock()
+	err := d.checkProtocol()
 	for err == nil {
 		err = d.step(ctx)
 	}
@@ -105,8 +105,8 @@ func (d *direction) run(ctx context.Context) error {
 	return d.in.PassRest()
 }
 
-// checkSpeech names what a broker speaks, if it is something else.
-func (d *direction) checkSpeech() error {
+// checkProtocol names what a broker speaks, if it is something else.
+func (d *direction) checkProtocol() error {
 	if d.side == wire.Request {
 		return nil
 	}
@@ -126,7 +126,7 @@ func (d *direction) step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r := d.rests[f.Channel()]; r != nil {
+	if r := d.remainders[f.Channel()]; r != nil {
 		return d.finish(r, f)
 	}
 	c := &d.cmd
@@ -154,35 +154,35 @@ func (d *direction) step(ctx context.Context) error {
 }
 
 // decide hands a command to the session. It returns how many bytes that settles,
-// and whether the lanes are full.
+// and whether the buffers are full.
 func (d *direction) decide(c *command) (size int, full bool, err error) {
 	d.s.mu.Lock()
 	defer d.s.mu.Unlock()
 	if err := d.s.check(c); err != nil {
 		return 0, false, err
 	}
-	if !c.scattered {
+	if !c.interleaved {
 		d.s.handle(d, c)
 		for _, f := range c.frames {
 			size += len(f)
 		}
 		return size, d.held > maxHeld, nil
 	}
-	r := &rest{frames: len(c.frames) - 1, done: make(chan struct{})}
-	if d.rests == nil {
-		d.rests = map[uint16]*rest{}
+	r := &remainder{frames: len(c.frames) - 1, done: make(chan struct{})}
+	if d.remainders == nil {
+		d.remainders = map[uint16]*remainder{}
 	}
-	d.rests[c.channel] = r
+	d.remainders[c.channel] = r
 	d.s.handle(d, c)
 	r.passed = c.passed
 	return len(c.frames[0]), d.held > maxHeld, nil
 }
 
-// finish treats one more frame of a scattered message as its method was treated.
-func (d *direction) finish(r *rest, f frame.Frame) error {
+// finish treats one more frame of an interleaved message as its method was treated.
+func (d *direction) finish(r *remainder, f frame.Frame) error {
 	if r.frames--; r.frames == 0 {
 		d.s.mu.Lock()
-		delete(d.rests, f.Channel())
+		delete(d.remainders, f.Channel())
 		d.s.mu.Unlock()
 		close(r.done)
 	}
@@ -196,7 +196,7 @@ func (d *direction) consume(size int, passed bool) error {
 	return d.in.Skip(size)
 }
 
-// stall reads nothing until gate gives way, and keeps the other peer from timing out.
+// stall reads nothing until gate opens, and keeps the other peer from timing out.
 func (d *direction) stall(ctx context.Context, gate <-chan struct{}) error {
 	if err := d.in.Flush(); err != nil {
 		return err
@@ -204,10 +204,10 @@ func (d *direction) stall(ctx context.Context, gate <-chan struct{}) error {
 	for stalled := true; stalled; {
 		d.keepAlive()
 		var beat <-chan time.Time
-		if pulse := d.s.pulse.Load(); pulse > 0 {
-			beat = time.After(time.Duration(pulse) / 4)
+		if heartbeatEvery := d.s.heartbeatEvery.Load(); heartbeatEvery > 0 {
+			beat = time.After(time.Duration(heartbeatEvery) / 4)
 		}
-		d.turn.Unlock()
+		d.writeMu.Unlock()
 		select {
 		case <-beat:
 		case <-gate:
@@ -215,7 +215,7 @@ func (d *direction) stall(ctx context.Context, gate <-chan struct{}) error {
 		case <-ctx.Done():
 			stalled = false
 		}
-		d.turn.Lock()
+		d.writeMu.Lock()
 	}
 	return context.Cause(ctx)
 }

@@ -113,7 +113,7 @@ func (s *session) end() {
 	if s.ended == nil {
 		s.ended = &ending{}
 		s.ended.answered, s.ended.answer = context.WithCancel(context.Background())
-		s.pulse.Store(0)
+		s.heartbeatEvery.Store(0)
 	}
 }
 
@@ -159,7 +159,7 @@ func (d *direction) linger(ctx context.Context, err error) error {
 	return d.stall(ctx, answered.Done())
 }
 
-// disconnect cuts the connection, after all that d has passed or is keeping.
+// disconnect cuts the connection, after all that d has forwarded or is holding back.
 func (s *session) disconnect(d *direction, a wire.Action) {
 	d.next = func(ctx context.Context) error {
 		if err := d.drain(ctx); err != nil {

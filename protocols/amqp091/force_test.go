@@ -38,7 +38,7 @@ func TestClosesThatCrossAForcedOneAreAnswered(t *testing.T) {
 	})
 }
 
-func TestForcedCloseWaitsForTheEndOfAScatteredMessage(t *testing.T) {
+func TestForcedCloseWaitsForTheEndOfAnInterleavedMessage(t *testing.T) {
 	script(t, func(r *rig) {
 		r.consuming()
 		// Channel 1's message has begun to pass, and the rest waits behind an unfinished one.
@@ -52,7 +52,7 @@ func TestForcedCloseWaitsForTheEndOfAScatteredMessage(t *testing.T) {
 	})
 }
 
-func TestScatteredMessageIsLostWhole(t *testing.T) {
+func TestInterleavedMessageIsLostWhole(t *testing.T) {
 	script(t, func(r *rig) {
 		r.next(wire.Publish, wire.Request, "p1", verb(wire.Drop))
 		r.clientSays(publishMethod(1, 0), publishMethod(2, 0), content(1, "p1"), frame.Heartbeat, content(2, "p2"))

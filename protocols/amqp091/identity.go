@@ -61,7 +61,7 @@ type bodyKey struct{ run, queue, name string }
 type equalMessages struct {
 	count uint64
 	// unfinished gives, by number, the channel that holds each message, or nil if it was given back.
-	unfinished ledger[*channel]
+	unfinished pendingList[*channel]
 }
 
 // numbered is one of several equal messages. It is zero for a message that has an id.

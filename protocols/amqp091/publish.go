@@ -45,7 +45,7 @@ func (s *session) publish(ch *channel, c *command) {
 		p.seq, p.clientTag = s.event.Seq, ch.published
 	}
 	if s.answerPublish(ch, c, &p, a) || s.intercept(s.up, ch, a) {
-		ch.unconfirmed.split = ch.confirming
+		ch.unconfirmed.ackSingly = ch.confirming
 		return
 	}
 	if ch.confirming {
@@ -85,7 +85,7 @@ func (s *session) answerPublish(ch *channel, c *command, p *publication, a wire.
 	if ch.confirming {
 		s.forged(s.confirmEvent(ch, p, confirm))
 		// RabbitMQ makes a nack cumulative when no earlier publish awaits its confirm.
-		cumulative := confirm == frame.BasicNack && !ch.unconfirmed.split && len(ch.unconfirmed.open()) == 0 && a.Gate == nil
+		cumulative := confirm == frame.BasicNack && !ch.unconfirmed.ackSingly && len(ch.unconfirmed.open()) == 0 && a.Gate == nil
 		s.sendConfirm(ch, confirmFrame(ch, confirm, p.clientTag, cumulative), a.Gate)
 	}
 	return true
@@ -126,7 +126,7 @@ func (s *session) confirm(ch *channel, c *command) {
 		if e.Can = onAnswer; ch.closes > 0 {
 			e.Can = inTransit
 		}
-		e.Behind = ch.lastKept[wire.Reply]
+		e.Behind = ch.lastHeld[wire.Reply]
 		return s.observe(e)
 	}
 	alone := func(p *publication, a wire.Action) bool {
@@ -170,7 +170,7 @@ func confirmFrame(ch *channel, confirm frame.Method, tag uint64, cumulative bool
 	return frame.Build(ch.id, confirm, tag, flags)
 }
 
-// sendConfirm lets later confirms overtake one that is kept, as they may at the
+// sendConfirm lets later confirms overtake one that is held back, as they may at the
 // broker. It is lost if its channel closes first.
 func (s *session) sendConfirm(ch *channel, confirm []byte, g gate) {
 	s.down.later(g, func() {

@@ -183,7 +183,7 @@ func TestCodes(t *testing.T) {
 
 func TestLedgerTakesWhatAnAcknowledgementCovers(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var l ledger[uint64]
+		var l pendingList[uint64]
 		var open []uint64
 		for next := uint64(1); next < 40; {
 			if rapid.IntRange(0, 2).Draw(t, "step") < 2 {

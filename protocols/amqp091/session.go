@@ -27,18 +27,18 @@ type session struct {
 	over     <-chan struct{}
 	up, down *direction // toward the broker, and toward the client
 
-	// pulse is half the agreed heartbeat interval, and frameMax the agreed frame size.
-	pulse, frameMax atomic.Int64
+	// heartbeatEvery is half the agreed heartbeat interval, and frameMax the agreed frame size.
+	heartbeatEvery, frameMax atomic.Int64
 
 	mu sync.Mutex
 	// channels holds the open ones. The connection's own calls are on channel 0.
 	channels map[uint16]*channel
 	// The client's capabilities.
-	hearsCancel, hearsBlocked bool
-	blind                     frame.Malformed
-	ended                     *ending
-	event                     wire.Event
-	item                      [1]wire.Item
+	acceptsCancel, acceptsBlocked bool
+	blind                         frame.Malformed
+	ended                         *ending
+	event                         wire.Event
+	item                          [1]wire.Item
 }
 
 // check says why a command can no longer be understood.
@@ -52,13 +52,13 @@ func (s *session) check(c *command) error {
 	return nil
 }
 
-// goBlind takes mu itself.
+// goBlind stops decoding the connection, whose bytes then pass untouched. It takes mu itself.
 func (s *session) goBlind(why frame.Malformed) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.blind == "" {
 		s.blind = why
-		s.pulse.Store(0) // there is no telling where a heartbeat would fit
+		s.heartbeatEvery.Store(0) // there is no telling where a heartbeat would fit
 		s.conn.Blind(string(why))
 	}
 }
@@ -95,7 +95,7 @@ func (s *session) handle(d *direction, c *command) {
 	case s.ended != nil:
 		s.whileEnded(d, c)
 	case c.kind == frame.TypeHeartbeat:
-		d.fed = true // so that a heartbeat which a fault takes is not made up for
+		d.wrote = true // so that a heartbeat which a fault takes is not made up for
 		s.notice(d, s.channels[0], c, wire.Event{Op: wire.Heartbeat, Native: "heartbeat"})
 	case ch == nil:
 		s.onClosedChannel(d, c)
@@ -125,13 +125,13 @@ func (s *session) fromClient(ch *channel, c *command) {
 		s.settle(ch, c)
 	case frame.ConnectionTuneOk:
 		heartbeat := time.Duration(c.Number) * time.Second
-		s.pulse.Store(int64(heartbeat / 2))
+		s.heartbeatEvery.Store(int64(heartbeat / 2))
 		s.frameMax.Store(int64(c.FrameMax))
 		s.notice(s.up, ch, c, wire.Event{Timeout: heartbeatsToNotice * heartbeat})
 	case frame.ConnectionStartOk:
 		capabilities := c.Properties.Table("capabilities")
-		s.hearsCancel = capabilities.Uint("consumer_cancel_notify") != 0
-		s.hearsBlocked = capabilities.Uint("connection.blocked") != 0
+		s.acceptsCancel = capabilities.Uint("consumer_cancel_notify") != 0
+		s.acceptsBlocked = capabilities.Uint("connection.blocked") != 0
 		s.call(ch, c)
 	default:
 		s.call(ch, c)
@@ -207,10 +207,10 @@ func (s *session) observe(e wire.Event) wire.Action {
 
 // observeOn is observe for an event that keeps its place in its channel's order.
 func (s *session) observeOn(ch *channel, e wire.Event) wire.Action {
-	e.Behind = ch.lastKept[e.Side]
+	e.Behind = ch.lastHeld[e.Side]
 	a := s.observe(e)
 	if a.Gate != nil {
-		ch.lastKept[e.Side] = s.event.Seq
+		ch.lastHeld[e.Side] = s.event.Seq
 	}
 	return a
 }

@@ -74,7 +74,7 @@ func (s *session) observeSettlement(ch *channel, m *delivery, native string, out
 // settleUnknown handles a tag that the client does not hold on this channel.
 func (s *session) settleUnknown(ch *channel, c *command) {
 	s.observeStale(ch, c, "This channel has no such delivery tag open: it is from a channel that has closed, or was settled before.")
-	if ch.unsettled.split { // the broker might take the tag for another message's
+	if ch.unsettled.ackSingly { // the broker might take the tag for another message's
 		s.force(ch, closeReason{frame.PreconditionFailed, fmt.Sprint("unknown delivery tag ", c.Tag.Get()), c.Method}, nil)
 	} else {
 		s.up.forward(c, nil)

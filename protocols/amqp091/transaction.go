@@ -54,7 +54,7 @@ func (s *session) transact(ch *channel, k *call) {
 			open = append(open, d.entry)
 		}
 		slices.SortFunc(open, func(a, b entry[delivery]) int { return cmp.Compare(a.tag, b.tag) })
-		ch.unsettled = ledger[delivery]{entries: open, split: ch.unsettled.split}
+		ch.unsettled = pendingList[delivery]{entries: open, ackSingly: ch.unsettled.ackSingly}
 		*ch.tx = transaction{name: ch.tx.name}
 	}
 }

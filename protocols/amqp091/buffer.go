@@ -2,28 +2,28 @@ package amqp091
 
 import "context"
 
-// maxHeld is how many bytes one direction keeps back before it stops reading.
+// maxHeld is how many bytes one direction holds back before it stops reading.
 const maxHeld = 64 << 20
 
 // waitCost is what one wait counts for toward maxHeld.
 const waitCost = 4 << 10
 
-// gate is closed when what it keeps may go on. A nil gate keeps nothing.
+// gate is a channel that is closed when a delayed or held command may go on. With nil it need not wait.
 type gate = <-chan struct{}
 
-// lane is what waits to be written on one channel, in order. It has a goroutine
+// sendBuffer is what waits to be written on one channel, in order. It has a goroutine
 // for as long as it exists. Other channels overtake it.
-type lane struct {
-	parcels []parcel
-	done    chan struct{}
+type sendBuffer struct {
+	chunks []chunk
+	done   chan struct{}
 }
 
-type parcel struct {
+type chunk struct {
 	gate  gate
 	bytes []byte
 }
 
-func (p *parcel) cost() int {
+func (p *chunk) cost() int {
 	if p.gate != nil {
 		return len(p.bytes) + waitCost
 	}
@@ -32,7 +32,7 @@ func (p *parcel) cost() int {
 
 // forward sends on a command that d has read. Like send and later, it needs session.mu.
 func (d *direction) forward(c *command, g gate) {
-	if c.passed = g == nil && d.lanes[c.channel] == nil; !c.passed {
+	if c.passed = g == nil && d.buffers[c.channel] == nil; !c.passed {
 		d.send(c.channel, g, c.bytes())
 	}
 }
@@ -40,22 +40,22 @@ func (d *direction) forward(c *command, g gate) {
 // send queues frames behind all that is under way on their channel, and takes
 // them over. Either direction may call it.
 func (d *direction) send(channel uint16, g gate, frames []byte) {
-	l := d.lanes[channel]
+	l := d.buffers[channel]
 	if l == nil {
-		l = d.openLane(channel)
+		l = d.openBuffer(channel)
 	}
-	p := parcel{g, frames}
+	p := chunk{g, frames}
 	d.held += p.cost()
-	if last := len(l.parcels) - 1; g == nil && last >= 0 {
-		l.parcels[last].bytes = append(l.parcels[last].bytes, frames...)
+	if last := len(l.chunks) - 1; g == nil && last >= 0 {
+		l.chunks[last].bytes = append(l.chunks[last].bytes, frames...)
 	} else {
-		l.parcels = append(l.parcels, p)
+		l.chunks = append(l.chunks, p)
 	}
 }
 
 // sendLast queues frames on channel 0, behind all that is under way on any channel.
 func (d *direction) sendLast(g gate, frames []byte) {
-	for channel, l := range d.lanes {
+	for channel, l := range d.buffers {
 		if channel != 0 {
 			d.send(0, l.done, nil)
 		}
@@ -63,40 +63,40 @@ func (d *direction) sendLast(g gate, frames []byte) {
 	d.send(0, g, frames)
 }
 
-func (d *direction) openLane(channel uint16) *lane {
-	if d.lanes == nil {
-		d.lanes = map[uint16]*lane{}
+func (d *direction) openBuffer(channel uint16) *sendBuffer {
+	if d.buffers == nil {
+		d.buffers = map[uint16]*sendBuffer{}
 	}
-	l := &lane{done: make(chan struct{})}
-	d.lanes[channel] = l
-	if r := d.rests[channel]; r != nil {
+	l := &sendBuffer{done: make(chan struct{})}
+	d.buffers[channel] = l
+	if r := d.remainders[channel]; r != nil {
 		d.send(channel, r.done, nil) // a method within a message would break the connection
 	}
 	go func() {
-		for p := (parcel{}); d.advance(channel, &p) && d.s.waitFor(p.gate); {
+		for p := (chunk{}); d.advance(channel, &p) && d.s.waitFor(p.gate); {
 			if len(p.bytes) > 0 {
-				d.turn.Lock()
+				d.writeMu.Lock()
 				_, _ = d.Write(p.bytes) // a peer that has gone shows in its own direction
-				d.turn.Unlock()
+				d.writeMu.Unlock()
 			}
 		}
 	}()
 	return l
 }
 
-// advance swaps a parcel that is written for the next, or ends the lane.
-func (d *direction) advance(channel uint16, p *parcel) bool {
+// advance swaps a chunk that is written for the next, or ends the buffer.
+func (d *direction) advance(channel uint16, p *chunk) bool {
 	d.s.mu.Lock()
 	defer d.s.mu.Unlock()
 	d.release(p.cost())
-	l := d.lanes[channel]
-	if len(l.parcels) == 0 {
-		delete(d.lanes, channel)
+	l := d.buffers[channel]
+	if len(l.chunks) == 0 {
+		delete(d.buffers, channel)
 		close(l.done)
 		return false
 	}
-	*p, l.parcels[0] = l.parcels[0], parcel{}
-	l.parcels = l.parcels[1:]
+	*p, l.chunks[0] = l.chunks[0], chunk{}
+	l.chunks = l.chunks[1:]
 	return true
 }
 
@@ -125,15 +125,15 @@ func (d *direction) later(g gate, do func()) {
 	}()
 }
 
-// drain waits until the lanes are empty.
+// drain waits until the buffers are empty.
 func (d *direction) drain(ctx context.Context) error {
-	return d.await(ctx, func() bool { return len(d.lanes) == 0 })
+	return d.await(ctx, func() bool { return len(d.buffers) == 0 })
 }
 
-// await stalls the reader until the lanes have moved far enough. Within a
-// scattered message it does not, because a lane may be waiting for the reader.
+// await stalls the reader until the buffers have moved far enough. Within a
+// interleaved message it does not, because a buffer may be waiting for the reader.
 func (d *direction) await(ctx context.Context, enough func() bool) error {
-	for len(d.rests) == 0 {
+	for len(d.remainders) == 0 {
 		d.s.mu.Lock()
 		done := enough()
 		d.s.mu.Unlock()

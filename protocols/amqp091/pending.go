@@ -7,15 +7,15 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// ledger is the messages of a channel that await an acknowledgement, in the
+// pendingList is the messages of a channel that await an acknowledgement, in the
 // order of the tags that the acknowledging peer knows them by.
-type ledger[T any] struct {
+type pendingList[T any] struct {
 	entries []entry[T]
 	first   int // those before it are gone
 	taken   []entry[T]
-	// split says that a fault has touched the channel's numbers. From then on each
+	// ackSingly says that a fault has touched the channel's numbers. From then on each
 	// message is acknowledged alone, so that no cumulative ack undoes the fault.
-	split bool
+	ackSingly bool
 }
 
 type entry[T any] struct {
@@ -23,22 +23,22 @@ type entry[T any] struct {
 	value T
 }
 
-func (l *ledger[T]) open() []entry[T] { return l.entries[l.first:] }
+func (l *pendingList[T]) open() []entry[T] { return l.entries[l.first:] }
 
-func (l *ledger[T]) add(tag uint64, value T) {
+func (l *pendingList[T]) add(tag uint64, value T) {
 	if l.first > len(l.entries)/2 {
 		l.entries, l.first = slices.Delete(l.entries, 0, l.first), 0
 	}
 	l.entries = append(l.entries, entry[T]{tag, value})
 }
 
-func (l *ledger[T]) find(tag uint64) (i int, found bool) {
+func (l *pendingList[T]) find(tag uint64) (i int, found bool) {
 	return slices.BinarySearchFunc(l.open(), tag, func(e entry[T], tag uint64) int { return cmp.Compare(e.tag, tag) })
 }
 
 // take removes the messages that an acknowledgement covers: all of them, if it
 // is cumulative and its tag is 0. The result is valid until the next take.
-func (l *ledger[T]) take(tag uint64, cumulative bool) []entry[T] {
+func (l *pendingList[T]) take(tag uint64, cumulative bool) []entry[T] {
 	open := l.open()
 	from, found := l.find(tag)
 	to := from
@@ -63,19 +63,19 @@ func (l *ledger[T]) take(tag uint64, cumulative bool) []entry[T] {
 // acknowledge observes each message that an acknowledgement covers, and reports
 // whether it can go on as it came. Otherwise alone has been called for each
 // message, until it returned false.
-func (l *ledger[T]) acknowledge(tag uint64, cumulative bool, observe func(*T) wire.Action, alone func(*T, wire.Action) bool) (whole bool) {
+func (l *pendingList[T]) acknowledge(tag uint64, cumulative bool, observe func(*T) wire.Action, alone func(*T, wire.Action) bool) (whole bool) {
 	batch := l.take(tag, cumulative)
 	for i := range batch {
 		a := observe(&batch[i].value)
-		if !l.split && (a.Verb != wire.Pass || a.Gate != nil) {
-			l.split = true
+		if !l.ackSingly && (a.Verb != wire.Pass || a.Gate != nil) {
+			l.ackSingly = true
 			for j := range i {
 				alone(&batch[j].value, wire.Action{})
 			}
 		}
-		if l.split && !alone(&batch[i].value, a) {
+		if l.ackSingly && !alone(&batch[i].value, a) {
 			break
 		}
 	}
-	return !l.split
+	return !l.ackSingly
 }
