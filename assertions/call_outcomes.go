@@ -1,7 +1,10 @@
 package assertions
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/skewproxy/skewproxy/internal/scenario/units"
@@ -25,74 +28,107 @@ func init() {
 	})
 }
 
-// noFalseSuccess catches a success that the SDK made up.
+// noFalseSuccess catches a success that the SDK made up: a publish or a settlement
+// that ends well though no attempt at it reached the broker or was committed, and a
+// shutdown that ends well and leaves a publish behind. It decides when the run ends.
 type noFalseSuccess struct{}
 
-func (*noFalseSuccess) Start() Judge { return newOutcomeJudge(falseSuccess) }
-
-func falseSuccess(w *work) (Finding, bool) {
-	f := Finding{
-		Cause:   "false-success",
-		Summary: fmt.Sprintf("The SDK reported that %s succeeded, but the broker never took it.", w.call),
-		Events:  evidence(w.attempt, w.claim),
-		Advice:  "Report success only on the broker's answer for that very message. Without one, retry, or tell the caller.",
-	}
-	return f, w.refusal == 0
+func (*noFalseSuccess) Start() Judge {
+	j := newOutcomeJudge(falseSuccess)
+	j.flushes = true
+	return j
 }
 
-// noHiddenFailure catches a refusal that the SDK swallowed.
+func falseSuccess(op *operation) (Finding, bool) {
+	f := Finding{
+		Cause:   "false-success",
+		Summary: fmt.Sprintf("The SDK reported that %s succeeded, but the broker never took it.", op.call),
+		Events:  evidence(op.attempt, op.claim),
+		Advice:  "Report success only on the broker's answer for that very message. Without one, retry, or tell the caller.",
+	}
+	if len(op.txns) > 0 {
+		f.Summary = fmt.Sprintf("The SDK reported that %s succeeded, but the broker had not committed it.", op.call)
+	}
+	refusal, _ := op.shownRefusal()
+	return f, refusal == 0
+}
+
+// noHiddenFailure catches a refusal that the SDK swallowed: a call that ends well
+// though the client was shown an error for it or for its commit, and no retry
+// worked. Each delivery of a message is judged apart. It decides when the run ends.
 type noHiddenFailure struct{}
 
 func (*noHiddenFailure) Start() Judge { return newOutcomeJudge(hiddenFailure) }
 
-func hiddenFailure(w *work) (Finding, bool) {
+func hiddenFailure(op *operation) (Finding, bool) {
+	refusal, code := op.shownRefusal()
 	f := Finding{
 		Cause:   "hidden-failure",
-		Summary: fmt.Sprintf("The SDK reported that %s succeeded, though it was refused with %s.", w.call, w.code),
-		Events:  evidence(w.attempt, w.refusal, w.claim),
+		Summary: fmt.Sprintf("The SDK reported that %s succeeded, though it was refused with %s.", op.call, code),
+		Events:  evidence(op.attempt, refusal, op.claim),
 		Advice:  "Check the result of every item in a reply. Retry a refusal, or pass it to the caller.",
 	}
-	return f, w.refusal != 0 && w.habits.warned < w.attempt
+	return f, refusal != 0 && op.usage.warned < op.attempt
 }
 
 // outcomeJudge blames claims of success that nothing on the wire supports. Reports
 // and traffic reach it in no fixed order, so it decides when the run ends.
 type outcomeJudge struct {
 	ledger
-	book  workbook
-	blame func(*work) (Finding, bool)
+	seen  callEvidence
+	blame func(*operation) (Finding, bool)
+	// flushes says that it also judges what a shutdown leaves behind.
+	flushes bool
 }
 
-func newOutcomeJudge(blame func(*work) (Finding, bool)) *outcomeJudge {
+func newOutcomeJudge(blame func(*operation) (Finding, bool)) *outcomeJudge {
 	j := &outcomeJudge{blame: blame}
-	j.book = newWorkbook(&j.ledger)
+	j.seen = newCallEvidence(&j.ledger)
 	return j
 }
 
 func (j *outcomeJudge) Observe(e *wire.Event) {
 	if e.Kind != wire.Stopping {
-		j.book.observe(e)
+		j.seen.observe(e)
 		return
 	}
 	if j.doubt != "" {
 		return // what it could not track may be what supports a claim
 	}
-	for _, w := range j.book.claimed {
-		if !j.book.unfounded(w) {
+	for _, op := range j.seen.claimed {
+		if !j.seen.unfounded(op) {
 			continue
 		}
-		switch f, guilty := j.blame(w); {
-		case guilty && w.habits.seen:
+		switch f, guilty := j.blame(op); {
+		case guilty && op.usage.seen:
 			j.fail(f)
 		case guilty:
-			j.unsure("The SDK reported that %s succeeded, but the wire showed no such operation at all.", w.call)
+			j.unsure("The SDK reported that %s succeeded, but the wire showed no such operation at all.", op.call)
+		}
+	}
+	if j.flushes {
+		j.judgeShutdowns()
+	}
+}
+
+// judgeShutdowns fails a close that succeeded while an earlier publish had neither a result nor a place at the broker.
+func (j *outcomeJudge) judgeShutdowns() {
+	byStart := func(a, b *operation) int { return cmp.Compare(a.start, b.start) }
+	for _, op := range slices.SortedFunc(maps.Keys(j.seen.unended), byStart) {
+		if closed := j.seen.closed[op.client]; closed > op.start && op.taken == 0 && !op.excused && j.seen.decoded {
+			j.fail(Finding{
+				Cause:   "not-flushed",
+				Summary: fmt.Sprintf("The SDK closed without an error, but %s had no result and the broker never took it.", op.call),
+				Events:  evidence(op.start, op.attempt, op.refusal, closed),
+				Advice:  "When closing, wait for the publishes in flight, or fail each of them.",
+			})
 		}
 	}
 }
 
 func (j *outcomeJudge) Result(time.Duration) Result {
-	if len(j.book.claimed) == 0 {
+	if len(j.seen.claimed) == 0 {
 		return j.result("The driver reported no success that the wire could check.", "")
 	}
-	return j.result(fmt.Sprintf("It checked %s against the wire.", units.Count(len(j.book.claimed), "successful call")), "")
+	return j.result(fmt.Sprintf("It checked %s against the wire.", units.Count(len(j.seen.claimed), "successful call")), "")
 }

@@ -2,7 +2,6 @@ package assertions
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,22 +17,23 @@ func init() {
 		Summary: "Fails when a driver's call stays open and the client has stopped working on it.",
 		Needs:   wire.Digests,
 		Driven:  true,
-		New:     func() Assertion { return &callReturns{After: 75 * time.Second} },
+		New:     func() Assertion { return &callReturns{} },
 	})
 }
 
-// callReturns catches a call that hangs. Its clock starts again at each attempt
-// on the wire, and stands still while the client has a reason to wait.
+// callReturns catches a call that hangs. It follows each driver's open calls. A
+// call's clock starts again at each attempt on the wire, and stands still while the
+// client has a reason to wait: a delay, a throttle, an outage or a pause. It fails
+// as soon as a clock runs out.
 type callReturns struct {
-	After time.Duration `yaml:"after" doc:"How long a call may stay open, past its own wait, with no new attempt on the wire. Set it above the SDK's timeout and back-off."`
+	After time.Duration `yaml:"after" doc:"How long a call may stay open, past its own wait, with no new attempt on the wire. 0s allows for the common SDKs' default timeouts and back-offs, and for any longer timeout that the wire states."`
 }
 
-func (c *callReturns) Validate() error {
-	if c.After <= 0 {
-		return errors.New("after: must be more than 0")
-	}
-	return nil
-}
+// The common SDKs wait up to a minute for a reply, and up to half a minute before they retry.
+const (
+	usualCallTimeout = 60 * time.Second
+	usualCallBackOff = 35 * time.Second
+)
 
 func (c *callReturns) Start() Judge { return &callJudge{after: c.After, callers: map[int]*caller{}} }
 
@@ -42,6 +42,8 @@ type callJudge struct {
 	after    time.Duration
 	callers  map[int]*caller
 	returned int
+	// outage is when the last outage ends.
+	outage time.Duration
 	// safe is a time until which no call can be overdue.
 	safe time.Duration
 }
@@ -49,6 +51,9 @@ type callJudge struct {
 func (j *callJudge) Observe(e *wire.Event) {
 	if e.At > j.safe {
 		j.sweep(e.At)
+	}
+	if e.Action.Outage > 0 {
+		j.outage = max(j.outage, e.At+e.Action.Outage)
 	}
 	c := j.callers[e.Client]
 	if c == nil {
@@ -78,7 +83,7 @@ func (j *callJudge) sweep(now time.Duration) {
 	for _, f := range j.overdue(now) {
 		j.fail(f)
 	}
-	j.safe = now + j.after
+	j.safe = now + cmp.Or(j.after, usualCallTimeout)
 	for _, c := range j.callers {
 		for seq, call := range c.calls {
 			if deadline := j.deadline(c, call); now > deadline {
@@ -90,8 +95,13 @@ func (j *callJudge) sweep(now time.Duration) {
 	}
 }
 
+// patience is how long one of c's calls may go without an attempt.
+func (j *callJudge) patience(c *caller) time.Duration {
+	return cmp.Or(j.after, max(usualCallTimeout, c.timeout)+usualCallBackOff)
+}
+
 func (j *callJudge) deadline(c *caller, call *openCall) time.Duration {
-	return max(c.idleSince(call), call.started+call.wait) + j.after
+	return max(c.idleSince(call), call.started+call.wait, j.outage) + j.patience(c)
 }
 
 func (j *callJudge) overdue(now time.Duration) (findings []Finding) {
@@ -114,7 +124,7 @@ func (j *callJudge) hang(c *caller, call *openCall) Finding {
 	return Finding{
 		Cause: "call-hangs",
 		Summary: fmt.Sprintf("The call %s, made at %s, did not return, and the client made no new attempt for %s.",
-			call.name, units.Seconds(call.started), units.Seconds(j.after)),
+			call.name, units.Seconds(call.started), units.Seconds(j.patience(c))),
 		Events: evidence(call.seq, cmp.Or(call.last.seq, c.attempts[call.op].seq), c.fault),
 		Marks:  []Mark{{At: deadline, Text: call.name + " still open"}},
 		Advice: "Put a time limit on every wait for the broker, and fail the calls in flight when their link or connection ends.",
@@ -129,9 +139,14 @@ func (j *callJudge) Result(now time.Duration) Result {
 	return j.result(passed, "", j.overdue(now)...)
 }
 
+// Pending waits for each open call, but not for the next poll of a client that has
+// been given messages since the last fault.
 func (j *callJudge) Pending(since time.Duration) (last time.Duration) {
 	for _, c := range j.callers {
 		for _, call := range c.calls {
+			if call.op == wire.Poll && min(call.seq, c.delivery) > c.fault && since <= call.started+call.wait {
+				continue
+			}
 			if deadline := j.deadline(c, call); c.idleSince(call) <= since && deadline < wire.Forever/2 {
 				last = max(last, deadline)
 			}

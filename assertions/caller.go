@@ -1,7 +1,6 @@
 package assertions
 
 import (
-	"cmp"
 	"maps"
 	"time"
 
@@ -20,7 +19,10 @@ type caller struct {
 	// a delay, or the making of a connection.
 	excused time.Duration
 	waits   map[uint64]allowedWait
-	fault   uint64 // the last event that a fault fired on
+	// fault and delivery are the last event that a fault fired on, and the last delivery.
+	fault, delivery uint64
+	// timeout is the longest that the wire has said it may take to notice a dead peer.
+	timeout time.Duration
 }
 
 type sighting struct {
@@ -54,15 +56,10 @@ func newCaller() *caller {
 }
 
 func (c *caller) start(e *wire.Event) {
-	call := &openCall{seq: e.Seq, op: e.Op, name: cmp.Or(e.Native, e.Op.String()), started: e.At, wait: e.Wait}
-	if len(e.Items) > 0 {
-		if id := e.Items[0].Message; id != "" {
-			call.name += "(" + id + ")"
-		}
-		if e.Op == wire.Publish {
-			call.digest = e.Items[0].Digest
-			c.byDigest[call.digest] = call
-		}
+	call := &openCall{seq: e.Seq, op: e.Op, name: callName(e), started: e.At, wait: e.Wait}
+	if len(e.Items) > 0 && e.Op == wire.Publish {
+		call.digest = e.Items[0].Digest
+		c.byDigest[call.digest] = call
 	}
 	c.calls[e.Seq] = call
 }
@@ -81,10 +78,13 @@ func (c *caller) end(seq uint64) bool {
 // Once a call's message has been sent, sending new ones is no work on it.
 func (c *caller) idleSince(call *openCall) time.Duration {
 	since := max(call.started, c.excused)
-	if call.last.seq == 0 {
-		since = max(since, c.attempts[call.op].at)
-	} else {
-		since = max(since, call.last.at, c.resent)
+	switch {
+	case call.op == wire.Close || call.op == wire.Transact: // these finish what is in flight first
+		since = max(since, c.attempts[wire.Publish].at, c.attempts[wire.Settle].at, c.attempts[wire.Transact].at)
+	case call.last.seq == 0:
+		since = max(since, c.attempts[call.op].at, c.attempts[wire.Transact].at)
+	default:
+		since = max(since, call.last.at, c.resent, c.attempts[wire.Transact].at)
 	}
 	for _, w := range c.waits {
 		if w.op == wire.Other || w.op == call.op {
@@ -103,7 +103,13 @@ func (c *caller) observe(e *wire.Event) {
 		if e.Wait < wire.Forever {
 			c.excused = max(c.excused, e.At+e.Wait)
 		}
+	case wire.Signalled:
+		c.excused = max(c.excused, e.At+pauseOf(e))
 	case wire.Traffic:
+		c.timeout = max(c.timeout, e.Timeout)
+		if e.Op == wire.Deliver && e.Reaches() {
+			c.delivery = e.Seq
+		}
 		if len(e.Faults) > 0 && e.Action.Shift == 0 {
 			c.fault = e.Seq
 		}
@@ -130,7 +136,9 @@ func (c *caller) noteAttempt(e *wire.Event) {
 		c.excused = max(c.excused, e.At)
 		return
 	}
-	c.attempts[op] = now
+	if c.attempts[op] = now; e.Txn != "" && op != wire.Publish {
+		c.attempts[wire.Transact] = now
+	}
 	if op != wire.Publish {
 		return
 	}
@@ -145,7 +153,7 @@ func (c *caller) noteAttempt(e *wire.Event) {
 }
 
 func (c *caller) noteWaits(e *wire.Event) {
-	pause := max(e.Throttle, e.Action.Time)
+	pause := max(e.Throttle, e.Action.Time, pauseOf(e))
 	if pause > 0 {
 		c.excused = max(c.excused, e.At+pause)
 	}

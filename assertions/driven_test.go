@@ -53,7 +53,38 @@ func TestCallReturns(t *testing.T) {
 		{"but not once it has answered", send(
 			at(0, request(wire.Subscribe), callWaits(60*s)), at(1*s, reply(wire.Subscribe, 2)), end(12*s)), Fail, ""},
 		{"another client's work does not count", send(at(8*s, request(wire.Connect), byClient(1)), end(11*s)), Fail, ""},
+		{"an outage is not its silence", send(
+			at(0, request(wire.Poll), byClient(1), acted(wire.Action{Verb: wire.Disconnect, Outage: 20 * s})), end(29*s)), Pass, ""},
+		{"nor is a pause", send(paused(20*s), end(29*s)), Pass, ""},
+		{"a commit is work on what it commits", send(at(0, request(wire.Publish, m1)), at(8*s, commits), end(17*s)), Pass, ""},
 		{"a client that has exited is not waiting", send(at(1*s, happens(wire.Exited)), end(60*s)), Pass, ""},
+	})
+	heartbeats := at(0, request(wire.Publish, m1), func(e *wire.Event) { e.Timeout = 120 * s })
+	tell(t, &callReturns{}, []story{
+		{"a default timeout and back-off", send(end(90 * s)), Pass, ""},
+		{"longer than any default", send(end(96 * s)), Fail, "95.0s"},
+		{"a timeout that the wire states", send(heartbeats, end(150*s)), Pass, ""},
+		{"past that too", send(heartbeats, end(156*s)), Fail, ""},
+	})
+}
+
+func TestTheRunDoesNotWaitForTheNextPollOfAWorkingClient(t *testing.T) {
+	judge, _ := play(t, &callReturns{}, history{deliver(body("m1")), at(s, calls(wire.Poll), callWaits(30*s))})
+	if got := judge.(Waiter).Pending(2 * s); got != 0 {
+		t.Errorf("pending until %s", got)
+	}
+}
+
+func TestAShutdownMustFlush(t *testing.T) {
+	m1 := body("m1")
+	closes := func(code string, events ...wire.Event) history {
+		return slices.Concat(history{request(wire.Auth), calls(wire.Publish, m1), calls(wire.Close)}, events, history{returns(wire.Close, 3, code), happens(wire.Stopping)})
+	}
+	tell(t, &noFalseSuccess{}, []story{
+		{"leaves a publish behind", closes(""), Fail, "not-flushed"},
+		{"sends it", closes("", request(wire.Publish, m1)), Pass, ""},
+		{"fails it", closes("", returns(wire.Publish, 2, "failed", m1)), Pass, ""},
+		{"fails itself", closes("failed"), Pass, ""},
 	})
 }
 
@@ -104,10 +135,20 @@ func TestClaimsOfSuccess(t *testing.T) {
 		{"a refused settlement", history{
 			delivered, request(wire.Settle, locked), at(0, reply(wire.Settle, 2, locked), refused(wire.LockLost)), settled,
 		}, Pass, Fail},
+		{"a later delivery's delete does not undo it", history{
+			delivered, request(wire.Settle, locked), at(0, reply(wire.Settle, 2, locked), no), settled,
+			delivered, request(wire.Settle, locked), reply(wire.Settle, 7, locked),
+		}, Pass, Fail},
+		{"a commit that worked", history{send(inTxn), answer(1), commits, committed, sent}, Pass, Pass},
+		{"no commit", history{send(inTxn), answer(1), sent}, Fail, Pass},
+		{"a refused commit", history{send(inTxn), answer(1), commits, at(0, committed, no), sent}, Pass, Fail},
+		{"which the next commit does not undo", history{
+			send(inTxn), answer(1), commits, at(0, committed, no), sent, commits, committed,
+		}, Pass, Fail},
 		{"blind traffic", history{happens(wire.Blind), send(verb(wire.Drop)), sent}, Inconclusive, Inconclusive},
 	} {
 		// The call starts just before it first ends, which moves no event that a Ref names.
-		end := slices.IndexFunc(c.history, func(e wire.Event) bool { return e.Ref == latest })
+		end := slices.IndexFunc(c.history, func(e wire.Event) bool { return e.Kind == wire.Call && e.Ref == latest })
 		h := append(slices.Insert(c.history, end, calls(c.history[end].Op, m1)), happens(wire.Stopping))
 		tell(t, &noFalseSuccess{}, []story{{"no-false-success/" + c.name, h, c.lies, ""}})
 		tell(t, &noHiddenFailure{}, []story{{"no-hidden-failure/" + c.name, h, c.hides, ""}})

@@ -25,33 +25,35 @@ const (
 )
 
 // honoursThrottle requires that the client waits out a throttle: on the whole
-// connection for a log, and elsewhere before it repeats the operation.
+// connection where replies are ordered, and elsewhere before it repeats the operation.
+// It follows the throttle in force on each, and fails at the first early request
+// that can't have crossed the reply.
 type honoursThrottle struct {
 	Tolerance time.Duration `yaml:"tolerance" doc:"How early a request may be, for coarse timers. A throttle no longer than this is not judged."`
 }
 
 // Start returns a judge that has seen nothing yet.
 func (a *honoursThrottle) Start() Judge {
-	return &throttleJudge{tolerance: a.Tolerance, lanes: map[throttleLane]*backOff{}, injected: map[uint64]time.Duration{}}
+	return &throttleJudge{tolerance: a.Tolerance, backOffs: map[throttleScope]*backOff{}, injected: map[uint64]time.Duration{}}
 }
 
 type throttleJudge struct {
 	ledger
 	tolerance time.Duration
-	lanes     map[throttleLane]*backOff
+	backOffs  map[throttleScope]*backOff
 	injected  map[uint64]time.Duration // the throttles put in place of requests, until their replies
 	honoured  int
 	crossed   bool
 }
 
-// throttleLane is the requests that one throttle covers.
-type throttleLane struct {
+// throttleScope is the requests that one throttle covers.
+type throttleScope struct {
 	conn                  uint64
 	client                int
 	proxy, entity, native string
 }
 
-// backOff is the throttle in force on a lane.
+// backOff is the throttle in force on a scope.
 type backOff struct {
 	seq         uint64
 	from, until time.Duration // from is when the client can first know of it
@@ -63,11 +65,11 @@ type backOff struct {
 	earlyInARow int // and within those before it
 }
 
-func laneOf(e *wire.Event) throttleLane {
-	if e.Log {
-		return throttleLane{conn: e.Conn}
+func scopeOf(e *wire.Event) throttleScope {
+	if e.Ordered {
+		return throttleScope{conn: e.Conn}
 	}
-	return throttleLane{client: e.Client, proxy: e.Proxy, entity: e.Entity, native: e.Native}
+	return throttleScope{client: e.Client, proxy: e.Proxy, entity: e.Entity, native: e.Native}
 }
 
 func (j *throttleJudge) Observe(e *wire.Event) {
@@ -78,7 +80,7 @@ func (j *throttleJudge) Observe(e *wire.Event) {
 		j.postpone(e)
 	case e.Kind != wire.Traffic:
 	case e.Op == wire.Close && e.Scope == wire.ScopeConnection:
-		delete(j.lanes, throttleLane{conn: e.Conn})
+		delete(j.backOffs, throttleScope{conn: e.Conn})
 	case e.Side == wire.Request:
 		j.request(e)
 	default:
@@ -88,10 +90,10 @@ func (j *throttleJudge) Observe(e *wire.Event) {
 
 // postpone notes that a throttle reaches the client later than it was observed.
 func (j *throttleJudge) postpone(e *wire.Event) {
-	for lane, b := range j.lanes {
+	for scope, b := range j.backOffs {
 		if e.Kind == wire.Released && e.Ref == b.seq {
 			b.kept, b.from, b.until = false, e.At, e.At+b.length
-		} else if e.Kind == wire.Stalled && lane.conn == e.Conn {
+		} else if e.Kind == wire.Stalled && scope.conn == e.Conn {
 			b.from = max(b.from, e.At+e.Wait)
 		}
 	}
@@ -106,34 +108,34 @@ func (j *throttleJudge) reply(e *wire.Event) {
 	if length <= j.tolerance || !e.Binding || !e.Reaches() {
 		return
 	}
-	lane := laneOf(e)
-	last := j.lanes[lane]
-	if last != nil && e.At < last.until || !j.room(len(j.lanes), "throttles") {
+	scope := scopeOf(e)
+	last := j.backOffs[scope]
+	if last != nil && e.At < last.until || !j.room(len(j.backOffs), "throttles") {
 		return // a client that is waiting already need not start again
 	}
 	b := &backOff{seq: e.Seq, from: e.At, until: e.At + length, length: length, kept: e.Action.Kept()}
-	if e.Op == wire.Poll || !e.Log && e.Refused() {
+	if e.Op == wire.Poll || !e.Ordered && e.Refused() {
 		b.awaited = e.Native
 	}
 	if last != nil {
 		b.earlyInARow = last.earlyInARow
 	}
-	j.lanes[lane] = b
+	j.backOffs[scope] = b
 }
 
 func (j *throttleJudge) request(e *wire.Event) {
 	if e.Action.Verb == wire.Throttle && j.room(len(j.injected), "throttles") {
 		j.injected[e.Seq] = e.Action.Time
 	}
-	lane := laneOf(e)
-	b := j.lanes[lane]
+	scope := scopeOf(e)
+	b := j.backOffs[scope]
 	switch {
 	case b == nil || b.kept || e.At < b.from:
 	case e.At >= b.until-j.tolerance:
 		if b.early == 0 {
 			j.honoured++
 		}
-		delete(j.lanes, lane)
+		delete(j.backOffs, scope)
 	case b.provesIgnored(e):
 		j.fail(Finding{
 			Summary: fmt.Sprintf("The client sent %s %s into a throttle of %s.", e.Native, units.Seconds(e.At-b.from), units.Seconds(b.length)),
@@ -142,7 +144,7 @@ func (j *throttleJudge) request(e *wire.Event) {
 			Marks:   []Mark{{b.until, "throttle over"}},
 			Advice:  "Wait for the time that the broker names. Until then it will refuse the request, or leave it unread.",
 		})
-		delete(j.lanes, lane)
+		delete(j.backOffs, scope)
 	default:
 		j.crossed = true
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 func TestHonoursThrottle(t *testing.T) {
-	logged := func(e *wire.Event) { e.Log, e.Native = true, e.Op.String() }
+	logged := func(e *wire.Event) { e.Ordered, e.Native = true, e.Op.String() }
 	binding := func(e *wire.Event) { e.Binding = true }
 	sends := func(t time.Duration, op wire.Op, tweaks ...tweak) wire.Event {
 		return at(t, request(op), append(tweaks, logged)...)

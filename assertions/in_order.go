@@ -20,86 +20,131 @@ func init() {
 
 // publishOrder requires that messages are stored in the order of a driver's calls, or
 // else of their first sending. A second copy counts, since a reader can't tell it
-// from news: a, b, a leaves the older value last.
+// from news: a, b, a leaves the older value last. It compares each attempt as it is
+// acknowledged, and all of them again once the audit has placed the unanswered ones.
 type publishOrder struct {
 	IgnoreRepeats bool `yaml:"ignore_repeats" doc:"Judge only the first copy of each message, for readers that skip repeats."`
 }
 
 // Start returns a judge that has seen nothing yet.
 func (a *publishOrder) Start() Judge {
-	j := &orderJudge{publishOrder: *a, suspects: suspects{outbox: newOutbox()}, latest: map[orderedStream]*posting{}}
-	j.onStored = j.compare
+	j := &orderJudge{publishOrder: *a, heldFindings: heldFindings{outbox: newOutbox()}, latest: map[orderedStream]*attempt{}}
+	j.onStored = func(a *attempt) {
+		if !j.stopped {
+			j.compare(a)
+		}
+	}
 	return j
 }
 
 type orderJudge struct {
 	publishOrder
-	suspects
-	latest map[orderedStream]*posting // of the stored messages, the last to be published
+	heldFindings
+	latest map[orderedStream]*attempt // of the stored messages, the last to be published
 }
 
 // orderedStream is the messages whose order must be kept.
 type orderedStream struct {
-	client                   int
-	proxy, entity, partition string
-	oneWay                   bool // these have no offsets
+	destination
+	client, restarts int
+	partition        string
+	unplaced         bool // these have no offsets
 }
 
-func (j *orderJudge) compare(p *posting) {
-	l := p.letter
-	if slices.ContainsFunc(l.postings, func(q *posting) bool { return q != p && q.fate == fateStored && j.standsFor(q, p) }) {
+func (j *orderJudge) Observe(e *wire.Event) {
+	j.observe(e)
+	if e.Kind == wire.Stopping {
+		j.compareAll()
+	}
+	j.decide(e)
+}
+
+// compareAll goes through what is stored, in the broker's order. Where the broker
+// can't be read back, the arrival of a publish that it never answers stands for its place.
+func (j *orderJudge) compareAll() {
+	var stored []*attempt
+	for _, m := range j.messages {
+		for _, a := range m.attempts {
+			if o := a.outcome(); o == outcomeStored || o == outcomeUnknown && a.oneWay && a.txn == nil && a.arrival != 0 {
+				stored = append(stored, a)
+			}
+		}
+	}
+	slices.SortStableFunc(stored, comparePlaces)
+	clear(j.latest)
+	for _, a := range stored {
+		j.compare(a)
+	}
+}
+
+func comparePlaces(a, b *attempt) int {
+	return cmp.Or(cmp.Compare(a.offset, b.offset), cmp.Compare(a.arrival, b.arrival), cmp.Compare(a.index, b.index))
+}
+
+func (j *orderJudge) compare(a *attempt) {
+	m := a.message
+	if slices.ContainsFunc(m.attempts, func(b *attempt) bool {
+		return b.outcome() == outcomeStored && comparePlaces(b, a) < 0 && j.standsFor(b, a)
+	}) {
 		return
 	}
-	stream := orderedStream{l.client, l.proxy, l.entity, p.partition, p.oneWay}
+	stream := orderedStream{m.destination, m.client, a.restarts, a.partition, a.log && a.oneWay && !a.audited}
 	latest := j.latest[stream]
 	switch {
 	case latest == nil:
 		if j.room(len(j.latest), "partitions") {
-			j.latest[stream] = p
+			j.latest[stream] = a
 		}
-	case l == latest.letter:
-		j.latest[stream] = p
-	case j.publishedBefore(l, latest.letter):
-		j.check(p, latest)
+	case m == latest.message:
+		j.latest[stream] = a
+	case j.publishedBefore(a, latest):
+		j.check(a, latest)
 	default:
-		j.check(latest, p)
-		j.latest[stream] = p
+		j.check(latest, a)
+		j.latest[stream] = a
 	}
 }
 
-// standsFor reports whether p has no place of its own in the order if q is stored.
-func (j *orderJudge) standsFor(q, p *posting) bool {
-	return j.IgnoreRepeats || q.sameTo(p) && q.offset == p.offset
-}
+// standsFor reports whether a has no place of its own in the order if b is stored.
+func (j *orderJudge) standsFor(b, a *attempt) bool { return j.IgnoreRepeats || b.sameCopy(a) }
 
-func (j *orderJudge) publishedBefore(a, b *letter) bool {
-	if x, y := j.accounts[a.accountKey], j.accounts[b.accountKey]; x != nil && y != nil && x.start != y.start {
+func (j *orderJudge) publishedBefore(a, b *attempt) bool {
+	if x, y := j.callFor(a.message), j.callFor(b.message); x != nil && y != nil && x.start != y.start && !x.failed && !y.failed {
 		return x.start < y.start
 	}
-	p, q := a.postings[0], b.postings[0]
-	return cmp.Or(cmp.Compare(p.seq, q.seq), cmp.Compare(p.index, q.index)) < 0
+	a, b = a.firstTry(), b.firstTry()
+	return cmp.Or(cmp.Compare(a.seq, b.seq), cmp.Compare(a.index, b.index)) < 0
+}
+
+// firstTry returns the attempt that a repeats. After an abort or a restart the client begins afresh.
+func (a *attempt) firstTry() *attempt {
+	i := slices.IndexFunc(a.message.attempts, func(b *attempt) bool { return b.txn == a.txn && b.restarts == a.restarts })
+	if i < 0 {
+		return a
+	}
+	return a.message.attempts[i]
 }
 
 // check requires that a message is stored before one that was published later.
-func (j *orderJudge) check(earlier, later *posting) {
-	if cmp.Or(cmp.Compare(earlier.offset, later.offset), cmp.Compare(earlier.arrival, later.arrival), cmp.Compare(earlier.index, later.index)) <= 0 {
+func (j *orderJudge) check(earlier, later *attempt) {
+	if comparePlaces(earlier, later) <= 0 {
 		return
 	}
-	summary := fmt.Sprintf("The broker stored %s after %s, which was published later.", j.name(earlier.letter), j.name(later.letter))
-	switch unknown := earlier.letter.first(fateUnknown); {
-	case earlier.provisional || later.provisional:
-		j.unsure("%s %s", summary, inTransaction)
-	case unknown != nil && j.standsFor(unknown, earlier) && unknown.arrival < later.arrival:
-		j.unsure("%s An earlier sending got no answer, so the wire alone can't tell which came first.", summary)
-	default:
-		first := earlier.letter.postings[0]
-		j.suspect(earlier.letter, Finding{
-			Summary: summary,
-			Cause:   "reordered",
-			Events:  evidence(first.seq, first.reply, later.seq, later.reply, earlier.seq, earlier.reply),
-			Advice:  "Send nothing newer until a publish is acknowledged or has been retried, or turn on idempotent publishing.",
-		})
+	summary := fmt.Sprintf("The broker stored %s after %s, which was published later.", j.describe(earlier.message), j.describe(later.message))
+	if unknown := earlier.message.first(outcomeUnknown); unknown != nil && unknown != earlier && unknown.arrival < later.arrival &&
+		(j.IgnoreRepeats || !earlier.log && unknown.sameTo(earlier)) {
+		if j.stopped {
+			j.unsure("%s An earlier sending got no answer, so the wire alone can't tell which came first.", summary)
+		}
+		return
 	}
+	first := earlier.firstTry()
+	j.hold(earlier.message, Finding{
+		Summary: summary,
+		Cause:   "reordered",
+		Events:  evidence(first.seq, first.reply, later.seq, later.reply, earlier.seq, earlier.reply),
+		Advice:  "Send nothing newer until a publish is acknowledged or has been retried, or turn on idempotent publishing.",
+	})
 }
 
 func (j *orderJudge) Result(time.Duration) Result {

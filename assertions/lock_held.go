@@ -1,6 +1,7 @@
 package assertions
 
 import (
+	"container/heap"
 	"fmt"
 	"time"
 
@@ -14,7 +15,8 @@ const leastNotice = time.Second
 // heldLock is a lock in a client's hands.
 type heldLock struct {
 	label    string
-	client   int
+	holder   *lockHolder
+	index    int // in its holder's heap, and -1 once it is no longer held
 	link     linkID
 	names    []lockName // the last is the valid one
 	standing bool       // it outlasts settlements: a lease or a session's lock
@@ -29,31 +31,45 @@ type heldLock struct {
 	renewing int // renewals on their way to the broker and back
 	kept     int // its events that faults are keeping back
 	// Since the last extension that reached the client: how long faults have held
-	// the client up, and the renewals that failed through no fault of its own.
-	allowance  time.Duration
-	stalledTo  time.Duration
-	strikes    int
-	lastStrike uint64
+	// up this lock alone, and the renewals that failed through no fault of the client's.
+	delayed, delayedTo time.Duration
+	stalledBefore      time.Duration // how much of its holder's stalls was over by then
+	failedRenewals     int
+	lastFailed         uint64
 }
 
-func newHeldLock(e *wire.Event, item *wire.Item, name lockName) *heldLock {
+func newHeldLock(e *wire.Event, item *wire.Item, name lockName, holder *lockHolder) *heldLock {
 	return &heldLock{
-		label: e.Label(item), client: e.Client, link: linkOf(e), names: []lockName{name}, standing: e.Op != wire.Deliver, fixed: item.Fixed,
+		label: e.Label(item), holder: holder, stalledBefore: holder.stalledBy(e.At), link: linkOf(e), names: []lockName{name}, standing: e.Op != wire.Deliver, fixed: item.Fixed,
 		grant: e.Seq, extendedAt: e.At, until: item.Until, slack: item.Slack, shift: e.Action.Shift,
 	}
 }
 
+func (l *heldLock) held() bool { return l.index >= 0 }
+
+// allowance is how much of the lock's time faults have used up.
+func (l *heldLock) allowance() time.Duration {
+	return min(l.delayed, wire.Forever) + l.holder.stalled - l.stalledBefore
+}
+
 // deadline is when a lapse is both certain and the client's own.
-func (l *heldLock) deadline() time.Duration { return l.until + l.slack + l.allowance }
+func (l *heldLock) deadline() time.Duration { return l.until + l.slack + l.allowance() }
 
 // hindered reports whether a fault has used up some of the lock's time.
-func (l *heldLock) hindered() bool { return l.allowance > 0 || l.kept > 0 }
+func (l *heldLock) hindered() bool { return l.allowance() > 0 || l.kept > 0 }
 
-// stall allows for the wait that e imposes. Waits that overlap count once.
-func (l *heldLock) stall(e *wire.Event) {
-	end := min(e.At+imposedWait(e), wire.Forever)
-	l.allowance += max(0, end-max(e.At, l.stalledTo))
-	l.stalledTo = max(l.stalledTo, end)
+// delay allows for a wait that concerns this lock alone. Waits that overlap count once.
+func (l *heldLock) delay(from, to time.Duration) {
+	l.delayed += max(0, to-max(from, l.delayedTo))
+	l.delayedTo = max(l.delayedTo, to)
+	l.reschedule()
+}
+
+// reschedule must follow any change to the deadline of this lock alone.
+func (l *heldLock) reschedule() {
+	if l.held() {
+		heap.Fix(&l.holder.locks, l.index)
+	}
 }
 
 func (l *heldLock) extend(e *wire.Event, item *wire.Item) {
@@ -64,18 +80,20 @@ func (l *heldLock) extend(e *wire.Event, item *wire.Item) {
 	}
 	l.extension, l.extendedAt = e.Seq, e.At
 	if e.Reaches() {
-		l.shift, l.allowance, l.strikes, l.lastStrike = e.Action.Shift, max(0, l.stalledTo-e.At), 0, 0
+		l.shift, l.failedRenewals, l.lastFailed = e.Action.Shift, 0, 0
+		l.delayed, l.stalledBefore = max(0, l.delayedTo-e.At), l.holder.stalledBy(e.At)
 	}
+	l.reschedule()
 }
 
-// strike counts a renewal that failed, and reports whether the client can no
+// renewalFailed counts a renewal that failed, and reports whether the client can no
 // longer be asked to save the lock: it has tried again already, a retry is sure
 // to fail too, there is no time for one, or it was told that all is well.
-func (l *heldLock) strike(e *wire.Event) bool {
-	l.strikes++
-	l.lastStrike = e.Seq
-	l.stall(e)
-	return l.strikes > 1 || e.Action.Verb == wire.Fake || e.At+leastNotice > l.until ||
+func (l *heldLock) renewalFailed(e *wire.Event) bool {
+	l.failedRenewals++
+	l.lastFailed = e.Seq
+	l.delay(e.At, min(e.At+imposedWait(e), wire.Forever))
+	return l.failedRenewals > 1 || e.Action.Verb == wire.Fake || e.At+leastNotice > l.until ||
 		e.Action.Relentless >= l.until && e.Side == wire.Request
 }
 
@@ -83,7 +101,7 @@ func (l *heldLock) strike(e *wire.Event) bool {
 func (l *heldLock) lapse(proof ...uint64) Finding {
 	f := Finding{
 		Summary: fmt.Sprintf("The lock on %s lapsed at %s.", l.label, units.Seconds(l.until)),
-		Events:  evidence(append(proof, l.grant, l.extension, l.lastStrike)...),
+		Events:  evidence(append(proof, l.grant, l.extension, l.lastFailed)...),
 		Marks:   []Mark{{l.until, "lock lapsed"}},
 	}
 	var why string
@@ -91,7 +109,7 @@ func (l *heldLock) lapse(proof ...uint64) Finding {
 	case l.shift != 0:
 		f.Cause, why = "skewed-clock", fmt.Sprintf("The client had been shown %s.", units.Seconds(l.until+l.shift))
 		f.Advice = "Renew by elapsed time, not by comparing locked-until with the local clock."
-	case l.strikes > 0:
+	case l.failedRenewals > 0:
 		f.Cause, why = "renewal-given-up", "One renewal failed, and the client did not try again in time."
 		f.Advice = "Give each renewal a timeout well under the lock's length, and try again until the lock is gone."
 	case l.fixed:

@@ -2,7 +2,9 @@ package assertions
 
 import (
 	"cmp"
+	"container/heap"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,27 +15,66 @@ import (
 func init() {
 	Register(Type{
 		Name:    "lock-renewal",
-		Summary: "Fails when a lock, lease or visibility timeout lapses while the client still holds the work, or its renewal or settlement is refused for that.",
+		Summary: "Fails when a lock, lease or visibility timeout lapses while the client still holds the work, when its renewal or settlement is refused for that, or when it keeps renewing what it has settled.",
 		Needs:   wire.Locks,
 		New:     func() Assertion { return &lockRenewal{} },
 	})
 }
 
+// lockRenewal requires that a client keeps the locks that it still wants, and only
+// those. It follows each lock from its grant until the client settles or releases it,
+// or its link closes. A lapse fails when the client shows that it still wanted the
+// lock, by using it late, or at the deadline if it has declared that it settles all.
+// Time that a fault takes from the client is added to the deadline, and a lock that
+// a fault has put beyond saving is not judged.
 type lockRenewal struct{}
 
 func (*lockRenewal) Start() Judge {
-	return &lockJudge{names: map[lockName]*heldLock{}, held: map[*heldLock]bool{}, uses: map[uint64][]lockUse{}, kept: map[uint64]keptBack{}}
+	return &lockJudge{names: map[lockName]*heldLock{}, holders: map[int]*lockHolder{}, conns: map[uint64]*lockConn{}, leases: map[string]lockSet{}}
 }
 
 type lockJudge struct {
 	ledger
 	names      map[lockName]*heldLock
-	held       map[*heldLock]bool
-	uses       map[uint64][]lockUse // by the request that awaits a reply
-	kept       map[uint64]keptBack
+	holders    map[int]*lockHolder // by client
+	conns      map[uint64]*lockConn
+	leases     map[string]lockSet // the standing locks, by label
+	settled    settledLocks
 	settlesAll bool
 
-	granted, upheld, letLapse int
+	held, granted, upheld, letLapse int
+}
+
+// lockConn is what ends with a connection.
+type lockConn struct {
+	links  map[linkID]lockSet
+	uses   map[uint64][]lockUse // by the request that awaits a reply
+	kept   map[uint64]keptBack
+	closed bool
+}
+
+type lockSet map[*heldLock]bool
+
+func (s lockSet) sorted() []*heldLock { return byGrant(slices.Collect(maps.Keys(s))) }
+
+func byGrant(locks []*heldLock) []*heldLock {
+	slices.SortFunc(locks, func(a, b *heldLock) int {
+		return cmp.Or(cmp.Compare(a.grant, b.grant), cmp.Compare(a.label, b.label))
+	})
+	return locks
+}
+
+func addLock[K comparable](sets map[K]lockSet, key K, l *heldLock) {
+	if sets[key] == nil {
+		sets[key] = lockSet{}
+	}
+	sets[key][l] = true
+}
+
+func removeLock[K comparable](sets map[K]lockSet, key K, l *heldLock) {
+	if delete(sets[key], l); len(sets[key]) == 0 {
+		delete(sets, key)
+	}
 }
 
 type lockName struct {
@@ -45,7 +86,8 @@ type lockName struct {
 type lockUse struct {
 	lock *heldLock
 	name string
-	conn uint64
+	// settles says that its success ends the lock for good.
+	settles bool
 	// renewing says that it is a renewal which has gone on to the broker.
 	renewing bool
 	// blameless says that a refusal would not be the client's doing.
@@ -55,8 +97,8 @@ type lockUse struct {
 	finding  int // the number, from 1, of the finding that it brought
 }
 
-// land notes that the request is no longer on its way.
-func (u lockUse) land() {
+// finish notes that the request is no longer on its way.
+func (u lockUse) finish() {
 	if u.renewing {
 		u.lock.renewing--
 	}
@@ -65,7 +107,6 @@ func (u lockUse) land() {
 // keptBack is an event that a fault delays, and the locks that wait on it.
 type keptBack struct {
 	since time.Duration
-	conn  uint64
 	grant bool
 	locks []*heldLock
 }
@@ -77,15 +118,35 @@ func (j *lockJudge) Observe(e *wire.Event) {
 	case wire.Released:
 		j.released(e)
 	case wire.Stalled:
-		j.each(e, func(l *heldLock) { l.stall(e) })
+		j.stall(j.holder(e), e.At, e.Wait)
+	case wire.Signalled:
+		j.pause(e)
 	case wire.Exited:
-		j.each(e, func(l *heldLock) { j.end(l, e.At) })
+		h := j.holder(e)
+		h.deadConn = h.lastConn
+		j.endAll(slices.Clone(h.locks), e.At)
 	case wire.Declared:
 		j.settlesAll = j.settlesAll || declares(e, wire.SettlesAll)
 	}
 }
 
+func (j *lockJudge) holder(e *wire.Event) *lockHolder {
+	if j.holders[e.Client] == nil {
+		j.holders[e.Client] = &lockHolder{}
+	}
+	return j.holders[e.Client]
+}
+
+func (j *lockJudge) conn(e *wire.Event) *lockConn {
+	if j.conns[e.Conn] == nil {
+		j.conns[e.Conn] = &lockConn{links: map[linkID]lockSet{}, uses: map[uint64][]lockUse{}, kept: map[uint64]keptBack{}}
+	}
+	return j.conns[e.Conn]
+}
+
 func (j *lockJudge) traffic(e *wire.Event) {
+	h := j.holder(e)
+	h.lastConn = max(h.lastConn, e.Conn)
 	switch {
 	case e.Op == wire.Close:
 	case e.Side == wire.Request:
@@ -96,68 +157,109 @@ func (j *lockJudge) traffic(e *wire.Event) {
 		j.reply(e)
 	}
 	if e.Action.Verb == wire.Block {
-		j.each(e, func(l *heldLock) { l.stall(e) })
+		j.stall(h, e.At, imposedWait(e))
+	}
+	j.pause(e)
+	if e.Action.Outage > 0 {
+		j.outage(e)
 	}
 	if end := closing(e); end != nil {
 		j.closed(end)
 	}
 }
 
-// each visits the locks that e's client still holds, in the order of their grants.
-func (j *lockJudge) each(e *wire.Event, visit func(*heldLock)) {
-	for _, l := range j.sorted(func(l *heldLock) bool { return l.client == e.Client }) {
-		if !j.expired(l, e.At) {
-			visit(l)
+// stall holds a whole client up. That does not save a lock that has lapsed already.
+func (j *lockJudge) stall(h *lockHolder, at, wait time.Duration) {
+	if j.settlesAll {
+		for _, l := range byGrant(h.overdue(at)) {
+			j.expired(l, at)
+		}
+	}
+	h.stall(at, wait)
+}
+
+// pause excuses the locks that end before a stopped process can renew them.
+func (j *lockJudge) pause(e *wire.Event) {
+	if pauseOf(e) == 0 {
+		return
+	}
+	h := j.holder(e)
+	h.pausedTo = e.At + pauseOf(e)
+	j.stall(h, e.At, pauseOf(e))
+	for _, l := range slices.Clone(h.locks) {
+		if l.until < h.pausedTo+leastNotice {
+			j.excuse(l)
 		}
 	}
 }
 
-func (j *lockJudge) sorted(wanted func(*heldLock) bool) []*heldLock {
-	var locks []*heldLock
-	for l := range j.held {
-		if wanted(l) {
-			locks = append(locks, l)
+// outage excuses every lock at the broker, since nothing says how soon a client must be back.
+func (j *lockJudge) outage(e *wire.Event) {
+	for _, l := range j.all() {
+		if l.names[0].proxy == e.Proxy && !j.expired(l, e.At) {
+			j.excuse(l)
 		}
 	}
-	slices.SortFunc(locks, func(a, b *heldLock) int {
-		return cmp.Or(cmp.Compare(a.grant, b.grant), cmp.Compare(a.label, b.label))
-	})
-	return locks
+}
+
+func (j *lockJudge) all() (locks []*heldLock) {
+	for _, h := range j.holders {
+		locks = append(locks, h.locks...)
+	}
+	return byGrant(locks)
 }
 
 func (j *lockJudge) grant(e *wire.Event, item *wire.Item) {
-	name := lockName{e.Client, e.Proxy, item.Lock}
+	name, h := lockName{e.Client, e.Proxy, item.Lock}, j.holder(e)
+	j.settled.forget(name)
 	if old := j.names[name]; old != nil && !j.expired(old, e.At) {
 		if e.Op == wire.Deliver && e.At <= old.until {
 			return // the same delivery again
 		}
 		j.end(old, e.At)
 	}
-	if !j.room(len(j.held), "locks") {
+	unseen := e.Conn <= h.deadConn || e.At < h.pausedTo && item.Until < h.pausedTo+leastNotice
+	if unseen || !j.room(j.held, "locks") {
 		return
 	}
-	l := newHeldLock(e, item, name)
-	j.names[name], j.held[l] = l, true
+	l := newHeldLock(e, item, name, h)
+	heap.Push(&h.locks, l)
+	j.names[name] = l
+	if l.link.name != "" {
+		addLock(j.conn(e).links, l.link, l)
+	}
+	if l.standing {
+		addLock(j.leases, l.label, l)
+	}
+	j.held++
 	j.granted++
 	j.keepBack(e, l, true)
 }
 
 func (j *lockJudge) keepBack(e *wire.Event, l *heldLock, grant bool) {
 	if e.Action.Kept() {
+		kept := j.conn(e).kept
 		l.kept++
-		j.kept[e.Seq] = keptBack{e.At, e.Conn, grant, append(j.kept[e.Seq].locks, l)}
+		kept[e.Seq] = keptBack{e.At, grant, append(kept[e.Seq].locks, l)}
 	}
 }
 
 func (j *lockJudge) released(e *wire.Event) {
-	kept := j.kept[e.Ref]
-	delete(j.kept, e.Ref)
+	c := j.conns[e.Conn]
+	if c == nil {
+		return
+	}
+	kept := c.kept[e.Ref]
+	delete(c.kept, e.Ref)
 	for _, l := range kept.locks {
 		l.kept--
-		l.allowance += e.At - kept.since
-		if e.At+leastNotice > l.until {
+		l.delayed += e.At - kept.since
+		if l.reschedule(); e.At+leastNotice > l.until {
 			j.excuse(l)
 		}
+	}
+	if c.closed && len(c.kept) == 0 {
+		delete(j.conns, e.Conn)
 	}
 }
 
@@ -168,29 +270,44 @@ func (j *lockJudge) closed(e *wire.Event) {
 			j.lose(l, l.lapse(e.Seq))
 		}
 	}
-	for _, l := range j.sorted(func(l *heldLock) bool { return l.link.closedBy(e) && e.Scope != wire.ScopeConsumer }) {
-		if !j.expired(l, e.At) {
-			j.end(l, e.At)
+	c := j.conns[e.Conn]
+	if c == nil || e.Scope == wire.ScopeConsumer {
+		return
+	}
+	var ended []*heldLock
+	for link, locks := range c.links {
+		if link.closedBy(e) {
+			ended = slices.AppendSeq(ended, maps.Keys(locks))
 		}
 	}
+	j.endAll(ended, e.At)
 	if e.Scope == wire.ScopeConnection {
-		j.hungUp(e.Conn)
+		if j.hungUp(c); len(c.kept) == 0 {
+			delete(j.conns, e.Conn)
+		}
+	}
+}
+
+func (j *lockJudge) endAll(locks []*heldLock, now time.Duration) {
+	for _, l := range byGrant(locks) {
+		if !j.expired(l, now) {
+			j.end(l, now)
+		}
 	}
 }
 
 // hungUp is for a connection whose replies will never come.
-func (j *lockJudge) hungUp(conn uint64) {
-	for seq, uses := range j.uses {
-		if uses[0].conn == conn {
-			delete(j.uses, seq)
-			for _, use := range uses {
-				use.land()
-			}
+func (j *lockJudge) hungUp(c *lockConn) {
+	c.closed = true
+	for _, uses := range c.uses {
+		for _, use := range uses {
+			use.finish()
 		}
 	}
-	for seq, kept := range j.kept {
-		if kept.grant && kept.conn == conn {
-			delete(j.kept, seq)
+	clear(c.uses)
+	for seq, kept := range c.kept {
+		if kept.grant {
+			delete(c.kept, seq)
 			for _, l := range kept.locks {
 				j.forget(l) // it never arrived
 			}
@@ -200,10 +317,10 @@ func (j *lockJudge) hungUp(conn uint64) {
 
 // expired fails a lock that has lapsed in the hands of a client that settles all it receives.
 func (j *lockJudge) expired(l *heldLock, now time.Duration) bool {
-	if j.held[l] && j.overdue(l, now) {
+	if l.held() && j.overdue(l, now) {
 		j.lose(l, l.lapse())
 	}
-	return !j.held[l]
+	return !l.held()
 }
 
 func (j *lockJudge) overdue(l *heldLock, now time.Duration) bool {
@@ -228,14 +345,22 @@ func (j *lockJudge) end(l *heldLock, now time.Duration) {
 
 // excuse is for a lock that a fault has put beyond saving.
 func (j *lockJudge) excuse(l *heldLock) {
-	if j.held[l] && l.tested {
+	if l.held() && l.tested {
 		j.upheld++
 	}
 	j.forget(l)
 }
 
 func (j *lockJudge) forget(l *heldLock) {
-	delete(j.held, l)
+	if !l.held() {
+		return
+	}
+	j.held--
+	heap.Remove(&l.holder.locks, l.index)
+	if c := j.conns[l.link.conn]; c != nil {
+		removeLock(c.links, l.link, l)
+	}
+	removeLock(j.leases, l.label, l)
 	for _, name := range l.names {
 		if j.names[name] == l {
 			delete(j.names, name)
@@ -243,28 +368,36 @@ func (j *lockJudge) forget(l *heldLock) {
 	}
 }
 
+// Pending waits for the locks in hand, until each is renewed, settled or overdue.
 func (j *lockJudge) Pending(since time.Duration) (last time.Duration) {
-	for l := range j.held {
-		if j.settlesAll && !l.standing && l.extendedAt <= since && l.deadline() < wire.Forever {
-			last = max(last, l.deadline())
+	for _, h := range j.holders {
+		for _, l := range h.locks {
+			if j.settlesAll && !l.standing && l.extendedAt <= since && l.deadline() < wire.Forever {
+				last = max(last, l.deadline())
+			}
 		}
 	}
 	return last
 }
 
 func (j *lockJudge) Result(now time.Duration) Result {
-	var lapsed []Finding
-	overdue := j.sorted(func(l *heldLock) bool { return j.overdue(l, now) })
-	for _, l := range overdue[:min(len(overdue), maxFindings)] {
-		lapsed = append(lapsed, l.lapse())
-	}
+	var overdue []*heldLock
 	upheld, letLapse := j.upheld, j.letLapse
-	for l := range j.held {
-		if now > l.deadline() {
-			letLapse++
-		} else if l.tested {
-			upheld++
+	for _, h := range j.holders {
+		for _, l := range h.locks {
+			if j.overdue(l, now) {
+				overdue = append(overdue, l)
+			}
+			if now > l.deadline() {
+				letLapse++
+			} else if l.tested {
+				upheld++
+			}
 		}
+	}
+	var lapsed []Finding
+	for _, l := range byGrant(overdue)[:min(len(overdue), maxFindings)] {
+		lapsed = append(lapsed, l.lapse())
 	}
 	return j.result(when(upheld > 0, fmt.Sprintf("%s judged, and none was lost.", units.Count(upheld, "lock"))), j.whyEmpty(letLapse), lapsed...)
 }

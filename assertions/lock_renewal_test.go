@@ -104,6 +104,28 @@ func TestLockRenewal(t *testing.T) {
 		{"the broker ends the channel for it", history{
 			at(0, deliver(wire.Item{Lock: "a", Until: 15 * s, Slack: 5 * s, Fixed: true}), onLink), at(16*s, closes(0, reply(wire.Close, 0, lock)), refused(wire.LockLost)),
 		}, Fail, "held-too-long"},
+		{"a pause that outlasts the lock", history{declared(wire.SettlesAll), delivery, at(s, paused(20*s)), settle(22 * s), at(22*s, reply(wire.Settle, 4, lock), refused(wire.LockLost))}, Inconclusive, ""},
+		{"a delivery during such a pause", history{declared(wire.SettlesAll), paused(20 * s), delivery, settle(50 * s)}, Inconclusive, ""},
+		{"a short pause excuses no more than itself", history{delivery, at(s, paused(2*s)), settle(20 * s)}, Fail, "lapsed"},
+		{"a later stall does not undo a lapse", history{declared(wire.SettlesAll), delivery, at(16*s, stall), at(17*s, happens(wire.Stopping))}, Fail, "lapsed"},
+		{"an outage", history{
+			declared(wire.SettlesAll), remote, at(s, request(wire.Poll), byClient(1), acted(wire.Action{Verb: wire.Disconnect, Outage: 5 * s})), settle(30 * s),
+		}, Inconclusive, ""},
+		{"a delivery to a killed process", history{declared(wire.SettlesAll), request(wire.Poll), killed, remote, at(60*s, happens(wire.Stopping))}, Inconclusive, ""},
+		{"keeps renewing what it has settled", history{
+			delivery, settle(s), at(s, reply(wire.Settle, 2, lock)), renew(2 * s), at(2*s, reply(wire.Renew, 4, lock), refused(wire.LockLost)), renew(3 * s),
+		}, Fail, "renewed-after-settling"},
+		{"one renewal just after the settlement", history{
+			delivery, renew(s), at(s, reply(wire.Renew, 2, until(16*s))), settle(2*s, oneWay), renew(2 * s), at(9*s, happens(wire.Stopping)),
+		}, Pass, ""},
+		{"that renewal is retried", history{
+			delivery, renew(s), at(s, reply(wire.Renew, 2, until(16*s))), settle(2*s, oneWay),
+			renew(2 * s), at(2*s, reply(wire.Renew, 5, lock), refused(wire.Busy)), renew(5 * s),
+		}, Pass, ""},
+		{"given back for a time, and put off again", history{
+			declared(wire.SettlesAll), delivery, at(s, request(wire.Settle, until(40*s)), asking(wire.Abandon)), at(s, reply(wire.Settle, 3, until(40*s))),
+			renew(20 * s), renew(30 * s), at(60*s, happens(wire.Stopping)),
+		}, Inconclusive, "No lock was renewed"},
 		{"a tag from a closed channel", history{at(0, request(wire.Settle, wire.Item{Lock: "x", Refusal: wire.LockLost}))}, Fail, "stale-lock"},
 	})
 }
@@ -122,7 +144,7 @@ func TestLockRenewalForgetsSettledLocks(t *testing.T) {
 		deliver(item), request(wire.Settle, item), reply(wire.Settle, 2, item),
 		deliver(item), request(wire.Settle, item), at(0, request(wire.Close), func(e *wire.Event) { e.Scope = wire.ScopeConnection }),
 	})
-	if j := judge.(*lockJudge); len(j.held)+len(j.names)+len(j.uses) > 0 {
-		t.Errorf("it still tracks %v, %v and %v", j.held, j.names, j.uses)
+	if j := judge.(*lockJudge); j.held+len(j.names)+len(j.conns) > 0 {
+		t.Errorf("it still tracks %v, %v and %v", j.held, j.names, j.conns)
 	}
 }

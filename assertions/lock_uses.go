@@ -16,8 +16,13 @@ func (j *lockJudge) request(e *wire.Event, item *wire.Item) {
 		j.fail(staleFinding(e, item))
 		return
 	case e.Outcome == wire.Break:
-		for _, broken := range j.sorted(func(l *heldLock) bool { return l.standing && l.label == e.Label(item) }) {
+		for _, broken := range j.leases[e.Label(item)].sorted() {
 			j.excuse(broken)
+		}
+		return
+	case l == nil && e.Op == wire.Renew:
+		if f, found := j.settled.renewed(e, lockName{e.Client, e.Proxy, item.Lock}); found {
+			j.fail(f)
 		}
 		return
 	case l == nil || j.expired(l, e.At) || e.Outcome == wire.Acquire:
@@ -27,12 +32,16 @@ func (j *lockJudge) request(e *wire.Event, item *wire.Item) {
 		return
 	}
 	use := j.use(e, l, item)
-	use.conn = e.Conn
+	// What is given back for a time can be put off again with the same receipt.
+	use.settles = e.Op == wire.Settle && !l.standing && item.Until == 0
+	if use.settles && e.OneWay {
+		j.settled.add(l, e.Seq, e.At)
+	}
 	if e.OneWay && use.doubtful {
 		j.unsureOf(l)
 	}
-	if !e.OneWay && answered(e) && j.room(len(j.uses), "requests") {
-		j.uses[e.Seq] = append(j.uses[e.Seq], use)
+	if !e.OneWay && answered(e) && j.room(len(j.conn(e).uses), "requests") {
+		j.conn(e).uses[e.Seq] = append(j.conn(e).uses[e.Seq], use)
 	}
 }
 
@@ -62,7 +71,7 @@ func (j *lockJudge) use(e *wire.Event, l *heldLock, item *wire.Item) lockUse {
 		j.keepBack(e, l, false)
 		if use.renewing = e.Reaches(); use.renewing {
 			l.renewing++
-		} else if l.strike(e) {
+		} else if l.renewalFailed(e) {
 			j.excuse(l)
 		}
 	}
@@ -75,10 +84,15 @@ func (j *lockJudge) unsureOf(l *heldLock) {
 }
 
 func (j *lockJudge) reply(e *wire.Event) {
-	for _, use := range j.uses[e.Ref] {
-		j.answer(e, use)
+	if c := j.conns[e.Conn]; c != nil {
+		for _, use := range c.uses[e.Ref] {
+			j.answer(e, use)
+		}
+		delete(c.uses, e.Ref)
 	}
-	delete(j.uses, e.Ref)
+	if e.Op == wire.Renew {
+		j.settled.answered(e)
+	}
 	if e.Op != wire.Deliver && e.Op != wire.Subscribe && e.Op != wire.Claim || e.Forged || e.OneWay || !e.Reaches() {
 		return
 	}
@@ -103,15 +117,18 @@ func (j *lockJudge) answer(e *wire.Event, use lockUse) {
 		}
 		return
 	}
-	use.land()
+	use.finish()
+	if use.settles && refusal == wire.Accepted && e.Reaches() && !e.Action.Kept() {
+		j.settled.add(l, e.Ref, e.At)
+	}
 	// A renewal that is answered after the settlement was sent has raced it.
-	stillWanted := j.held[l] || e.Op == wire.Settle
+	stillWanted := l.held() || e.Op == wire.Settle
 	switch {
 	case refusal == wire.LockLost && (e.Forged || use.blameless || !stillWanted):
 		j.excuse(l)
 	case refusal == wire.LockLost:
 		j.lose(l, l.refused(e, use))
-	case e.Op == wire.Renew && j.held[l]:
+	case e.Op == wire.Renew && l.held():
 		j.renewalAnswered(e, use, item)
 	case use.doubtful && !l.standing && e.Op != wire.Renew:
 		j.unsureOf(l)
@@ -135,7 +152,7 @@ func (j *lockJudge) renewalAnswered(e *wire.Event, use lockUse, item *wire.Item)
 	}
 	j.keepBack(e, l, false)
 	// Without the lock's new name, the client can do nothing more with it.
-	if (refusal != wire.Accepted || !e.Reaches()) && (l.strike(e) || item.Next != "" && item.Next != item.Lock) {
+	if (refusal != wire.Accepted || !e.Reaches()) && (l.renewalFailed(e) || item.Next != "" && item.Next != item.Lock) {
 		j.excuse(l)
 	}
 }

@@ -21,108 +21,187 @@ func init() {
 	})
 }
 
-// noLoss requires that every message is stored, or its caller told otherwise.
+// noLoss requires that every message is stored, or its caller told otherwise. It
+// follows publishes with an outbox and decides when the run ends, since a client may
+// send a message again until then. A message that is still on its way is not judged.
+// It also follows the commits of a log, and fails one that skips messages at once.
 type noLoss struct {
 	Within time.Duration `yaml:"within" doc:"How long the end of a run waits for a failed publish to be sent again."`
 }
 
 // Start returns a judge that has seen nothing yet.
 func (a *noLoss) Start() Judge {
-	return &lossJudge{outbox: newOutbox(), within: a.Within, logs: logCursors{}}
+	return &lossJudge{outbox: newOutbox(), within: a.Within, skips: skippedOffsets{}, exited: map[int]bool{}}
 }
 
 type lossJudge struct {
-	outbox
-	logs    logCursors
+	*outbox
+	skips   skippedOffsets
 	commits int
 	within  time.Duration
+	exited  map[int]bool
+	// ending is the event at which the run began to wind down.
+	ending uint64
+	// accounted counts the messages that are stored, or whose caller was told that they may not be.
+	accounted int
 }
 
 func (j *lossJudge) Observe(e *wire.Event) {
 	j.observe(e)
-	j.commits += j.logs.observe(e, &j.ledger)
-	if e.Kind != wire.Stopping {
-		return
-	}
-	for _, l := range j.queue {
-		if a := j.accounts[l.accountKey]; a != nil {
-			a.sentOnAWire, j.joined = true, true // its report may have come after the publish
+	j.commits += j.skips.observe(e, &j.ledger)
+	switch e.Kind {
+	case wire.Recovering, wire.Due:
+		j.ending = cmp.Or(j.ending, e.Seq)
+	case wire.Exited:
+		j.exited[e.Client] = !e.Supervised
+	case wire.Stopping:
+		for _, m := range j.messages {
+			j.judge(m, e.At)
 		}
-		if l.first(fateStored) == nil {
-			j.judge(l)
+		j.judgeUnsent()
+		if j.unchecked {
+			j.unsure("It reached the limit of %d messages that the broker does not answer for, so the first ones could not be checked.", remembered)
 		}
 	}
-	j.judgeUnsent()
 }
 
-// judge decides on a letter that the broker is not known to have.
-func (j *lossJudge) judge(l *letter) {
-	a, last, name := j.accounts[l.accountKey], l.last(), j.name(l)
+// judge decides on one message at the end of the run.
+func (j *lossJudge) judge(m *outMessage, now time.Duration) {
+	c, last := j.callFor(m), m.last()
+	claimed := c != nil && c.succeeded
 	switch {
-	case a != nil && a.failed && !a.succeeded:
-	case (a == nil || !a.succeeded) && last.fate == fateUnknown && !last.troubled && len(l.postings) == 1:
-		// The run ended with it on its way.
+	case m.stored():
+		j.accounted++
+		j.checkStored(m)
+	case c != nil && c.failed && !claimed:
+		j.accounted++
 	case j.blind:
-	case l.first(fateUnknown) != nil:
-		j.unsure("The broker never answered for %s, so the wire alone can't tell whether it is stored.", name)
-	case last.acknowledged:
-		j.lost(last, "acknowledged", "The client was told that %s was stored, but the broker never got it.",
+	case last.txn != nil && last.txn.torn() && last.outcome() == outcomeLost:
+		j.lost(last, "torn", "The broker aborted %s, because an abort that was meant for an earlier transaction arrived late.",
+			"Use a transaction protocol that gives each transaction its own epoch, such as Kafka's transaction.version 2.")
+	case !claimed && j.unfinished(m, now):
+	case last.oneWay && last.txn == nil && !last.troubled() && last.outcome() == outcomeUnknown:
+		if found := j.audits[m.destination]; found == nil || found.covers(last) {
+			j.unsure("The client asked for no acknowledgement of %s, and no reading of the broker shows whether it is stored.", j.describe(m))
+		}
+	case m.first(outcomeUnknown) != nil:
+		j.unsure("The broker never answered for %s, so the wire alone can't tell whether it is stored.", j.describe(m))
+	default:
+		j.judgeLost(m, c)
+	}
+}
+
+// unfinished reports whether the client had neither given m up nor been told that it was stored.
+func (j *lossJudge) unfinished(m *outMessage, now time.Duration) bool {
+	last := m.last()
+	failed, since := m.attempts[0].hasFailed()
+	switch {
+	case last.restarts < j.restarts[m.client]:
+		return last.txn != nil && last.txn.state != txnCommitted && !last.txn.faked || last.txn == nil && !last.acknowledged && !last.oneWay
+	case last.txn != nil && last.txn.state == txnAborted:
+		if failed, _ := last.hasFailed(); !failed {
+			return true // the client took it back by its own choice
+		}
+	}
+	if j.exited[m.client] {
+		return false
+	}
+	justFailed := failed && !last.oneWay && !last.acknowledged && j.ending != 0 && m.attempts[0].seq > j.ending && now < since+j.within
+	return last.onItsWay() || justFailed
+}
+
+// checkStored looks for a reason not to trust that m is stored.
+func (j *lossJudge) checkStored(m *outMessage) {
+	found, a := j.audits[m.destination], m.first(outcomeStored)
+	switch {
+	case m.rewritten && j.fansOut && m.attempts[0].outcome() != outcomeStored:
+		j.unsure(sendsSeveralOutputs)
+	case found != nil && !m.delivered && !m.hasCopy() && !a.log && found.covers(a):
+		j.unsure("The broker acknowledged %s, but did not hold it when it was read back. It may have expired, or been taken past the proxy.", j.describe(m))
+	}
+}
+
+// judgeLost decides on a message that the broker is known not to have.
+func (j *lossJudge) judgeLost(m *outMessage, c *publishCall) {
+	last := m.last()
+	uncommitted := last.txn != nil && last.txn.state != txnCommitted && !last.txn.faked
+	switch {
+	case uncommitted && c != nil && c.succeeded:
+		j.lost(last, "claimed", "The SDK told its caller that %s was published, but its transaction was never committed.",
+			"Report a commit only when the broker has accepted it. Retry it, or tell the caller that it failed.")
+	case uncommitted && c == nil:
+		j.unsure("The transaction with %s was never committed, and the wire alone can't tell whether the client told its caller. Run a driver.", j.describe(m))
+	case last.acknowledged && !uncommitted:
+		j.lost(last, "acknowledged", "The client was told that %s was stored, but the broker does not have it.",
 			"Ask the broker to return what it can't route, and take a return for a failure. If it can't, only a check from end to end finds the gap.")
-	case last.oneWay:
-		j.lost(last, "unconfirmed", "The broker never got %s, which the client sent without asking for an acknowledgement.",
+	case last.oneWay && !uncommitted:
+		j.lost(last, "unconfirmed", "The broker never stored %s, which the client sent without asking for an acknowledgement.",
 			"Ask the broker to acknowledge each publish, and send again what it has not.")
-	case a == nil:
-		j.unsure("The broker never stored %s, and the wire alone can't tell whether the client told its caller. Run a driver.", name)
-	case a.succeeded:
+	case c == nil:
+		j.unsure("The broker never stored %s, and the wire alone can't tell whether the client told its caller. Run a driver.", j.describe(m))
+	case c.succeeded:
 		j.lost(last, "claimed", "The SDK told its caller that %s was published, but the broker never stored it.",
 			"Report success only for the message that an acknowledgement names, and send the others again.")
 	default:
-		j.unsure("The run ended before the call that publishes %s did.", name)
+		j.unsure("The run ended before the call that publishes %s did.", j.describe(m))
 	}
 }
 
-func (j *lossJudge) lost(p *posting, cause, summary, advice string) {
-	events := []uint64{p.seq, p.reply}
-	if a := j.accounts[p.letter.accountKey]; a != nil {
-		events = append(events, a.start, a.end)
+func (j *lossJudge) lost(a *attempt, cause, summary, advice string) {
+	events := []uint64{a.seq, a.reply}
+	if c := j.callFor(a.message); c != nil {
+		events = append(events, c.start, c.end)
 	}
-	j.fail(Finding{Summary: fmt.Sprintf(summary, j.name(p.letter)), Cause: cause, Events: evidence(events...), Advice: advice})
+	if a.txn != nil {
+		events = append(events, a.txn.end, a.txn.refusal)
+	}
+	if a.audited {
+		events = append(events, j.audits[a.message.destination].seq)
+	}
+	j.fail(Finding{Summary: fmt.Sprintf(summary, j.describe(a.message)), Cause: cause, Events: evidence(events...), Advice: advice})
 }
 
 // judgeUnsent decides on the messages that a driver reported and the wire never showed.
 func (j *lossJudge) judgeUnsent() {
-	byStart := func(a, b *account) int { return cmp.Compare(a.start, b.start) }
-	for _, a := range slices.SortedFunc(maps.Values(j.accounts), byStart) {
+	unsent := maps.Clone(j.calls)
+	for _, m := range j.messages {
+		delete(unsent, callKey{m.client, m.digest})
+	}
+	byStart := func(a, b *publishCall) int { return cmp.Compare(a.start, b.start) }
+	for _, c := range slices.SortedFunc(maps.Values(unsent), byStart) {
 		switch {
-		case a.sentOnAWire || !a.succeeded || j.blind:
-		case j.sent > 0 && !j.joined:
+		case !c.succeeded || j.blind:
+		case j.sent > 0 && len(unsent) == len(j.calls):
 			j.unsure("No body on the wire is one of the driver's ids, so its reports can't be checked.")
 		default:
 			j.fail(Finding{
-				Summary: fmt.Sprintf("The SDK told its caller that %s was published, but it never reached the broker.", cmp.Or(a.id, "a message")),
+				Summary: fmt.Sprintf("The SDK told its caller that %s was published, but it never reached the broker.", cmp.Or(c.id, "a message")),
 				Cause:   "never-sent",
-				Events:  evidence(a.start, a.end),
+				Events:  evidence(c.start, c.end),
 				Advice:  "Report success only when the broker has acknowledged the message.",
 			})
 		}
 	}
 }
 
-// outstanding yields the last posting of each letter that the client should yet send again.
-func (j *lossJudge) outstanding(yield func(*posting) bool) {
-	for _, l := range j.queue {
-		if p := l.last(); p.troubled && !p.oneWay && l.first(fateStored) == nil {
-			if a := j.accounts[l.accountKey]; (a == nil || a.open > 0) && !yield(p) {
-				return
-			}
-		}
-	}
-}
+// answerTime is how long the end of a run waits for the answer to a publish that is on its way.
+const answerTime = 2 * time.Second
 
 func (j *lossJudge) Pending(since time.Duration) (deadline time.Duration) {
-	for p := range j.outstanding {
-		if p.troubledAt <= since {
-			deadline = max(deadline, p.troubledAt+j.within)
+	for _, m := range j.messages {
+		if m.stored() {
+			continue
+		}
+		last, c := m.last(), j.callFor(m)
+		failed, failedAt := last.hasFailed()
+		switch {
+		case last.arrivedAt > since || last.restarts < j.restarts[m.client]:
+		case last.oneWay && last.txn == nil:
+			deadline = max(deadline, last.arrivedAt+writeTime)
+		case failed && failedAt <= since && (c == nil || c.open > 0):
+			deadline = max(deadline, failedAt+j.within)
+		case last.onItsWay():
+			deadline = max(deadline, last.arrivedAt+answerTime)
 		}
 	}
 	return deadline
@@ -136,12 +215,15 @@ func (j *lossJudge) Result(time.Duration) Result {
 		return j.result("", "No message was published or committed. Run a client that does either.")
 	}
 	r := j.conclude("none was lost without its caller being told")
-	if r.Verdict != Pass || j.stopped || !j.disturbed {
-		return r
-	}
-	for _, l := range j.queue {
-		if a := j.accounts[l.accountKey]; l.last().fate == fateLost && l.first(fateStored) == nil && (a == nil || !a.failed) {
-			return Result{Verdict: Inconclusive, Reason: fmt.Sprintf("The broker has not stored %s, but the run is not over.", j.name(l))}
+	switch {
+	case r.Verdict != Pass:
+	case j.stopped && j.accounted == 0:
+		return Result{Verdict: Inconclusive, Reason: "The run ended before the broker was known to have stored any message."}
+	case !j.stopped:
+		for _, m := range j.messages {
+			if c := j.callFor(m); !m.stored() && !m.last().onItsWay() && (c == nil || !c.failed) {
+				return Result{Verdict: Inconclusive, Reason: fmt.Sprintf("The broker is not known to have stored %s, but the run is not over.", j.describe(m))}
+			}
 		}
 	}
 	return r

@@ -1,146 +1,167 @@
 package assertions
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/skewproxy/skewproxy/internal/scenario/units"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// remembered is how many of the latest messages an outbox keeps once they are stored.
+// remembered is how many of the latest messages an outbox keeps once they have gone through.
 const remembered = 50_000
 
-// An outbox follows what clients publish, for no-loss, no-duplicates and in-order.
+// An outbox follows what clients publish, for the assertions that ask what the
+// broker holds. It groups a client's attempts into messages, and learns the outcome
+// of each attempt from the broker's reply, from its transaction, and at the end
+// of the run from the audit. An outcome that none of them shows stays unknown.
 //
-// It knows a message by its body's digest. A driver's bodies are unique. Another
-// client's may not be, so a body sent again is the same message only if something
-// had gone wrong with its last sending.
+// A message is known by its body and its key. A driver's bodies are unique. Another
+// client's may not be, so what looks like an earlier message is that message only
+// if something had gone wrong with it. The same goes for a new body that carries
+// the ids of the same fed messages, as when it has a timestamp in it.
 type outbox struct {
 	ledger
-	letters    map[letterKey]*letter
-	queue      []*letter // every letter that is remembered
-	accounts   map[accountKey]*account
-	unanswered map[uint64][]*posting // by the Seq of the request, or of its kept reply
+	messages  []*outMessage // all that are remembered
+	byKey     map[messageKey]*outMessage
+	byCarries map[carriesKey]*outMessage
+	byDigest  map[string]*sameBody
+	calls     map[callKey]*publishCall
+	conns     map[uint64]*publishConn
+	txns      transactions
+	audits    map[destination]*audit
+	// named holds the entities that were filled or published to under their own names.
+	named    map[destination]bool
+	restarts map[int]int       // by client
+	inputs   map[string]uint64 // the last delivery that carried these ids
 
-	// onStored, if set, is called when the broker is known to have a posting.
-	onStored func(*posting)
+	// onAttempt and onStored, if set, are called when an attempt is made, and when it is known to be stored.
+	onAttempt, onStored func(*attempt)
 
-	sent      int  // letters ever seen
-	repeats   bool // a client sent equal bodies as different messages
-	disturbed bool // something went wrong with a posting
-	joined    bool // a driver's message was found on the wire
-	blind     bool
-	stopped   bool
+	sent, awaited int  // messages ever seen, and requests that await a reply
+	equalBodies   bool // a client sent equal bodies as different messages
+	fansOut       bool // a client sent one entity several messages for one delivery
+	disturbed     bool // something went wrong with an attempt
+	unchecked     bool // a message was forgotten before its outcome was known
+	blind         bool
+	stopped       bool
 }
 
-type accountKey struct {
-	client int
-	digest string
+type carriesKey struct {
+	destination
+	carries string
 }
 
-type letterKey struct {
-	accountKey
-	proxy, entity string
+// sameBody is the remembered messages with one digest.
+type sameBody struct {
+	count       int
+	latest      *outMessage
+	undelivered []*outMessage
 }
 
-// A letter is one message, with every time that it was sent.
-type letter struct {
-	letterKey
-	postings []*posting
+// publishConn is a connection that has carried publishes.
+type publishConn struct {
+	open map[uint64][]*attempt // by their request, or by their reply while a fault keeps that
+	// broken and delayed are its last events that may lose an answer, and that may make one late.
+	broken, delayed uint64
+	brokenAt        time.Duration
+	closed          bool
+	outliving       int // held requests that go on after it has closed
 }
 
-// A posting is one sending of a letter.
-type posting struct {
-	letter           *letter
-	seq, reply, conn uint64
-	index            int    // within its request
-	arrival          uint64 // the Seq at which it went on to the broker
-	offset           int64
-
-	partition, producer string
-	sequence            int64
-	// provisional is set for a publish within a transaction. It may yet be undone.
-	provisional bool
-
-	fate                          fate
-	oneWay, doubled, acknowledged bool
-	troubled                      bool // the client has cause to send it again
-	troubledAt                    time.Duration
-}
-
-// fate is what is known of a posting at the broker.
-type fate uint8
-
-const (
-	fateUnknown fate = iota
-	fateLost
-	fateStored
-)
-
-// An account is what a driver reported of one message.
-type account struct {
-	id          string
-	start, end  uint64
-	open        int
-	failed      bool // its caller was told of a failure, or of an unknown outcome
-	warned      bool // since its latest call began, outside of that call
-	succeeded   bool
-	sentOnAWire bool
-}
-
-func newOutbox() outbox {
-	return outbox{
-		letters:    map[letterKey]*letter{},
-		accounts:   map[accountKey]*account{},
-		unanswered: map[uint64][]*posting{},
+func newOutbox() *outbox {
+	o := &outbox{
+		byKey: map[messageKey]*outMessage{}, byCarries: map[carriesKey]*outMessage{}, byDigest: map[string]*sameBody{},
+		calls: map[callKey]*publishCall{}, conns: map[uint64]*publishConn{}, audits: map[destination]*audit{},
+		named: map[destination]bool{}, restarts: map[int]int{}, inputs: map[string]uint64{},
 	}
+	o.txns = newTransactions(&o.ledger)
+	o.txns.onCommitted = func(t *transaction) {
+		for _, a := range t.attempts {
+			o.announce(a)
+		}
+	}
+	return o
 }
 
 func (o *outbox) observe(e *wire.Event) {
+	o.txns.observe(e)
 	switch {
 	case e.Is(wire.Publish, wire.Request):
-		o.post(e)
+		o.send(e)
 	case e.Is(wire.Publish, wire.Reply):
 		o.answer(e)
+	case e.Is(wire.Deliver, wire.Reply):
+		o.deliver(e)
 	case e.Kind == wire.Call && e.Op == wire.Publish:
 		o.report(e)
 	case e.Kind == wire.Released:
 		o.release(e)
+	case e.Kind == wire.Setup, e.Kind == wire.Fed:
+		o.name(destination{e.Proxy, e.Entity})
+	case e.Kind == wire.Audit:
+		o.readAudit(e)
+	case endsClient(e):
+		o.restarts[e.Client]++
+		o.endCalls(e.Client)
 	case e.Kind == wire.Blind:
 		o.blind = true
 	case e.Kind == wire.Stopping:
 		o.stopped = true
+		o.applyAudits()
 	}
-	if e.Kind == wire.Stalled || e.Kind == wire.Traffic && (e.Op == wire.Close || !e.Reaches() || e.Action.Kept()) {
-		o.disturb(e)
+	o.disturb(e)
+}
+
+func (o *outbox) name(d destination) {
+	if !o.named[d] && o.room(len(o.named), "entities") {
+		o.named[d] = true
 	}
 }
 
-func (o *outbox) post(e *wire.Event) {
-	var postings []*posting
+func (o *outbox) send(e *wire.Event) {
+	conn := o.conns[e.Conn]
+	if conn == nil {
+		conn = &publishConn{open: map[uint64][]*attempt{}}
+		o.conns[e.Conn] = conn
+	}
+	var attempts []*attempt
 	for i := range e.Items {
 		item := &e.Items[i]
-		if item.Digest == "" || !o.room(len(o.queue), "messages") {
+		if item.Digest == "" || !o.room(len(o.messages), "messages") {
 			continue
 		}
-		p := &posting{
-			seq: e.Seq, conn: e.Conn, index: i, arrival: e.Seq, oneWay: e.OneWay,
-			partition: item.Partition, producer: item.Producer, sequence: item.Sequence, provisional: e.Txn != "",
-			doubled: e.Action.Verb == wire.Duplicate && item.Producer == "",
+		a := &attempt{
+			conn: conn, digest: item.Digest, key: item.Key, seq: e.Seq, index: i, restarts: o.restarts[e.Client],
+			partition: item.Partition, producer: item.Producer, sequence: item.Sequence, log: e.Log, oneWay: e.OneWay,
+			doubled: e.Action.Verb == wire.Duplicate && item.Producer == "", awaited: !e.OneWay || e.Action.Kept(),
 		}
-		o.file(p, letterKey{accountKey{e.Client, item.Digest}, e.Proxy, e.EntityOf(item)})
-		postings = append(postings, p)
+		o.file(a, messageKey{destination{e.Proxy, e.EntityOf(item)}, e.Client, item.Digest, item.Key}, item.Carries)
 		if !itemReaches(e, i) {
-			p.fate = fateLost
-			o.trouble(p, e.At)
-		} else if e.OneWay && !e.Action.Kept() {
-			o.store(p)
+			a.written = outcomeLost
+			o.markFailed(a, e.At)
+		}
+		attempts = append(attempts, a)
+	}
+	if !e.Action.Kept() {
+		o.arrive(attempts, e, e)
+	}
+	if len(attempts) > 0 && attempts[0].awaited && o.room(o.awaited, "publishes") {
+		conn.open[e.Seq] = attempts
+		o.awaited++
+		if e.Action.Outlives {
+			conn.outliving++
 		}
 	}
-	if len(postings) > 0 && (!e.OneWay || e.Action.Kept()) && o.room(len(o.unanswered), "publishes") {
-		o.unanswered[e.Seq] = postings
+}
+
+// arrive is for the attempts of a request that goes on to the broker at the event now.
+func (o *outbox) arrive(attempts []*attempt, request, now *wire.Event) {
+	txn := o.txns.join(request)
+	for _, a := range attempts {
+		a.arrival, a.arrivedAt, a.txn = now.Seq, now.At, txn
+		if txn != nil && o.room(len(txn.attempts), "messages in one transaction") {
+			txn.attempts = append(txn.attempts, a)
+		}
 	}
 }
 
@@ -150,169 +171,115 @@ func itemReaches(e *wire.Event, i int) bool {
 	return e.Reaches() || partly && !e.Action.Covers(i)
 }
 
-// file adds a posting to the letter that it sends again, or to a new one.
-func (o *outbox) file(p *posting, key letterKey) {
-	l, a := o.letters[key], o.accounts[key.accountKey]
-	if a != nil {
-		a.sentOnAWire, o.joined = true, true
-	}
-	if l != nil && a == nil && !l.last().mayReturnAs(p) {
-		l, o.repeats = nil, true
-	}
-	if l == nil {
-		o.forget()
-		l = &letter{letterKey: key}
-		o.letters[key], o.queue = l, append(o.queue, l)
-		o.sent++
-	}
-	p.letter = l
-	if o.room(len(l.postings), "sendings of one message") {
-		l.postings = append(l.postings, p)
-	}
-}
-
-// forget drops the oldest letters that are stored, and sends the others to the back.
-func (o *outbox) forget() {
-	for i := 0; i < 2 && len(o.queue) >= remembered; i++ {
-		l := o.queue[0]
-		o.queue[0], o.queue = nil, o.queue[1:]
-		if a := o.accounts[l.accountKey]; l.first(fateStored) == nil || a != nil && a.open > 0 {
-			o.queue = append(o.queue, l)
-		} else if o.letters[l.letterKey] == l {
-			delete(o.letters, l.letterKey)
-			delete(o.accounts, l.accountKey)
-		}
-	}
-}
-
 func (o *outbox) answer(e *wire.Event) {
-	postings := o.unanswered[e.Ref]
-	delete(o.unanswered, e.Ref)
-	for _, p := range postings {
-		refusal := e.Refusal
-		if p.index < len(e.Items) {
-			refusal, _ = e.RefusalOf(&e.Items[p.index])
-			p.offset = e.Items[p.index].Offset
-		}
-		p.reply, p.troubled = e.Seq, false
-		p.acknowledged = refusal == wire.Accepted && itemReaches(e, p.index)
-		if !p.acknowledged || e.Action.Kept() {
-			o.trouble(p, e.At)
-		}
-		if refusal != wire.Accepted || e.Forged {
-			p.fate = fateLost
-		} else if p.fate == fateUnknown {
-			o.store(p)
+	conn := o.conns[e.Conn]
+	if conn == nil || conn.open[e.Ref] == nil {
+		return
+	}
+	attempts := conn.open[e.Ref]
+	var unanswered, answered []*attempt
+	for _, a := range attempts {
+		if i, listed := a.findIn(e, len(attempts)); listed {
+			o.answerOne(a, e, i)
+			answered = append(answered, a)
+		} else {
+			unanswered = append(unanswered, a)
 		}
 	}
-	if len(postings) > 0 && e.Action.Kept() {
-		o.unanswered[e.Seq] = postings
+	if conn.open[e.Ref] = unanswered; len(unanswered) == 0 {
+		o.stopAwaiting(conn, e.Ref)
 	}
+	if len(answered) > 0 && e.Action.Kept() {
+		conn.open[e.Seq] = answered
+		o.awaited++
+	}
+}
+
+// findIn returns the index of a's item in a reply to a request of n messages. A
+// reply to a batch that a fault has split lists only its own part.
+func (a *attempt) findIn(reply *wire.Event, n int) (index int, listed bool) {
+	if a.index < len(reply.Items) && (reply.Items[a.index].Digest == a.digest || reply.Items[a.index].Digest == "" && len(reply.Items) >= n) {
+		return a.index, true
+	}
+	if i := slices.IndexFunc(reply.Items, func(item wire.Item) bool { return item.Digest == a.digest }); i >= 0 {
+		return i, true
+	}
+	return len(reply.Items), !slices.ContainsFunc(reply.Items, func(item wire.Item) bool { return item.Digest != "" })
+}
+
+func (o *outbox) answerOne(a *attempt, e *wire.Event, i int) {
+	refusal, uncertain := e.Refusal, e.Uncertain
+	if i < len(e.Items) {
+		item := &e.Items[i]
+		refusal, _ = e.RefusalOf(item)
+		uncertain, a.offset = uncertain || item.Uncertain, item.Offset
+	}
+	a.reply, a.awaited, a.failed = e.Seq, e.Action.Kept(), false
+	if a.acknowledged = refusal == wire.Accepted && itemReaches(e, i); !a.acknowledged {
+		o.markFailed(a, e.At)
+	}
+	switch {
+	case e.Forged || refusal != wire.Accepted && !uncertain:
+		a.written = outcomeLost
+	case refusal == wire.Accepted && a.written == outcomeUnknown:
+		a.written = outcomeStored
+		o.announce(a)
+	}
+}
+
+func (o *outbox) stopAwaiting(conn *publishConn, seq uint64) {
+	delete(conn.open, seq)
+	o.awaited--
 }
 
 func (o *outbox) release(e *wire.Event) {
-	for _, p := range o.unanswered[e.Ref] {
-		switch {
-		case p.reply == e.Ref:
-			p.troubled = !p.acknowledged
-			delete(o.unanswered, e.Ref)
-		case p.oneWay:
-			if p.arrival = e.Seq; p.fate == fateUnknown {
-				p.troubled = false
-				o.store(p)
-			}
-			delete(o.unanswered, e.Ref)
-		default:
-			p.arrival = e.Seq
+	conn := o.conns[e.Conn]
+	if conn == nil || conn.open[e.Ref] == nil || e.Origin == nil {
+		return
+	}
+	attempts := conn.open[e.Ref]
+	if e.Side == wire.Request {
+		o.arrive(attempts, e.Origin, e)
+	}
+	if e.Side == wire.Reply || e.Origin.OneWay {
+		for _, a := range attempts {
+			a.failed, a.failedAt = a.failed || conn.broken >= a.seq, max(a.failedAt, conn.brokenAt)
+			a.awaited = false
 		}
+		o.stopAwaiting(conn, e.Ref)
 	}
 }
 
-// disturb notes that what awaits an answer on e's connection may never get one.
+// disturb notes that the answers awaited on e's connection may come late, or never.
 func (o *outbox) disturb(e *wire.Event) {
-	for seq, postings := range o.unanswered {
-		if postings[0].conn != e.Conn {
-			continue
+	conn := o.conns[e.Conn]
+	switch {
+	case conn == nil:
+		return
+	case e.Kind == wire.Traffic && (e.Op == wire.Close || !e.Reaches()):
+		conn.broken, conn.brokenAt = e.Seq, e.At
+	case e.Kind == wire.Stalled, e.Kind == wire.Traffic && e.Action.Kept():
+		conn.delayed = e.Seq
+	default:
+		return
+	}
+	o.disturbed = o.disturbed || len(conn.open) > 0
+	if e.Op == wire.Close && e.Scope == wire.ScopeConnection {
+		if conn.closed = true; conn.outliving == 0 {
+			o.awaited -= len(conn.open)
+			conn.open = nil
+			delete(o.conns, e.Conn)
 		}
-		for _, p := range postings {
-			o.trouble(p, e.At)
-		}
-		if e.Op == wire.Close && e.Scope == wire.ScopeConnection {
-			delete(o.unanswered, seq)
-		}
 	}
 }
 
-func (o *outbox) trouble(p *posting, at time.Duration) {
-	p.troubled, p.troubledAt, o.disturbed = true, at, true
+func (o *outbox) markFailed(a *attempt, at time.Duration) {
+	a.failed, a.failedAt, o.disturbed = true, at, true
 }
 
-func (o *outbox) store(p *posting) {
-	if p.fate = fateStored; o.onStored != nil {
-		o.onStored(p)
+// announce calls onStored if a is now stored.
+func (o *outbox) announce(a *attempt) {
+	if o.onStored != nil && a.outcome() == outcomeStored {
+		o.onStored(a)
 	}
-}
-
-// report takes in a driver's word on a publish.
-func (o *outbox) report(e *wire.Event) {
-	for i := range e.Items {
-		key := accountKey{e.Client, e.Items[i].Digest}
-		a := o.accounts[key]
-		if a == nil {
-			if key.digest == "" || e.Side != wire.Request || !o.room(len(o.accounts), "calls") {
-				continue
-			}
-			a = &account{id: e.Items[i].Message, start: e.Seq}
-			o.accounts[key] = a
-		}
-		if e.Side == wire.Request {
-			a.open, a.warned = a.open+1, false
-			continue
-		}
-		if e.Ref != 0 {
-			a.open--
-		} else {
-			a.warned = e.Code != ""
-		}
-		a.end, a.failed, a.succeeded = e.Seq, a.failed || e.Code != "", e.Code == "" && !a.warned
-	}
-}
-
-// name says which message a letter is, for a finding.
-func (o *outbox) name(l *letter) string {
-	if a := o.accounts[l.accountKey]; a != nil && a.id != "" {
-		return fmt.Sprintf("%s to %s", a.id, l.entity)
-	}
-	return fmt.Sprintf("the message to %s first sent in event %d", l.entity, l.postings[0].seq)
-}
-
-// conclude gives the verdict, where passed says what a pass has shown of the messages.
-func (o *outbox) conclude(passed string) Result {
-	if o.sent == 0 {
-		return o.result("", "No message was published. Run a client that publishes.")
-	}
-	if o.blind && len(o.findings) == 0 {
-		return Result{Verdict: Inconclusive, Reason: "A connection was relayed without being understood, so some publishes may be unknown."}
-	}
-	return o.result(fmt.Sprintf("Of %s published, %s.", units.Count(o.sent, "message"), passed), "")
-}
-
-func (l *letter) last() *posting { return l.postings[len(l.postings)-1] }
-
-// first returns the earliest posting with the given fate, or nil.
-func (l *letter) first(f fate) *posting {
-	if i := slices.IndexFunc(l.postings, func(p *posting) bool { return p.fate == f }); i >= 0 {
-		return l.postings[i]
-	}
-	return nil
-}
-
-// mayReturnAs reports whether next, which has the same body, may be p sent again.
-func (p *posting) mayReturnAs(next *posting) bool {
-	return p.seq != next.seq && (p.troubled || p.sameTo(next))
-}
-
-// sameTo reports whether the broker would take two postings for one.
-func (p *posting) sameTo(q *posting) bool {
-	return p.producer != "" && p.producer == q.producer && p.sequence == q.sequence && p.partition == q.partition
 }

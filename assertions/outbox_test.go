@@ -65,7 +65,7 @@ func TestNoLoss(t *testing.T) {
 		}, Fail, "acknowledged"},
 		{"not yet, while the run goes on", history{at(0, posts("a"), oneWay, isLost)}, Inconclusive, "not over"},
 		{"one-way and lost", history{at(0, posts("a"), oneWay, isLost), runStops}, Fail, "unconfirmed"},
-		{"one-way and delayed", history{at(0, posts("a"), oneWay, acted(wire.Action{Delay: s})), released(1), runStops}, Pass, ""},
+		{"one-way and delayed", history{at(0, posts("a"), oneWay, acted(wire.Action{Delay: s})), at(s, released(1)), audited(2, "a"), runStops}, Pass, ""},
 		{"only the refused part of a batch is missing", history{
 			callsToPublish("m1"), callsToPublish("m2"),
 			at(0, posts("m1", "m2"), acted(wire.Action{Verb: wire.Refuse, Items: []int{1}})),
@@ -133,8 +133,8 @@ func TestNoDuplicates(t *testing.T) {
 			at(0, posts("a"), numbered("7/0", 4)), at(0, storedAt(1, 9), isLost), at(0, posts("a"), numbered("7/1", 0)), storedAt(3, 10), runStops,
 		}, Fail, "stored-twice"},
 		{"a retry in another transaction", append(lostReply,
-			at(0, posts("a"), func(e *wire.Event) { e.Txn = "t" }), storedAt(3, 2), runStops,
-		), Inconclusive, "transaction"},
+			at(0, posts("a"), inTxn), storedAt(3, 2), commits, committed, runStops,
+		), Fail, "stored-twice"},
 		{"a retry of what got no answer", history{posts("a"), socketCloses, posts("a"), confirms(3), runStops}, Inconclusive, "did not answer"},
 		{"equal bodies with no trouble", history{posts("a"), confirms(1), posts("a", "a"), confirms(3), runStops}, Pass, "3 messages"},
 		{"equal bodies and a lost reply", append(lostReply, posts("a"), confirms(3), posts("a"), confirms(5), runStops), Inconclusive, "equal bodies"},
@@ -220,7 +220,7 @@ func TestAnOutboxForgetsWhatIsStored(t *testing.T) {
 		}
 		o.observe(&e)
 	}
-	if len(o.letters) > remembered || o.letters[letterKey{accountKey{0, "of 0"}, "p", "orders"}] == nil {
-		t.Errorf("it keeps %d letters, or has forgotten the lost one", len(o.letters))
+	if len(o.byKey) > remembered || o.byDigest["of 0"] == nil {
+		t.Errorf("it keeps %d messages, or has forgotten the lost one", len(o.byKey))
 	}
 }

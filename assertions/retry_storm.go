@@ -19,13 +19,23 @@ func init() {
 	})
 }
 
+// retryStorm requires that a client backs off. It follows chains of attempts at one
+// thing: connecting to one node, publishing one message, renewing one lock. A request
+// is a repeat only if the one before it in its chain has come to nothing, so many
+// calls that fail side by side, and are each tried again, count once. It fails as
+// soon as a chain has too many repeats within the window.
 type retryStorm struct {
 	Op  []wire.Op     `yaml:"op" doc:"Judge only this operation, or a list of them. Its repeats then count after any answer that brought nothing, such as an empty poll."`
 	Max int           `yaml:"max" doc:"The most repeats that are allowed within per."`
 	Per time.Duration `yaml:"per" doc:"The window that repeats are counted in."`
 }
 
-const maxRepeats = 100_000
+const (
+	maxRepeats = 100_000
+	// busyCoordinator multiplies the limit while a transaction's coordinator is busy. That is
+	// usual just after a commit, and clients are meant to ask again every 20 ms or so.
+	busyCoordinator = 10
+)
 
 func (r *retryStorm) Validate() error {
 	switch {
@@ -38,18 +48,15 @@ func (r *retryStorm) Validate() error {
 }
 
 func (r *retryStorm) Start() Judge {
-	return &stormJudge{retryStorm: r, chains: map[chainKey]*chain{}, asked: map[uint64]stormRequest{}, connects: map[uint64]uint64{}}
+	return &stormJudge{retryStorm: r, chains: map[chainKey]*chain{}, connects: map[uint64]uint64{}, open: map[chainKey]int{}}
 }
 
-// stormJudge follows chains of attempts. A request is a repeat only if the
-// previous one of its chain has come to nothing, so that many calls which fail
-// side by side, and are each tried again, count once.
 type stormJudge struct {
 	*retryStorm
 	ledger
 	chains   map[chainKey]*chain
-	asked    map[uint64]stormRequest // requests that await a reply
-	connects map[uint64]uint64       // the Connect of each open connection
+	connects map[uint64]uint64 // the Connect of each open connection
+	open     map[chainKey]int  // how many connections a client has to each node
 	judged   int
 }
 
@@ -59,15 +66,11 @@ type chainKey struct {
 	op                            wire.Op
 }
 
-type stormRequest struct {
-	key  chainKey
-	conn uint64
-}
-
 type chain struct {
 	latest  uint64 // the last request that counted
 	futile  uint64 // the event that showed it to have come to nothing, once there is one
 	touched time.Duration
+	limit   int
 	repeats []repeat
 	failed  bool
 }
@@ -85,15 +88,29 @@ func (j *stormJudge) Observe(e *wire.Event) {
 	case len(j.Op) > 0 && !slices.Contains(j.Op, e.Op), e.Op == wire.Close:
 	case e.Side == wire.Request:
 		j.request(e)
-	default:
+	case e.Origin != nil:
 		j.reply(e)
 	}
 }
 
+func connectChain(e *wire.Event) chainKey {
+	return chainKey{client: e.Client, proxy: e.Proxy, op: wire.Connect, object: e.Node}
+}
+
+// chainOf returns the chain of the request e. A batch goes by its first message.
 func chainOf(e *wire.Event) chainKey {
+	if e.Op == wire.Connect && e.OneWay {
+		return connectChain(e)
+	}
 	key := chainKey{client: e.Client, proxy: e.Proxy, op: e.Op, native: e.Native, entity: e.Entity, object: e.Node}
-	if len(e.Items) > 0 && e.Op != wire.Publish && !e.Log {
-		key.object = cmp.Or(e.Items[0].Message, e.Items[0].Partition, e.Items[0].Lock)
+	if len(e.Items) == 0 {
+		return key
+	}
+	switch item := &e.Items[0]; {
+	case e.Op == wire.Publish && item.Digest != "":
+		key.object = item.Digest + item.Key
+	case e.Op != wire.Publish && !e.Log:
+		key.object = cmp.Or(item.Message, item.Partition, item.Lock)
 	}
 	return key
 }
@@ -105,42 +122,53 @@ func (j *stormJudge) request(e *wire.Event) {
 	}
 	switch {
 	case !e.Reaches() && e.Action.Verb != wire.Fake && (e.OneWay || e.Action.Verb == wire.Disconnect || e.Action.Verb == wire.Detach):
-		j.cameToNothing(key, e.Seq, e)
-	case e.Op == wire.Connect && e.OneWay:
+		j.cameToNothing(key, e.Seq, e, j.Max)
+	case e.Op == wire.Connect && e.OneWay && j.room(len(j.connects), "connections"):
 		j.connects[e.Conn] = e.Seq
-	case !e.OneWay && j.room(len(j.asked), "requests"):
-		j.asked[e.Seq] = stormRequest{key, e.Conn}
+		j.open[connectChain(e)]++
 	}
 }
 
 func (j *stormJudge) reply(e *wire.Event) {
-	asked, ok := j.asked[e.Ref]
+	key := chainOf(e.Origin)
+	barren := len(j.Op) > 0 && e.Op != wire.Publish && e.Op != wire.Settle && e.Op != wire.Transact && e.Count == 0
+	if e.Refused() || !e.Reaches() || e.Op == wire.Renew || barren {
+		j.cameToNothing(key, e.Ref, e, j.limitAfter(e))
+	} else {
+		delete(j.chains, key)
+	}
+}
+
+// limitAfter returns how many repeats are allowed after the reply e.
+func (j *stormJudge) limitAfter(e *wire.Event) int {
+	refusal := e.Refusal
+	for i := range e.Items {
+		refusal = cmp.Or(refusal, e.Items[i].Refusal)
+	}
+	if refusal == wire.Busy && e.Origin.Txn != "" && e.Op != wire.Publish {
+		return j.Max * busyCoordinator
+	}
+	return j.Max
+}
+
+// hungUp is for the end of a connection. A client that had several to one node
+// makes each of them again on its own schedule, so each has the limit.
+func (j *stormJudge) hungUp(e *wire.Event) {
+	connect, ok := j.connects[e.Conn]
 	if !ok {
 		return
 	}
-	delete(j.asked, e.Ref)
-	barren := len(j.Op) > 0 && e.Op != wire.Publish && e.Op != wire.Settle && e.Count == 0
-	if e.Refused() || !e.Reaches() || e.Op == wire.Renew || barren {
-		j.cameToNothing(asked.key, e.Ref, e)
-	} else {
-		delete(j.chains, asked.key)
+	key := connectChain(e)
+	if e.Forged || e.Refused() {
+		j.cameToNothing(key, connect, e, j.Max*max(j.open[key], 1))
 	}
-}
-
-func (j *stormJudge) hungUp(e *wire.Event) {
-	connect, ok := j.connects[e.Conn]
 	delete(j.connects, e.Conn)
-	if ok && (e.Forged || e.Refused()) {
-		j.cameToNothing(chainKey{client: e.Client, proxy: e.Proxy, op: wire.Connect}, connect, e)
-	}
-	for seq, asked := range j.asked {
-		if asked.conn == e.Conn {
-			delete(j.asked, seq)
-		}
+	if j.open[key]--; j.open[key] <= 0 {
+		delete(j.open, key)
 	}
 }
 
-func (j *stormJudge) cameToNothing(key chainKey, request uint64, shown *wire.Event) {
+func (j *stormJudge) cameToNothing(key chainKey, request uint64, shown *wire.Event, limit int) {
 	j.judged++
 	c := j.chains[key]
 	if c == nil {
@@ -150,8 +178,11 @@ func (j *stormJudge) cameToNothing(key chainKey, request uint64, shown *wire.Eve
 		if !j.room(len(j.chains), "operations") {
 			return
 		}
-		c = &chain{}
+		c = &chain{limit: limit}
 		j.chains[key] = c
+	}
+	if key.op != wire.Connect { // connections that pile up in a storm must not raise its limit
+		c.limit = limit
 	}
 	if request >= c.latest {
 		c.futile, c.touched = shown.Seq, shown.At
@@ -172,9 +203,9 @@ func (j *stormJudge) sweep(now time.Duration) {
 func (j *stormJudge) repeated(c *chain, e *wire.Event) {
 	cause := c.futile
 	c.latest, c.futile = e.Seq, 0
-	c.repeats = append(c.repeats[max(0, len(c.repeats)-j.Max):], repeat{e.Seq, e.At})
+	c.repeats = append(c.repeats[max(0, len(c.repeats)-c.limit):], repeat{e.Seq, e.At})
 	first := c.repeats[0]
-	if len(c.repeats) <= j.Max || e.At-first.at >= j.Per || c.failed {
+	if len(c.repeats) <= c.limit || e.At-first.at >= j.Per || c.failed {
 		return
 	}
 	c.failed = true
@@ -189,7 +220,7 @@ func (j *stormJudge) repeated(c *chain, e *wire.Event) {
 	}
 	j.fail(Finding{
 		Summary: fmt.Sprintf("The client repeated %s%s %d times within %s. The limit is %d in %s.",
-			e.Op, subject, len(c.repeats), units.Seconds(e.At-first.at), j.Max, units.Seconds(j.Per)),
+			e.Op, subject, len(c.repeats), units.Seconds(e.At-first.at), c.limit, units.Seconds(j.Per)),
 		Cause:  "storm",
 		Events: evidence(first.seq, c.repeats[1].seq, cause, e.Seq),
 		Advice: advice,

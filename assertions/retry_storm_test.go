@@ -30,6 +30,27 @@ func TestRetryStorm(t *testing.T) {
 	for range 30 {
 		reconnects = append(reconnects, at(0, request(wire.Connect), oneWay, acted(wire.Action{Verb: wire.Disconnect})))
 	}
+	publishes := func(body func(int) string) history {
+		h := exchanges(wire.Publish, ms, same, refused(wire.Failed))
+		for i := range h {
+			h[i].Items = bodies(body(i / 2))
+		}
+		return h
+	}
+	// redials has some connections cut, and then tries each of the nodes five times a second.
+	redials := func(open uint64, nodes ...string) (h history) {
+		on := func(conn uint64, node string) tweak { return func(e *wire.Event) { e.Conn, e.Node = conn, node } }
+		for conn := range open {
+			h = append(h, at(0, request(wire.Connect), oneWay, on(conn+1, "1")))
+		}
+		for conn := range open {
+			h = append(h, at(0, socketCloses, forged, on(conn+1, "1")))
+		}
+		for i := range 30 {
+			h = append(h, at(time.Duration(i/3)*200*ms, request(wire.Connect), oneWay, on(9, nodes[i%3]), acted(wire.Action{Verb: wire.Disconnect})))
+		}
+		return h
+	}
 
 	tell(t, &retryStorm{Max: 10, Per: s}, []story{
 		{"fast and successful", exchanges(wire.Publish, ms, same), Inconclusive, "nothing to repeat"},
@@ -40,6 +61,13 @@ func TestRetryStorm(t *testing.T) {
 		{"one lock renewed over and over", exchanges(wire.Renew, 10*ms, same), Fail, "renew"},
 		{"many locks renewed at once", exchanges(wire.Renew, 0, strconv.Itoa), Pass, ""},
 		{"reconnecting in a loop", reconnects, Fail, "connect"},
+		{"different messages that are each refused once", publishes(strconv.Itoa), Pass, ""},
+		{"one message that is refused again and again", publishes(same), Fail, "repeated publish"},
+		{"a busy transaction coordinator", exchanges(wire.Other, 20*ms, same, refused(wire.Busy)).inTransaction(), Pass, ""},
+		{"nine rounds with no pause", exchanges(wire.Claim, ms, same, refused(wire.Conflict))[:20], Pass, ""},
+		{"backs off from each of three nodes", redials(1, "1", "2", "3"), Pass, ""},
+		{"makes each of three connections again", redials(3, "1", "1", "1"), Pass, ""},
+		{"makes one connection again as often", redials(1, "1", "1", "1"), Fail, "connect"},
 		{"empty polls are not judged unasked", exchanges(wire.Poll, ms, same), Inconclusive, ""},
 	})
 	tell(t, &retryStorm{Op: []wire.Op{wire.Poll}, Max: 10, Per: s}, []story{

@@ -6,31 +6,32 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// logCursors finds the messages of a log that consumers skip and then commit past.
+// skippedOffsets finds the messages of a log that consumers skip and then commit past.
 // It follows only the logs that the set-up made: elsewhere, members of the group
 // that don't go through the proxy may have read them.
-type logCursors map[queueID]map[string]*logCursor // by partition
+type skippedOffsets map[destination]map[string]*readCursor // by partition
 
-type logCursor struct {
+// readCursor is how far one partition has been delivered with no gap.
+type readCursor struct {
 	next int64  // every offset from the first poll's up to this one was delivered
 	jump uint64 // the latest poll, if it starts past next
 }
 
 // observe follows e, and returns how many commits it judged.
-func (c logCursors) observe(e *wire.Event, l *ledger) (commits int) {
+func (c skippedOffsets) observe(e *wire.Event, l *ledger) (commits int) {
 	if e.Kind == wire.Setup {
-		c[queueID{e.Proxy, e.Entity}] = map[string]*logCursor{}
+		c[destination{e.Proxy, e.Entity}] = map[string]*readCursor{}
 	}
 	if !e.Log || e.Op == wire.Publish {
 		return 0
 	}
 	for i := range e.Items {
 		item := &e.Items[i]
-		log := c[queueID{e.Proxy, e.EntityOf(item)}]
+		log := c[destination{e.Proxy, e.EntityOf(item)}]
 		switch cursor := log[item.Partition]; {
 		case cursor == nil:
 			if log != nil && e.Is(wire.Poll, wire.Request) && l.room(len(log), "partitions") {
-				log[item.Partition] = &logCursor{next: item.Offset}
+				log[item.Partition] = &readCursor{next: item.Offset}
 			}
 		case e.Is(wire.Poll, wire.Request):
 			cursor.poll(e.Seq, item.Offset)
@@ -44,7 +45,7 @@ func (c logCursors) observe(e *wire.Event, l *ledger) (commits int) {
 	return commits
 }
 
-func (c *logCursor) poll(seq uint64, offset int64) {
+func (c *readCursor) poll(seq uint64, offset int64) {
 	switch {
 	case offset <= c.next:
 		c.jump = 0
@@ -53,7 +54,7 @@ func (c *logCursor) poll(seq uint64, offset int64) {
 	}
 }
 
-func (c *logCursor) commit(e *wire.Event, item *wire.Item, l *ledger) {
+func (c *readCursor) commit(e *wire.Event, item *wire.Item, l *ledger) {
 	if item.Offset <= c.next {
 		return
 	}

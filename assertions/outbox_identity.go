@@ -1,0 +1,137 @@
+package assertions
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// file adds an attempt to the message that it sends again, or to a new one.
+func (o *outbox) file(a *attempt, key messageKey, carries string) {
+	m := o.resent(a, key, carries)
+	if m == nil {
+		o.forgetOldest()
+		m = &outMessage{messageKey: key, carries: carries}
+		o.remember(m)
+	}
+	a.message = m
+	if o.room(len(m.attempts), "sendings of one message") || len(m.attempts) == 0 {
+		m.attempts = append(m.attempts, a)
+	}
+	if o.onAttempt != nil {
+		o.onAttempt(a)
+	}
+}
+
+// resent returns the message that a is another attempt at, or nil.
+func (o *outbox) resent(a *attempt, key messageKey, carries string) *outMessage {
+	m := o.byKey[key]
+	if o.calls[callKey{key.client, key.digest}] != nil {
+		// A driver's body is its message's id, whatever key its SDK gives each attempt.
+		if body := o.byDigest[key.digest]; m == nil && body != nil && body.latest.destination == key.destination && body.latest.client == key.client {
+			m = body.latest
+		}
+		return m
+	}
+	if m != nil && m.last().mayReturnAs(a) {
+		return m
+	}
+	earlier := o.byCarries[carriesKey{key.destination, carries}]
+	if earlier != nil && earlier.last().mayReturnAs(a) {
+		earlier.rewritten = true
+		return earlier
+	}
+	if earlier != nil && o.inputs[carries] > earlier.last().seq {
+		return nil // its input was delivered again, so the work is done again
+	}
+	o.equalBodies = o.equalBodies || m != nil
+	o.fansOut = o.fansOut || m == nil && earlier != nil
+	return nil
+}
+
+func (o *outbox) remember(m *outMessage) {
+	o.messages, o.byKey[m.messageKey] = append(o.messages, m), m
+	o.sent++
+	o.name(m.destination)
+	if m.carries != "" {
+		o.byCarries[carriesKey{m.destination, m.carries}] = m
+	}
+	body := o.byDigest[m.digest]
+	if body == nil {
+		body = &sameBody{}
+		o.byDigest[m.digest] = body
+	}
+	body.count, body.latest, body.undelivered = body.count+1, m, append(body.undelivered, m)
+}
+
+// forgetOldest drops the oldest messages that have gone through, and sends the others to the back.
+func (o *outbox) forgetOldest() {
+	for i := 0; i < 2 && len(o.messages) >= remembered; i++ {
+		m := o.messages[0]
+		o.messages[0], o.messages = nil, o.messages[1:]
+		last, c := m.last(), o.callFor(m)
+		if sentBlindly := last.oneWay && last.txn == nil && !last.troubled(); !m.stored() && !sentBlindly || c != nil && c.open > 0 {
+			o.messages = append(o.messages, m)
+		} else {
+			o.forget(m)
+		}
+	}
+}
+
+func (o *outbox) forget(m *outMessage) {
+	o.unchecked = o.unchecked || !m.stored()
+	if o.byKey[m.messageKey] == m {
+		delete(o.byKey, m.messageKey)
+		delete(o.calls, callKey{m.client, m.digest})
+	}
+	if key := (carriesKey{m.destination, m.carries}); o.byCarries[key] == m {
+		delete(o.byCarries, key)
+	}
+	body := o.byDigest[m.digest]
+	if len(body.undelivered) > 0 && body.undelivered[0] == m {
+		body.undelivered = body.undelivered[1:]
+	}
+	if body.count--; body.count == 0 {
+		delete(o.byDigest, m.digest)
+	}
+}
+
+// deliver notes which messages a queue has given out. The audit will not find those any more.
+func (o *outbox) deliver(e *wire.Event) {
+	for i := range e.Items {
+		item := &e.Items[i]
+		if item.Carries != "" && o.room(len(o.inputs), "messages") {
+			o.inputs[item.Carries] = e.Seq
+		}
+		body, from := o.byDigest[item.Digest], destination{e.Proxy, e.EntityOf(item)}
+		if body == nil || e.Log || item.Attempt > 1 {
+			continue
+		}
+		// What goes to an exchange or a topic comes from a queue with another name.
+		n := slices.IndexFunc(body.undelivered, func(m *outMessage) bool {
+			return m.proxy == from.proxy && (m.entity == from.entity || !o.named[from]) && m.mayBeStored()
+		})
+		if n >= 0 {
+			body.undelivered[n].delivered = true
+			body.undelivered[n] = body.undelivered[0]
+			body.undelivered = body.undelivered[1:]
+		}
+	}
+}
+
+func (m *outMessage) mayBeStored() bool {
+	return slices.ContainsFunc(m.attempts, func(a *attempt) bool { return a.arrival != 0 && a.outcome() != outcomeLost })
+}
+
+// describe says which message m is, for a finding.
+func (o *outbox) describe(m *outMessage) string {
+	switch c := o.callFor(m); {
+	case c != nil && c.id != "":
+		return fmt.Sprintf("%s to %s", c.id, m.entity)
+	case m.carries != "":
+		return fmt.Sprintf("the message to %s that carries %s", m.entity, m.carries)
+	default:
+		return fmt.Sprintf("the message to %s first sent in event %d", m.entity, m.attempts[0].seq)
+	}
+}
