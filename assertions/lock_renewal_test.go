@@ -100,6 +100,10 @@ func TestLockRenewal(t *testing.T) {
 			leased, at(2*s, request(wire.Claim, wire.Item{Partition: "p"}), asking(wire.Break), byClient(1)),
 			at(5*s, request(wire.Renew, lease)), at(5*s, reply(wire.Renew, 3, lease), refused(wire.LockLost)),
 		}, Inconclusive, ""},
+		{"a shared lease that another released", history{
+			leased, at(2*s, request(wire.Claim, lease), asking(wire.Release), byClient(1)),
+			at(5*s, request(wire.Renew, lease)), at(5*s, reply(wire.Renew, 3, lease), refused(wire.LockLost)),
+		}, Inconclusive, ""},
 		{"a fixed lock settled in time", history{at(0, deliver(wire.Item{Lock: "a", Until: 15 * s, Fixed: true})), settle(5*s, oneWay)}, Pass, ""},
 		{"the broker ends the channel for it", history{
 			at(0, deliver(wire.Item{Lock: "a", Until: 15 * s, Slack: 5 * s, Fixed: true}), onLink), at(16*s, closes(0, reply(wire.Close, 0, lock)), refused(wire.LockLost)),

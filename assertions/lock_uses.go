@@ -11,6 +11,14 @@ import (
 // request judges a request by the lock that one of its items names.
 func (j *lockJudge) request(e *wire.Event, item *wire.Item) {
 	l := j.names[lockName{e.Client, e.Proxy, item.Lock}]
+	if e.Op == wire.Claim && e.Outcome == wire.Release {
+		// Clients may share a lease on purpose, and then any of them ends it for all.
+		for _, shared := range j.leases[e.Label(item)].sorted() {
+			if shared != l && shared.names[len(shared.names)-1].lock == item.Lock {
+				j.excuse(shared)
+			}
+		}
+	}
 	switch {
 	case item.Refusal == wire.LockLost:
 		j.fail(staleFinding(e, item))
