@@ -32,7 +32,7 @@ type outbox struct {
 	// named holds the entities that were filled or published to under their own names.
 	named    map[destination]bool
 	restarts map[int]int       // by client
-	inputs   map[string]uint64 // the last delivery that carried these ids
+	received map[string]uint64 // the last delivery that carried these ids
 
 	// onAttempt and onStored, if set, are called when an attempt is made, and when it is known to be stored.
 	onAttempt, onStored func(*attempt)
@@ -72,7 +72,7 @@ func newOutbox() *outbox {
 	o := &outbox{
 		byKey: map[messageKey]*outMessage{}, byCarries: map[carriesKey]*outMessage{}, byDigest: map[string]*sameBody{},
 		calls: map[callKey]*publishCall{}, conns: map[uint64]*publishConn{}, audits: map[destination]*audit{},
-		named: map[destination]bool{}, restarts: map[int]int{}, inputs: map[string]uint64{},
+		named: map[destination]bool{}, restarts: map[int]int{}, received: map[string]uint64{},
 	}
 	o.txns = newTransactions(&o.ledger)
 	o.txns.onCommitted = func(t *transaction) {

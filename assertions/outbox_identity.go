@@ -42,7 +42,7 @@ func (o *outbox) resent(a *attempt, key messageKey, carries string) *outMessage 
 		earlier.rewritten = true
 		return earlier
 	}
-	if earlier != nil && o.inputs[carries] > earlier.last().seq {
+	if earlier != nil && o.received[carries] > earlier.last().seq {
 		return nil // its input was delivered again, so the work is done again
 	}
 	o.equalBodies = o.equalBodies || m != nil
@@ -101,10 +101,13 @@ func (o *outbox) forget(m *outMessage) {
 func (o *outbox) deliver(e *wire.Event) {
 	for i := range e.Items {
 		item := &e.Items[i]
-		if item.Carries != "" && o.room(len(o.inputs), "messages") {
-			o.inputs[item.Carries] = e.Seq
+		if item.Carries != "" && o.room(len(o.received), "messages") {
+			o.received[item.Carries] = e.Seq
 		}
 		body, from := o.byDigest[item.Digest], destination{e.Proxy, e.EntityOf(item)}
+		if m := o.byCarries[carriesKey{from, item.Carries}]; m != nil && m.rewritten && !e.Log && m.last().digest == item.Digest {
+			m.delivered = true
+		}
 		if body == nil || e.Log || item.Attempt > 1 {
 			continue
 		}

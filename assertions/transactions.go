@@ -26,6 +26,7 @@ const (
 )
 
 type transaction struct {
+	series txnSeries
 	state  txnState
 	client int
 	// first is its first request. end is the last commit or abort that reached the
@@ -61,7 +62,7 @@ func (x *transactions) join(e *wire.Event) *transaction {
 	if t != nil && t.state == txnOpen {
 		return t
 	}
-	t = &transaction{client: e.Client, first: e.Seq}
+	t = &transaction{series: series, client: e.Client, first: e.Seq}
 	if x.latest[series] == nil && x.limits.room(len(x.latest), "transactions") {
 		x.latest[series] = map[int]*transaction{}
 	}
