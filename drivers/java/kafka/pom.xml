@@ -1,0 +1,23 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>io.github.skewproxy</groupId>
+    <artifactId>drivers</artifactId>
+    <version>0</version>
+  </parent>
+  <artifactId>kafka</artifactId>
+
+  <dependencies>
+    <dependency>
+      <groupId>io.github.skewproxy</groupId>
+      <artifactId>contract</artifactId>
+      <version>0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-clients</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+  </dependencies>
+</project>
