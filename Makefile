@@ -5,7 +5,7 @@ LINT := $(SKEWPROXY_TOOLS)/lint/bin
 export GOFLAGS += -trimpath
 export CGO_ENABLED := 0
 
-.PHONY: build test tools lint unit cross e2e docs bench cases
+.PHONY: build test tools lint unit cross e2e docs bench cases verdicts
 
 build:
 	go build -o bin/skewproxy ./cmd/skewproxy
@@ -19,6 +19,7 @@ lint: tools
 	for module in . drivers/go e2e; do (cd $$module && $(LINT)/golangci-lint run ./...) || exit; done
 	cd drivers/js && npm run --silent lint && npm run --silent typecheck
 	cd drivers/python && $(LINT)/ruff check . && $(LINT)/mypy
+	mvn -B -q -N -f drivers/java checkstyle:check
 
 unit:
 	CGO_ENABLED=1 go test -race -vet=off ./...
@@ -33,6 +34,9 @@ e2e: tools
 
 cases: tools
 	scripts/cases.sh $(RUNS)
+
+verdicts: tools
+	cd e2e && SKEWPROXY_FULL=1 go test -count=1 -vet=off -timeout 60m -v ./verdicts $(VERDICTS)
 
 bench: tools
 	cd e2e && go run ./bench $(BENCH)

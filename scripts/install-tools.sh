@@ -1,15 +1,20 @@
 #!/usr/bin/env bash
 # Installs the brokers, SDKs and linters that `make test` needs, unless they are there.
-# It needs Debian 12, Node.js 20 and micromamba. What is not a Debian package goes
-# under $SKEWPROXY_TOOLS.
+# It needs Debian 12, Go, Node.js 20, a JDK 17, Maven and micromamba. What is not a
+# Debian package goes under $SKEWPROXY_TOOLS.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=${SKEWPROXY_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/skewproxy-dev}
 mkdir -p "$tools"
 
-for program in go npm apt-get micromamba; do
-  command -v "$program" >/dev/null || { echo "make test needs $program on PATH; see docs/development.md" >&2; exit 2; }
+absent=()
+for program in go node npm javac mvn apt-get micromamba flock; do
+  command -v "$program" >/dev/null || absent+=("$program")
 done
+if ((${#absent[@]})); then
+  echo "make test needs these on PATH: ${absent[*]}. docs/development.md says where to get them." >&2
+  exit 2
+fi
 
 debian() {
   local missing=() package sudo=()
@@ -48,6 +53,11 @@ node_tools() {
   find drivers/js -name node_modules -prune -o -name package-lock.json -printf '%h\0' | xargs -0 scripts/npm-install.sh
 }
 
+java_tools() {
+  scripts/apache-kafka.sh >/dev/null
+  scripts/java-drivers.sh >/dev/null
+}
+
 go_modules() {
   local module
   for module in . drivers/go e2e; do (cd "$module" && go mod download); done
@@ -58,6 +68,7 @@ debian gcc curl git tshark kcat haproxy chromium fonts-dejavu-core \
   python3-pip python3-venv python3-azure python3-confluent-kafka python3-pika python3-websocket & jobs+=($!)
 conda_tools & jobs+=($!)
 node_tools & jobs+=($!)
+java_tools & jobs+=($!)
 go_modules & jobs+=($!)
 status=0
 for job in "${jobs[@]}"; do wait "$job" || status=$?; done
