@@ -48,6 +48,8 @@ type Type struct {
 	Summary string
 	// Needs is what a protocol must show for the assertion to be judged.
 	Needs wire.Feature
+	// Wants is what it makes use of, where a protocol can show it.
+	Wants wire.Feature
 	// Driven marks an assertion that judges a driver's reports. Every run of a
 	// driver has it, and then passes it when there is nothing to judge.
 	Driven bool

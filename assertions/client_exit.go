@@ -30,7 +30,7 @@ func (j *exitJudge) Observe(e *wire.Event) {
 	case len(e.Faults) > 0:
 		j.lastFault = e.Seq
 	case e.Kind == wire.Started:
-		j.started = true
+		j.started = !e.Embedded
 	case e.Kind == wire.Exited && e.Status != "" && !e.Supervised:
 		j.fail(Finding{
 			Summary: fmt.Sprintf("Client %d ended by itself with %s.", e.Client, e.Status),

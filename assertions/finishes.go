@@ -30,7 +30,8 @@ type finishJudge struct {
 
 type process struct {
 	lastFault, lastRequest uint64
-	kept                   int
+	held                   int
+	embedded               bool
 	// stalled is when a finite wait that we imposed on it ends.
 	stalled time.Duration
 }
@@ -38,13 +39,13 @@ type process struct {
 func (j *finishJudge) Observe(e *wire.Event) {
 	switch p := j.running[e.Client]; {
 	case e.Kind == wire.Started:
-		j.running[e.Client] = &process{}
+		j.running[e.Client] = &process{embedded: e.Embedded}
 	case e.Kind == wire.Due:
 		for _, client := range slices.Sorted(maps.Keys(j.running)) {
 			j.overdue(client, e)
 		}
 	case p == nil:
-	case e.Kind == wire.Exited:
+	case e.Kind == wire.Exited, e.Kind == wire.Done && p.embedded:
 		delete(j.running, e.Client)
 		j.exits++
 	default:
@@ -59,11 +60,7 @@ func (p *process) observe(e *wire.Event) {
 	if e.Kind == wire.Traffic && e.Side == wire.Request && e.Op != wire.Heartbeat {
 		p.lastRequest = e.Seq
 	}
-	if e.Action.Kept() {
-		p.kept++
-	} else if e.Kind == wire.Released {
-		p.kept--
-	}
+	p.held = e.Holds
 	if wait := imposedWait(e); wait < wire.Forever {
 		p.stalled = max(p.stalled, e.At+wait)
 	}
@@ -71,7 +68,7 @@ func (p *process) observe(e *wire.Event) {
 
 func (j *finishJudge) overdue(client int, due *wire.Event) {
 	p := j.running[client]
-	if p.kept > 0 || p.stalled > due.At {
+	if p.held > 0 || p.stalled > due.At {
 		j.unsure("A fault was still holding client %d up when the duration ended. Lengthen the duration.", client)
 		return
 	}

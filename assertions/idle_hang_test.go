@@ -8,6 +8,8 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
+var tenSeconds = &idleHang{After: 10 * s, ReplyTimeout: 70 * s}
+
 func TestIdleHangOnQueues(t *testing.T) {
 	count := func(n int) tweak { return func(e *wire.Event) { e.Count = n } }
 	onLink := func(e *wire.Event) { e.Link, e.Tied = "1/c", true }
@@ -25,7 +27,7 @@ func TestIdleHangOnQueues(t *testing.T) {
 	consumes, publishes := declared(wire.ConsumesUntilStopped), declared(wire.KeepsPublishing)
 	drop := acted(wire.Action{Verb: wire.Drop})
 
-	tell(t, &idleHang{}, []story{
+	tell(t, tenSeconds, []story{
 		{"a quiet producer", history{at(0, request(wire.Publish), oneWay), end}, Inconclusive, "No work was owed"},
 		{"a producer beside a backlog", history{backlog, at(0, request(wire.Publish), oneWay), end}, Inconclusive, ""},
 		{"a backlog left unpolled", then(end), Fail, "orders had a backlog of 2 messages that nobody polled"},
@@ -54,7 +56,7 @@ func TestIdleHangOnQueues(t *testing.T) {
 			publishes, at(0, request(wire.Publish)), at(0, reply(wire.Publish, 2), acted(wire.Action{Verb: wire.Throttle, Time: 55 * s})), end,
 		}, Pass, ""},
 		{"nor is an alarm", history{publishes, at(0, request(wire.Publish), oneWay, acted(wire.Action{Verb: wire.Block, Time: wire.Forever})), end}, Pass, ""},
-		{"a broker that never answers", history{publishes, at(0, request(wire.Publish)), at(90*s, happens(wire.Stopping))}, Inconclusive, "unanswered"},
+		{"nor is the wait for the broker", history{publishes, at(0, request(wire.Publish)), at(90*s, happens(wire.Stopping))}, Pass, ""},
 	})
 	tell(t, &idleHang{After: 5 * s}, []story{
 		{"an unanswered drain", history{consumes, credit(0, 1), at(1*s, request(wire.Drain), onLink), at(1*s, reply(wire.Drain, 3), drop), end}, Fail, "5.0s"},
@@ -98,7 +100,7 @@ func TestIdleHangOnLogs(t *testing.T) {
 	neverPauses, consumes := history{declared(wire.NeverPauses)}, history{declared(wire.ConsumesUntilStopped)}
 	otherNode := every(1*s, func(t time.Duration) history { return fetch(t, "1", 0, throttled) })
 
-	tell(t, &idleHang{}, []story{
+	tell(t, tenSeconds, []story{
 		{"silent after a throttle", h(fetch(0, "0", 0, throttled), end), Fail, "member-silent"},
 		{"a long poll", h(history{at(0, request(wire.Poll), on("0"), func(e *wire.Event) { e.Wait = 90 * s })}, end), Pass, ""},
 		{"paused, with heartbeats", h(fetch(0, "0", 0), every(3*s, beat), end), Pass, ""},
@@ -114,7 +116,7 @@ func TestIdleHangOnLogs(t *testing.T) {
 }
 
 func TestIdleHangWaitsForAHangInTheLastSecond(t *testing.T) {
-	judge, _ := play(t, &idleHang{}, history{declared(wire.KeepsPublishing), at(59*s, request(wire.Publish), oneWay)})
+	judge, _ := play(t, tenSeconds, history{declared(wire.KeepsPublishing), at(59*s, request(wire.Publish), oneWay)})
 	if open, later := judge.(Waiter).Pending(60*s), judge.(Waiter).Pending(58*s); open != 69*s || later != 0 {
 		t.Errorf("pending until %s and %s, want 69s and 0", open, later)
 	}

@@ -42,7 +42,7 @@ func TestIdleHangOnAChangingCluster(t *testing.T) {
 	tell(t, &idleHang{After: 10 * s}, []story{
 		{"retries on a dead connection", every(member(), lostFetch), Fail, "stopped answering"},
 	})
-	tell(t, &idleHang{}, []story{
+	tell(t, tenSeconds, []story{
 		{"may wait long for records that were lost", append(member(),
 			at(s, deliver(wire.Item{Partition: "0"}), on("0"), acted(wire.Action{Verb: wire.Drop})), at(40*s, happens(wire.Stopping)),
 		), Pass, ""},
@@ -84,7 +84,7 @@ func TestIdleHangDoubtsASilentHolder(t *testing.T) {
 			declared(wire.ConsumesUntilStopped), request(wire.Poll), reply(wire.Poll, 2), deliver(wire.Item{Message: "1", Until: 5 * s}),
 		}, rest...)
 	}
-	tell(t, &idleHang{}, []story{
+	tell(t, tenSeconds, []story{
 		{"long after its lock lapsed", holding(at(20*s, happens(wire.Stopping))), Inconclusive, "slow handler"},
 		{"but not one that renews", holding(
 			at(4*s, request(wire.Renew)), at(4*s, reply(wire.Renew, 5, wire.Item{Until: 19 * s})), at(20*s, happens(wire.Stopping)),
@@ -93,7 +93,7 @@ func TestIdleHangDoubtsASilentHolder(t *testing.T) {
 }
 
 func BenchmarkIdleHangOnPublishes(b *testing.B) {
-	judge, promise := (&idleHang{}).Start(), declared(wire.KeepsPublishing)
+	judge, promise := (tenSeconds).Start(), declared(wire.KeepsPublishing)
 	judge.Observe(&promise)
 	sent, answer := request(wire.Publish, wire.Item{Partition: "0"}), reply(wire.Publish, 0, wire.Item{Partition: "0"})
 	sent.Log, sent.Node, answer.Log, answer.Node = true, "0", true, "0"

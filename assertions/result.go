@@ -11,12 +11,12 @@ import (
 // Verdict is the answer of an assertion or a run.
 type Verdict string
 
-// The verdicts. A judge gives one of the first three.
+// The verdicts.
 const (
 	Pass         Verdict = "pass"
 	Fail         Verdict = "fail"
 	Inconclusive Verdict = "inconclusive"
-	Warn         Verdict = "warn" // a failure of an assertion with level: warn
+	Warn         Verdict = "warn" // a finding that does not change the run's verdict
 )
 
 // Result is a verdict with its grounds.
@@ -25,6 +25,10 @@ type Result struct {
 	// Reason says what a pass rests on, or why there is no verdict and how to get one.
 	Reason   string    `json:"reason,omitzero"`
 	Findings []Finding `json:"findings,omitzero"`
+	// Recovery is how long the clients took to recover, if the assertion measured that.
+	Recovery *time.Duration `json:"recovery,omitzero"`
+	// Decided marks a result of recovers that the run need not go on for.
+	Decided bool `json:"-"`
 	// Empty marks a result that is inconclusive only because there was nothing to judge.
 	Empty bool `json:"-"`
 }
@@ -125,6 +129,10 @@ func imposedWait(e *wire.Event) time.Duration {
 	switch {
 	case e.Kind == wire.Stalled:
 		return e.Wait
+	case e.Action.Outage > 0:
+		return e.Action.Outage
+	case e.Action.Signal == wire.SignalPause && e.Kind == wire.Traffic:
+		return e.Action.Pause
 	case e.Action.Verb == wire.Throttle, e.Action.Verb == wire.Block:
 		return max(e.Throttle, e.Action.Time)
 	default:

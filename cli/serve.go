@@ -148,7 +148,9 @@ func (c *serveCommand) serve(ctx context.Context, live *testbed.Live, listener n
 	if err := c.announce(live, api, bound); err != nil {
 		return "", err
 	}
-	live.Await(ctx, testbed.Limits{Duration: c.Duration, FailFast: c.FailFast})
+	if live.Await(ctx, testbed.Limits{Duration: c.Duration, FailFast: c.FailFast}) != testbed.Interrupted {
+		live.Stop(ctx)
+	}
 	return c.endJudging(live), nil
 }
 

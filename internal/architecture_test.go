@@ -23,7 +23,7 @@ var rules = map[string]struct {
 }{
 	"wire":            {nil, []string{"net", "os"}, true},
 	"faults":          {[]string{"wire", match, settings, units}, []string{"net", "os", "math/rand"}, true},
-	"assertions":      {[]string{"wire", units}, []string{"net", "os", "math/rand", "math/rand/v2"}, true},
+	"assertions":      {[]string{"wire", units, "internal/judge/account"}, []string{"net", "os", "math/rand", "math/rand/v2"}, true},
 	"protocols":       {ours: []string{"wire", "protocols", "internal/amqp10", "internal/proxy/budget", settings, units}, banned: []string{"os/exec"}},
 	"internal/amqp10": {nil, []string{"net", "os"}, true},
 	"internal/scenario": {ours: []string{
@@ -33,6 +33,7 @@ var rules = map[string]struct {
 	"internal/proxy":           {ours: []string{"wire", "protocols", "internal/proxy", settings, units}, banned: []string{"os/exec"}},
 	"internal/proxy/relaytest": {ours: []string{"wire", "protocols", "internal/proxy", "internal/judge", "internal/report."}},
 	"internal/judge":           {ours: []string{"wire", "faults", "assertions", "internal/judge", "internal/report.", match, settings, units}, banned: []string{"net", "os/exec"}},
+	"internal/judge/account":   {[]string{"wire"}, []string{"net", "os"}, true},
 	"internal/judge/contract":  {[]string{"wire"}, []string{"net", "os"}, true},
 	"internal/brokers":         {ours: []string{"protocols.", "internal/brokers", "internal/amqp10", "internal/run/process", settings, units}},
 	"internal/report":          {ours: []string{"wire", "assertions", "internal/report", "internal/judge.", "internal/judge/trace", settings, units}, banned: []string{"net", "os/exec"}},

@@ -23,8 +23,8 @@ type Protocol struct {
 	// CheckCode says why a fault's error code can't be sent, or returns nil.
 	CheckCode func(code string) error
 	// CheckMatch says why no operation with one of these native names could have
-	// such an entity and partition, or returns nil. It may be nil.
-	CheckMatch func(natives []string, entity, partition string) error
+	// such an entity and partition on that side, or returns nil. It may be nil.
+	CheckMatch func(natives []string, side wire.Side, entity, partition string) error
 	// CheckEdit says why an edit can't be made, or returns nil. natives are the
 	// operations that its fault names, if any. It is nil when nothing has CanChange.
 	CheckEdit func(natives []string, edit wire.Edit) error
@@ -50,6 +50,12 @@ type Relay interface {
 	Serve(ctx context.Context, conn Conn) error
 	// Env returns the variables that lead an SDK to this relay.
 	Env() map[string]string
+}
+
+// Cluster is a Relay whose connections lead to several brokers.
+type Cluster interface {
+	// NodeAt returns the Node of the broker at a Conn's Target, or "" if that is not yet known.
+	NodeAt(target string) string
 }
 
 // Hop is the proxy that a relay runs in. It is safe for concurrent use.

@@ -43,7 +43,7 @@ func (r *Run) Wait(condition string) (e wire.Event) {
 	r.t.Helper()
 	c, err := r.live.ParseCondition(r.parse(condition))
 	r.must(err)
-	met, stop := r.live.Feed.Await(c, 0)
+	met, stop := r.live.Engine.Await(c, 0)
 	defer stop()
 	select {
 	case e = <-met:

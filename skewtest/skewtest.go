@@ -12,7 +12,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -90,36 +89,38 @@ func start(t testing.TB, options []Option, load func(scenario.Overrides) (*scena
 
 // watch ends the context when the scenario's own limits end the judging.
 func (r *Run) watch() {
-	sc := r.live.Scenario
 	r.announce(wire.Started)
 	ctx, endClients := context.WithCancel(context.Background())
+	limited, endLimits := context.WithCancel(ctx)
 	var watching sync.WaitGroup
+	var cutShort string
 	watching.Go(func() {
-		r.live.Await(ctx, testbed.Limits{Duration: sc.Duration, Until: sc.Until, FailFast: sc.FailFast})
-		endClients()
+		if why := r.live.Await(limited, r.live.Limits()); why != testbed.Interrupted {
+			cutShort = why
+			r.live.Stop(ctx)
+			endClients()
+		}
 	})
 	r.ctx = ctx
 	r.finish = sync.OnceValue(func() Result {
-		r.announce(wire.Exited)
+		endLimits()
+		watching.Wait()
+		r.announce(wire.Done)
 		_ = r.live.Conclude(context.Background()) // it fails only with its context
 		endClients()
-		watching.Wait()
-		return r.result()
+		return r.result(cutShort)
 	})
 }
 
-// announce stands in for the clients' processes, but only where they must finish
-// in time. Otherwise the end of a test is a stop, and not an early exit.
+// announce stands in for the clients' processes.
 func (r *Run) announce(kind wire.Kind) {
-	if slices.ContainsFunc(r.live.Scenario.Assertions, func(a judge.Spec) bool { return a.Type == "finishes" }) {
-		for client := range r.clients {
-			r.live.Engine.Observe(&wire.Event{Kind: kind, Client: client})
-		}
+	for client := range r.clients {
+		r.live.Engine.Observe(&wire.Event{Kind: kind, Client: client, Embedded: kind == wire.Started})
 	}
 }
 
-func (r *Run) result() Result {
-	run, err := r.live.Finish("")
+func (r *Run) result(cutShort string) Result {
+	run, err := r.live.Finish(cutShort)
 	if err != nil {
 		r.t.Errorf("skewtest: %v", err)
 	}
@@ -128,6 +129,9 @@ func (r *Run) result() Result {
 	result := Result{Verdict: run.Verdict, Text: text.String(), Assertions: map[string]assertions.Result{}}
 	for _, a := range run.Assertions {
 		own := assertions.Result{Verdict: a.Verdict, Reason: a.Reason}
+		if a.Type == judge.Recovers {
+			own.Recovery = run.Recovery
+		}
 		for _, f := range a.Findings {
 			own.Findings = append(own.Findings, f.Finding)
 		}
@@ -144,8 +148,8 @@ func (r *Run) cleanup() {
 	r.finish()
 }
 
-// Context ends when the judging does: at the scenario's duration, its until or
-// its fail_fast, or when the run is checked. Give it to a client that runs until it is stopped.
+// Context ends when the judging does: at the client's recovery, at the scenario's
+// duration, until or fail_fast, or when the run is checked. Give it to a client that runs until it is stopped.
 func (r *Run) Context() context.Context { return r.ctx }
 
 // Check ends the run, and fails the test unless it passed. The end of the test

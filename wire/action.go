@@ -33,7 +33,7 @@ type Action struct {
 	Outage  time.Duration `json:"outage,omitzero"`
 	OneNode bool          `json:"one_node,omitzero"`
 	// Signal is what is done to the client's process, beside Verb. Pause is how
-	// long a SignalPause lasts.
+	// long a SignalPause lasts, or how long a SignalStop waits before it kills.
 	Signal Signal        `json:"signal,omitzero"`
 	Pause  time.Duration `json:"pause,omitzero"`
 
@@ -51,7 +51,10 @@ type Action struct {
 	// Gate is closed when a kept event may go on. It is nil for any other.
 	Gate <-chan struct{} `json:"-"`
 
-	// Relentless is the run time until which a retry is sure to meet the same Verb.
+	// Endless says that no count or time ends the faults that fired, so they may fire again.
+	Endless bool `json:"endless,omitzero"`
+	// Relentless is the run time until which the fault hits every retry with the same
+	// Verb, so that a client is not blamed for retrying in vain.
 	Relentless time.Duration `json:"relentless,omitzero"`
 }
 

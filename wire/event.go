@@ -120,6 +120,9 @@ type Event struct {
 	Status string `json:"status,omitzero"`
 	// Supervised marks an Exited event after which the client is started again.
 	Supervised bool `json:"supervised,omitzero"`
+	// Embedded marks a Started event whose client runs inside a test, and not as a
+	// process. It has finished when it is Done.
+	Embedded bool `json:"embedded,omitzero"`
 	// Version is that of a driver's SDK, and Settings holds what the driver
 	// changed from the SDK's defaults.
 	Version  string            `json:"version,omitzero"`
@@ -142,11 +145,16 @@ type Event struct {
 	Action Action   `json:"action,omitzero"`
 	Faults []string `json:"faults,omitzero"`
 
-	// Origin and Holds are set for assertions, by the engine. Origin is the event
-	// that Ref names: the request of its first reply, or what a Released event
-	// frees. Holds is how many of Client's events are delayed or held after this one.
+	// The rest is set for assertions, by the engine. Origin is the event that Ref
+	// names: the request of its first reply, or what a Released event frees.
 	Origin *Event `json:"-"`
-	Holds  int    `json:"-"`
+	// Holds is how many of Client's events are delayed or held after this one. Polls
+	// and Awaits count its polls and its other requests whose reply is sure to come.
+	Holds  int `json:"-"`
+	Polls  int `json:"-"`
+	Awaits int `json:"-"`
+	// Stuck marks an event on a connection that a fault had already made stop answering.
+	Stuck bool `json:"-"`
 }
 
 // Item is one message, lock or partition that an event concerns. A reply lists

@@ -27,7 +27,7 @@ const (
 	Done        // the driver finished its workload
 	Broken      // the driver broke the contract; Note says how
 
-	Workload   // a driver is to do Op, a Publish or a Settle, on Count messages; 0 is until it is stopped
+	Workload   // a driver is to do Op, a Publish or a Settle, on Count messages; 0 is until it is stopped. Its handler takes Wait
 	Fed        // Count messages were put in Entity, past the faults; Items lists their partitions or sessions
 	Recovering // the faults are over, or are as they will stay
 	Audit      // Entity holds Items, read back after the event Ref; a long list takes several events
@@ -35,12 +35,13 @@ const (
 	Unanswered // the broker has said nothing for Wait, though it owes a reply to the event Ref
 	Signalled  // a fault sent Client's process Action.Signal, because of the event Ref
 	Verified   // the user's own check ended with Status; Note is set instead if it could not run
+	Met        // the scenario's until is met
 )
 
 var kindNames = []string{
 	"traffic", "released", "stalled", "blind", "clock", "setup", "declared", "started", "exited", "due", "stopping",
 	"call", "ready", "unsupported", "done", "broken",
-	"workload", "fed", "recovering", "audit", "gap", "unanswered", "signalled", "verified",
+	"workload", "fed", "recovering", "audit", "gap", "unanswered", "signalled", "verified", "met",
 }
 
 // Op is what an operation does, in terms that hold for every broker.

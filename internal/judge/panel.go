@@ -1,5 +1,5 @@
-// Package judge gives a run's events to its assertions, and their results one
-// verdict. A live run and a trace that is judged again both use it.
+// Package judge gives a run's events to its assertions, and makes one verdict of
+// their results. A live run and a trace that is judged again both use it.
 package judge
 
 import (
@@ -8,15 +8,19 @@ import (
 	"time"
 
 	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/internal/judge/account"
 	"github.com/skewproxy/skewproxy/internal/judge/contract"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// Panel is the judges of one run. The zero Panel is ready. It is not safe for concurrent use.
+// Panel holds the assertions of one run. The zero Panel is ready. It is not safe for concurrent use.
 type Panel struct {
-	seats   []*seat
+	entries []*entry
 	tracker contract.Tracker
+	account account.Account
+	// lapses are the times when something other than the client was at fault.
+	lapses []lapse
 	// context holds the events that a judge who joins late must still be told.
 	context []wire.Event
 
@@ -29,21 +33,22 @@ type Panel struct {
 	clocks  []report.Clock
 }
 
-type seat struct {
+// entry is an assertion in a run.
+type entry struct {
 	Spec
 	judge assertions.Judge
 	// final is the result of a judge who can be shown no more.
 	final *assertions.Result
 }
 
-// Add seats an assertion. One with no name is given its type's, numbered if that is taken.
+// Add starts an assertion. One with no name is given its type's, numbered if that is taken.
 func (p *Panel) Add(spec Spec) (name string, err error) {
 	if spec.Name, err = UniqueName(spec.Name, spec.Type, func(name string) bool { return p.find(name) >= 0 }); err != nil {
 		return "", err
 	}
-	s := &seat{Spec: spec}
+	s := &entry{Spec: spec}
 	p.start(s)
-	p.seats = append(p.seats, s)
+	p.entries = append(p.entries, s)
 	return spec.Name, nil
 }
 
@@ -63,43 +68,46 @@ func UniqueName(asked, kind string, taken func(string) bool) (string, error) {
 	return name, nil
 }
 
-// Remove unseats an assertion, and reports whether it was there.
+// Remove forgets an assertion, and reports whether it was there.
 func (p *Panel) Remove(name string) bool {
 	i := p.find(name)
 	if i >= 0 {
-		p.seats = slices.Delete(p.seats, i, i+1)
+		p.entries = slices.Delete(p.entries, i, i+1)
 	}
 	return i >= 0
 }
 
 // Reset makes every judge forget what it has seen.
 func (p *Panel) Reset() {
-	*p = Panel{seats: p.seats, tracker: p.tracker, context: p.context, events: p.events, clocks: p.clocks}
-	for _, s := range p.seats {
+	*p = Panel{entries: p.entries, tracker: p.tracker, context: p.context, events: p.events, clocks: p.clocks}
+	for _, s := range p.entries {
 		p.start(s)
 	}
 }
 
 // Specs lists the assertions.
 func (p *Panel) Specs() []Spec {
-	specs := make([]Spec, len(p.seats))
-	for i, s := range p.seats {
+	specs := make([]Spec, len(p.entries))
+	for i, s := range p.entries {
 		specs[i] = s.Spec
 	}
 	return specs
 }
 
 func (p *Panel) find(name string) int {
-	return slices.IndexFunc(p.seats, func(s *seat) bool { return s.Name == name })
+	return slices.IndexFunc(p.entries, func(s *entry) bool { return s.Name == name })
 }
 
-func (p *Panel) start(s *seat) {
+func (p *Panel) start(s *entry) {
+	if lenient, ok := s.Settings.(interface{ Imply() }); ok && s.Implicit {
+		lenient.Imply()
+	}
 	s.judge, s.final = s.Settings.Start(), nil
 	for i := range p.context {
 		s.judge.Observe(&p.context[i])
 	}
 	if p.blind != "" {
-		s.blindfold(0, p.blind)
+		s.blind(0, p.blind)
 	}
 }
 
@@ -107,16 +115,18 @@ func (p *Panel) start(s *seat) {
 func (p *Panel) Observe(e *wire.Event) {
 	p.events++
 	p.tracker.Follow(e)
-	if p.stopped {
+	if p.stopped && e.Kind != wire.Verified { // the user's own check runs once the clients have stopped
 		return
 	}
-	for _, s := range p.seats {
-		if s.final == nil {
-			s.judge.Observe(e)
+	p.account.Observe(e)
+	for _, s := range p.entries {
+		if s.final == nil && s.concerns(e) {
+			s.judge.Observe(s.narrow(e))
 		}
 	}
 	if e.Kind == wire.Traffic {
 		p.traffic = true
+		p.heard(e)
 		return
 	}
 	p.note(e)
@@ -131,8 +141,8 @@ func (p *Panel) note(e *wire.Event) {
 		p.clocks = append(p.clocks, report.Clock{Proxy: e.Proxy, Ahead: e.Ahead, Within: e.Within})
 	case wire.Blind:
 		p.blind = "Some traffic was relayed without being understood: " + e.Note
-		for _, s := range p.seats {
-			s.blindfold(e.At, p.blind)
+		for _, s := range p.entries {
+			s.blind(e.At, p.blind)
 		}
 	case wire.Ready:
 		p.driven().SDK, p.driven().Version, p.driven().Settings = e.Native, e.Version, e.Settings
@@ -145,6 +155,8 @@ func (p *Panel) note(e *wire.Event) {
 	case wire.Broken:
 		p.driven().Broken = e.Note
 		p.abandon(e.At, "The driver broke its contract.")
+	case wire.Gap, wire.Unanswered:
+		p.noteLapse(e)
 	case wire.Stopping:
 		p.stopped, p.end = true, e.At
 	}
@@ -158,21 +170,21 @@ func (p *Panel) driven() *report.Driver {
 }
 
 func (p *Panel) abandon(now time.Duration, why string) {
-	for _, s := range p.seats {
+	for _, s := range p.entries {
 		s.close(now, why)
 	}
 	p.stopped, p.end = true, now
 }
 
-// blindfold closes a seat whose judge depends on decoded traffic.
-func (s *seat) blindfold(now time.Duration, why string) {
+// blind closes an entry whose judge depends on decoded traffic.
+func (s *entry) blind(now time.Duration, why string) {
 	if s.Kind.Needs != 0 {
 		s.close(now, why)
 	}
 }
 
 // close keeps a failure that has been proved, and makes anything else inconclusive.
-func (s *seat) close(now time.Duration, why string) {
+func (s *entry) close(now time.Duration, why string) {
 	result := s.result(now)
 	if result.Verdict != assertions.Fail {
 		result = assertions.Result{Verdict: assertions.Inconclusive, Reason: why}
@@ -180,7 +192,7 @@ func (s *seat) close(now time.Duration, why string) {
 	s.final = &result
 }
 
-func (s *seat) result(now time.Duration) assertions.Result {
+func (s *entry) result(now time.Duration) assertions.Result {
 	if s.final != nil {
 		return *s.final
 	}
@@ -188,12 +200,19 @@ func (s *seat) result(now time.Duration) assertions.Result {
 }
 
 // Pending returns the last of the deadlines that were open at since and still are, or 0.
-func (p *Panel) Pending(since time.Duration) time.Duration {
+// With recoveryOnly, only those of recovers count.
+func (p *Panel) Pending(since time.Duration, recoveryOnly bool) time.Duration {
 	var last time.Duration
-	for _, s := range p.seats {
-		if waiter, ok := s.judge.(assertions.Waiter); ok && s.final == nil {
+	for _, s := range p.entries {
+		if waiter, ok := s.judge.(assertions.Waiter); ok && s.final == nil && (!recoveryOnly || s.Type == Recovers) {
 			last = max(last, waiter.Pending(since))
 		}
 	}
 	return last
 }
+
+// Account returns the account of the messages so far.
+func (p *Panel) Account() *account.Account { return &p.account }
+
+// Overdue is contract.Tracker's.
+func (p *Panel) Overdue(deadline time.Duration) *wire.Event { return p.tracker.Overdue(deadline) }

@@ -7,9 +7,10 @@ import (
 
 // Spec is an assertion as a scenario gives it.
 type Spec struct {
-	Type  string `yaml:"type" required:"true" doc:"The kind of assertion."`
-	Name  string `yaml:"name" doc:"What reports call it. Left out, its type."`
-	Level Level  `yaml:"level" doc:"With warn, a failure is shown and never changes the run's verdict."`
+	Type   string   `yaml:"type" required:"true" doc:"The kind of assertion."`
+	Name   string   `yaml:"name" doc:"What reports call it. Left out, its type."`
+	Level  Level    `yaml:"level" doc:"With warn, a failure is shown and never changes the run's verdict."`
+	Entity []string `yaml:"entity" doc:"Judge only this queue, topic, container or table, or those in a list. * stands for any text, and ? for one character."`
 
 	Kind     assertions.Type
 	Settings assertions.Assertion

@@ -6,13 +6,21 @@ import (
 	"time"
 
 	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/internal/judge/account"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )
 
-// ClientExit is the assertion that every run of a command has.
-const ClientExit = "client-exit"
+// The assertions that a run has without asking: the first if it has a command, and
+// the second if it has faults or messages.
+const (
+	ClientExit = "client-exit"
+	Recovers   = "recovers"
+)
+
+// NothingToJudge is the reason why an assertion that nobody asked for passes, when it found no work.
+const NothingToJudge = "It had nothing to judge."
 
 // Ending is what a verdict needs beyond the events.
 type Ending struct {
@@ -31,16 +39,21 @@ func (p *Panel) Judge(about report.About, end Ending) report.Run {
 		About: about, Verdict: assertions.Pass, Duration: end.At, Events: p.events, Reasons: p.doubts(end),
 		Clocks: slices.Clone(p.clocks), Faults: append([]report.Fault{}, end.Faults...), Assertions: []report.Assertion{},
 	}
+	run.Messages = accounts(&p.account)
 	if p.driver != nil {
 		run.Driver = new(*p.driver)
 	}
 	if len(run.Reasons) > 0 {
 		run.Verdict = assertions.Inconclusive
 	}
-	for _, s := range p.seats {
-		a := s.report(end)
+	for _, s := range p.entries {
+		result := p.excuse(s.result(end.At))
+		a := s.report(result, end)
 		run.Assertions = append(run.Assertions, a)
-		if s.Level != Warn {
+		if result.Recovery != nil {
+			run.Recovery = result.Recovery
+		}
+		if s.Level != Warn && a.Verdict != assertions.Warn {
 			run.Verdict = report.Worse(run.Verdict, a.Verdict)
 		}
 	}
@@ -50,8 +63,7 @@ func (p *Panel) Judge(about report.About, end Ending) report.Run {
 	return run
 }
 
-func (s *seat) report(end Ending) report.Assertion {
-	result := s.result(end.At)
+func (s *entry) report(result assertions.Result, end Ending) report.Assertion {
 	a := report.Assertion{Type: s.Type, Name: s.Name, Verdict: result.Verdict, Reason: result.Reason, Findings: []report.Finding{}}
 	for _, f := range result.Findings {
 		a.Findings = append(a.Findings, report.Finding{Finding: f})
@@ -61,12 +73,15 @@ func (s *seat) report(end Ending) report.Assertion {
 	}
 	unprovoked := len(end.Faults) > 0 && !slices.ContainsFunc(end.Faults, func(f report.Fault) bool { return f.Fired+f.GaveUp > 0 })
 	switch {
-	case a.Verdict == assertions.Fail && s.Type == ClientExit && unprovoked:
+	case a.Verdict == assertions.Fail && (s.Type == ClientExit || s.Type == Recovers) && unprovoked:
 		a.Verdict, a.Reason = assertions.Inconclusive, "The client failed, but no fault had fired."
+		if s.Type == Recovers {
+			a.Reason += " " + result.Findings[0].Summary
+		}
 	case a.Verdict == assertions.Fail && s.Level == Warn:
 		a.Verdict = assertions.Warn
 	case a.Verdict == assertions.Inconclusive && s.Implicit && result.Empty:
-		a.Verdict, a.Reason = assertions.Pass, "It had nothing to judge."
+		a.Verdict, a.Reason = assertions.Pass, NothingToJudge
 	}
 	return a
 }
@@ -84,6 +99,9 @@ func (p *Panel) doubts(end Ending) []string {
 		return append(reasons, "The driver does not support this workload: "+p.driver.Unsupported)
 	case !p.traffic:
 		return append(reasons, "No client connected to the proxy. Point it at the address in its environment, such as SKEWPROXY_ADDR.")
+	}
+	if i := slices.IndexFunc(p.lapses, func(l lapse) bool { return l.to == unended }); i >= 0 {
+		reasons = append(reasons, p.lapses[i].why)
 	}
 	for _, f := range end.Faults {
 		if doubt := faultDoubt(f); doubt != "" {
@@ -108,4 +126,19 @@ func faultDoubt(f report.Fault) string {
 	default:
 		return "never fired: no operation matched it"
 	}
+}
+
+// accounts returns the account of each entity that had a message or a consumer.
+func accounts(a *account.Account) (all []report.Account) {
+	for _, n := range a.Entities() {
+		if n.Counts == (account.Counts{}) && !n.Consumed {
+			continue
+		}
+		all = append(all, report.Account{
+			Proxy: n.Proxy, Entity: n.Name, PutIn: n.PutIn, Published: n.Published, Delivered: n.Delivered,
+			Completed: n.Completed, GivenBack: n.GivenBack, DeadLettered: n.DeadLettered,
+			Left: max(n.PutIn+n.Published, n.Delivered) - n.Completed - n.DeadLettered,
+		})
+	}
+	return all
 }

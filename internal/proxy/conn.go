@@ -19,7 +19,11 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-const handshakeTimeout = 30 * time.Second
+const (
+	handshakeTimeout = 30 * time.Second
+	// leastSilence is how long a broker has to send its first byte.
+	leastSilence = 10 * time.Second
+)
 
 // conn is a client's connection, and those dialled for it.
 type conn struct {
@@ -34,6 +38,11 @@ type conn struct {
 	cancel context.CancelFunc
 	cut    atomic.Bool
 	silent atomic.Bool
+	// opened is the Seq of its Connect. asked is when the broker was first sent
+	// something, and answered says that it has sent something too.
+	opened   uint64
+	asked    atomic.Int64
+	answered atomic.Bool
 
 	mu      sync.Mutex
 	ender   ender
@@ -59,6 +68,7 @@ func newConn(h *hop, socket *net.TCPConn, target string) *conn {
 func (c *conn) serve(ctx context.Context) {
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	context.AfterFunc(c.ctx, c.closeAll)
+	defer c.hop.proxy.outages.forget(c)
 	if err := c.relay(); err != nil && c.ctx.Err() == nil && !isHangUp(err) {
 		c.hop.Log().Warn().Uint64("conn", c.id).Msg(err.Error())
 	}
@@ -68,6 +78,7 @@ func (c *conn) serve(ctx context.Context) {
 	_ = c.Stream.Close()
 	c.cancel()
 	c.closeAll()
+	c.checkAnswered(leastSilence / 4)
 	c.recordClose()
 }
 
@@ -105,7 +116,14 @@ func (c *conn) relay() (err error) {
 // connect observes the connection, and reports whether it is to be served.
 func (c *conn) connect() bool {
 	e := wire.Event{Op: wire.Connect, Side: wire.Request, OneWay: true, Can: wire.Support{}.Abilities(wire.Connect, wire.Request)}
+	if !c.hop.proxy.outages.admit(c, c.hop.Now()) {
+		e.Action.Verb, e.Note = wire.Drop, "the broker is away"
+		c.record(&e)
+		c.abort()
+		return false
+	}
 	c.record(&e)
+	c.opened = e.Seq
 	if e.Action.Gate != nil {
 		select {
 		case <-e.Action.Gate:
@@ -171,7 +189,13 @@ func (c *conn) Observe(e *wire.Event) {
 
 func (c *conn) record(e *wire.Event) {
 	e.Proxy, e.Client, e.Conn = c.hop.proxy.Name, c.hop.client, c.id
+	if cluster, ok := c.hop.relay.(protocols.Cluster); ok && e.Node == "" && (e.Op == wire.Connect || e.Op == wire.Close) {
+		e.Node = cluster.NodeAt(c.target)
+	}
 	c.hop.proxy.run.Observe(e)
+	if e.Action.Outage > 0 && !e.Along {
+		c.hop.proxy.outages.begin(c, e)
+	}
 }
 
 func (c *conn) Blind(reason string) {
@@ -194,6 +218,23 @@ func (c *conn) Cut(how wire.How) {
 	}
 	c.cancel()
 	c.closeAll()
+}
+
+// abort resets the connection at once, as a broker that goes away does.
+func (c *conn) abort() {
+	c.cut.Store(true)
+	c.endedBy(ender{side: wire.Reply, forged: true})
+	_ = c.socket.SetLinger(0)
+	c.cancel()
+}
+
+// checkAnswered records a broker that was sent a client's first bytes at least wait
+// ago, and has not sent one back. There may be no request yet to show that.
+func (c *conn) checkAnswered(wait time.Duration) {
+	asked := time.Duration(c.asked.Load())
+	if silence := c.hop.Now() - asked; asked > 0 && silence >= wait && c.hop.proxy.Answers && !c.cut.Load() && !c.answered.Swap(true) {
+		c.record(&wire.Event{Kind: wire.Unanswered, Ref: c.opened, Wait: silence})
+	}
 }
 
 // endedBy notes who ended the connection, unless that is known, and returns what is known.

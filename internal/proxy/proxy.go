@@ -49,6 +49,8 @@ type Config struct {
 	TLS *tls.Config
 
 	Upstream protocols.Upstream
+	// Answers says that the protocol's broker always answers a client's first bytes.
+	Answers bool
 	// Roots verify the upstream's certificate; nil stands for the system's.
 	Roots *x509.CertPool
 
@@ -67,6 +69,7 @@ type Proxy struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	conns   atomic.Int64
+	outages outages
 	workers sync.WaitGroup
 	mu      sync.Mutex // held while a listener is added, and while the proxy is cancelled
 }

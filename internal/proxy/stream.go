@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/skewproxy/skewproxy/internal/proxy/toxics"
 	"github.com/skewproxy/skewproxy/protocols"
@@ -22,6 +23,9 @@ type stream struct {
 
 func (s *stream) Read(p []byte) (int, error) {
 	n, err := s.Stream.Read(p)
+	if n > 0 && s.side == wire.Reply && !s.owner.answered.Load() {
+		s.owner.answered.Store(true)
+	}
 	if s.owner.silent.Load() {
 		return 0, s.discard(p, err)
 	}
@@ -48,6 +52,13 @@ func (s *stream) discard(p []byte, err error) error {
 func (s *stream) Write(p []byte) (int, error) {
 	if s.owner.silent.Load() {
 		return len(p), nil
+	}
+	if c := s.owner; s.side == wire.Reply && c.asked.Load() == 0 && c.asked.CompareAndSwap(0, int64(c.hop.Now())) {
+		time.AfterFunc(leastSilence, func() {
+			if c.ctx.Err() == nil {
+				c.checkAnswered(leastSilence)
+			}
+		})
 	}
 	n, err := s.Stream.Write(p)
 	if err != nil {

@@ -2,6 +2,8 @@ package report
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -42,4 +44,28 @@ func (a Account) String() string {
 		return a.Entity + ": no messages"
 	}
 	return a.Entity + ": " + strings.Join(words, ", ")
+}
+
+// accountsShown is how many entities the one line of a run's account names.
+const accountsShown = 4
+
+// Accounts puts a run's account in one line. It may hold text from the wire.
+func Accounts(all []Account) string {
+	var parts []string
+	for _, a := range all[:min(len(all), accountsShown)] {
+		parts = append(parts, a.String())
+	}
+	if more := len(all) - len(parts); more > 0 {
+		parts = append(parts, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Changed puts the driver's settings in one line.
+func (d Driver) Changed() string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(d.Settings)) {
+		parts = append(parts, name+"="+d.Settings[name])
+	}
+	return strings.Join(parts, ", ")
 }

@@ -68,12 +68,30 @@ func Describe(e *wire.Event) string {
 		return fmt.Sprintf("the broker's clock is %s ahead, give or take %s", units.Seconds(e.Ahead), span(e.Within))
 	case wire.Setup:
 		return fmt.Sprintf("%s is set up with %s", e.Entity, units.Count(e.Count, "message"))
+	case wire.Fed:
+		return fmt.Sprintf("%s is fed %s", e.Entity, units.Count(e.Count, when(e.Fresh, "fresh ")+"message"))
+	case wire.Recovering:
+		return "the faults are over, or are as they will stay"
+	case wire.Met:
+		return "the scenario's until is met"
+	case wire.Workload:
+		return fmt.Sprintf("the driver is to %s %s", e.Op, cmp.Or(when(e.Count > 0, units.Count(e.Count, "message")), "messages until it is stopped"))
+	case wire.Audit:
+		return fmt.Sprintf("%s is read back: %s", e.Entity, units.Count(e.Count, "message"))
+	case wire.Gap:
+		return "skewproxy did not run for " + span(e.Wait)
+	case wire.Unanswered:
+		return "the broker has said nothing for " + span(e.Wait)
+	case wire.Signalled:
+		return fmt.Sprintf("client %d is sent %s", e.Client, e.Action.Signal)
+	case wire.Done:
+		return fmt.Sprintf("client %d says that it is done", e.Client)
 	case wire.Declared:
 		return "declared: " + e.Native
 	case wire.Started:
 		return fmt.Sprintf("client %d starts", e.Client)
 	case wire.Exited:
-		return fmt.Sprintf("client %d exits (%s)", e.Client, cmp.Or(e.Code, "status 0"))
+		return fmt.Sprintf("client %d exits (%s)", e.Client, cmp.Or(e.Status, "status 0"))
 	case wire.Due:
 		return "the run's duration is up"
 	case wire.Stopping:
@@ -153,7 +171,7 @@ func truth(e *wire.Event) []string {
 var verbWords = map[wire.Verb]string{
 	wire.Drop: "lost", wire.Fake: "kept from the broker", wire.Refuse: "answered with an error",
 	wire.Duplicate: "sent twice", wire.Detach: "lost with its link", wire.Disconnect: "lost with its connection",
-	wire.Block: "blocked", wire.Move: "moved",
+	wire.Block: "blocked", wire.Move: "moved", wire.Change: "edited",
 }
 
 // treatment words what the faults did.
@@ -170,7 +188,17 @@ func treatment(e *wire.Event) []string {
 	} else if word := verbWords[e.Action.Verb]; word != "" {
 		words = append(words, word)
 	}
+	if e.Action.Outage > 0 {
+		words = append(words, "the broker goes away for "+span(e.Action.Outage))
+	}
 	return words
+}
+
+func when(holds bool, text string) string {
+	if !holds {
+		return ""
+	}
+	return text
 }
 
 func span(d time.Duration) string {

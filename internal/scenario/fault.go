@@ -53,9 +53,25 @@ func (s *Scenario) parseFaults() error {
 		if err != nil {
 			return v.Blame(err)
 		}
+		if err := s.checkFollowing(f, v); err != nil {
+			return err
+		}
 		s.Faults = append(s.Faults, f)
 	}
 	return nil
+}
+
+func (s *Scenario) checkFollowing(f Fault, v settings.Value) error {
+	var names []string
+	for _, earlier := range s.Faults {
+		if earlier.Toxic == nil {
+			names = append(names, earlier.Name)
+		}
+	}
+	if f.Match.Following == "" || slices.Contains(names, f.Match.Following) {
+		return nil
+	}
+	return v.At("match.following").Errorf("no fault before this one is named %q; %s", f.Match.Following, settings.Suggest(f.Match.Following, names))
 }
 
 // ParseFault reads a fault or a toxic, and refuses one that could never fire on the scenario's proxies.
@@ -158,8 +174,13 @@ func checkMatch(f Fault, proxies []Proxy, v settings.Value) (err error) {
 		if p.Entry.CheckMatch == nil {
 			return nil
 		}
-		if err = p.Entry.CheckMatch(f.Match.Native, f.Match.Entity, f.Match.Partition); err == nil {
-			return nil
+		for _, e := range Targets(p.Entry, f.Settings) {
+			if e.Op == wire.Deliver && !slices.Contains(f.Match.Op, wire.Deliver) && len(f.Match.Native)+len(f.Match.Op) > 0 {
+				continue
+			}
+			if err = p.Entry.CheckMatch(f.Match.Native, e.Side, f.Match.Entity, f.Match.Partition); err == nil {
+				return nil
+			}
 		}
 	}
 	if err != nil {

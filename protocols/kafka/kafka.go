@@ -55,15 +55,13 @@ var Protocol = protocols.Protocol{
 		},
 		Scopes: []wire.Scope{wire.ScopeGroup, wire.ScopePartition},
 	},
-	Port:      9092,
-	TLSPort:   9093,
-	CheckCode: checkCode,
-	CheckMatch: func(natives []string, entity, partition string) error {
-		return checkMatch(natives, 0, entity, partition)
-	},
-	CheckEdit: checkEdit,
-	Codes:     fairCodes,
-	New:       func() protocols.Settings { return &settings{} },
+	Port:       9092,
+	TLSPort:    9093,
+	CheckCode:  checkCode,
+	CheckMatch: checkMatch,
+	CheckEdit:  checkEdit,
+	Codes:      fairCodes,
+	New:        func() protocols.Settings { return &settings{} },
 }
 
 const (

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"strings"
 	"time"
 
 	"github.com/skewproxy/skewproxy/wire"
@@ -12,90 +13,158 @@ const maxOpen = 1 << 18
 // Tracker follows a run's open requests and kept events, once for all
 // assertions. The zero Tracker is ready.
 type Tracker struct {
-	conns map[uint64]*connection
-	kept  map[uint64]*wire.Event
-	holds map[int]int // by client
+	conns   map[uint64]*connection
+	kept    map[uint64]*request
+	clients map[int]*waits
 	// heard is the Seq of each proxy's last word from its broker.
 	heard map[string]uint64
 
 	open  int
-	spare []*wire.Event // copies to use again
-	lent  *wire.Event   // the Origin of the last event
+	spare []*request // copies to use again
+	lent  *request   // the Origin of the last event
 }
 
-// connection holds the requests that await a reply. A driver's calls stand under Conn 0.
+// waits counts what one client is waiting for.
+type waits struct{ holds, polls, awaits int }
+
+// connection holds the requests that have had no reply. A driver's calls stand under Conn 0.
 type connection struct {
-	requests map[uint64]*wire.Event
-	// disturbed says that a fault has acted on it, so a missing reply may not be the broker's doing.
-	disturbed bool
+	requests map[uint64]*request
+	// disturbed says that a fault has acted on it, so a missing reply may not be
+	// the broker's doing. stuck says that no reply can come on it any more.
+	disturbed, stuck bool
 }
 
-// Follow sets e.Origin and e.Holds. The Origin is valid until the next call.
+// request is a copy of an event. counter is the count of its client's that it is in, if any.
+type request struct {
+	wire.Event
+	counter *int
+}
+
+// Follow sets the fields of e that are for assertions. Its Origin is valid until the next call.
 func (t *Tracker) Follow(e *wire.Event) {
 	if t.conns == nil {
-		t.conns, t.kept, t.holds, t.heard = map[uint64]*connection{}, map[uint64]*wire.Event{}, map[int]int{}, map[string]uint64{}
+		t.conns, t.kept, t.clients, t.heard = map[uint64]*connection{}, map[uint64]*request{}, map[int]*waits{}, map[string]uint64{}
 	}
 	if t.lent != nil {
 		t.spare, t.lent = append(t.spare, t.lent), nil
 	}
+	w := t.clients[e.Client]
+	if w == nil {
+		w = new(waits)
+		t.clients[e.Client] = w
+	}
+	e.Origin, e.Stuck = nil, false
 	switch e.Kind {
 	case wire.Traffic, wire.Call:
-		t.operation(e)
+		t.operation(e, w)
 	case wire.Stalled:
-		t.conn(e.Conn).disturbed = true
-	case wire.Released:
-		if t.lent = t.kept[e.Ref]; t.lent != nil {
-			delete(t.kept, e.Ref)
-			t.holds[t.lent.Client]--
+		c := t.conn(e.Conn)
+		if c.disturbed = true; e.Wait >= wire.Forever {
+			c.stick()
 		}
+	case wire.Released:
+		t.lent = t.kept[e.Ref]
+		delete(t.kept, e.Ref)
 	}
-	e.Origin, e.Holds = t.lent, t.holds[e.Client]
+	if t.lent != nil {
+		t.lent.uncount()
+		e.Origin = &t.lent.Event
+	}
+	e.Holds, e.Polls, e.Awaits = w.holds, w.polls, w.awaits
 }
 
-func (t *Tracker) operation(e *wire.Event) {
+func (t *Tracker) operation(e *wire.Event, w *waits) {
 	c := t.conn(e.Conn)
-	c.disturbed = c.disturbed || e.Action.Verb != wire.Pass || e.Action.Kept() || e.Action.Signal != ""
+	e.Stuck = c.stuck
 	if e.Action.Kept() {
-		t.kept[e.Seq] = t.copy(e)
-		t.holds[e.Client]++
+		t.kept[e.Seq] = t.copy(e, &w.holds)
 	}
 	if e.Side == wire.Reply && e.Kind == wire.Traffic && !e.Forged && e.Op != wire.Close {
 		t.heard[e.Proxy] = e.Seq
 	}
+	if e.Side == wire.Request && !e.OneWay && t.open < maxOpen {
+		c.requests[e.Seq] = t.copy(e, w.counterFor(e))
+		t.open++
+	} else if t.lent = c.requests[e.Ref]; t.lent != nil {
+		delete(c.requests, e.Ref)
+		t.open--
+	}
+	if e.Kind == wire.Traffic {
+		t.suffer(c, e)
+	}
+}
+
+// counterFor returns the count that a request is in, or nil if its reply may never come.
+func (w *waits) counterFor(e *wire.Event) *int {
+	switch verb := e.Action.Verb; {
+	case e.Kind != wire.Traffic || e.Stuck || e.Op == wire.Close || verb == wire.Drop || verb == wire.Detach || verb == wire.Disconnect:
+		return nil
+	case e.Op == wire.Poll:
+		return &w.polls
+	default:
+		return &w.awaits
+	}
+}
+
+// suffer follows what e does to the other requests on its connection.
+func (t *Tracker) suffer(c *connection, e *wire.Event) {
+	verb := e.Action.Verb
+	c.disturbed = c.disturbed || verb != wire.Pass || e.Action.Kept() || e.Action.Signal != ""
 	switch {
-	case e.Op == wire.Close && e.Scope == wire.ScopeConnection && e.Kind == wire.Traffic:
+	case e.Op == wire.Close && e.Scope == wire.ScopeConnection:
+		c.stick()
 		t.open -= len(c.requests)
 		delete(t.conns, e.Conn)
-	case e.Side == wire.Request && !e.OneWay && t.open < maxOpen:
-		c.requests[e.Seq] = t.copy(e)
-		t.open++
-	case e.Ref != 0:
-		if t.lent = c.requests[e.Ref]; t.lent != nil {
-			delete(c.requests, e.Ref)
-			t.open--
+	case verb == wire.Disconnect, verb == wire.Drop && e.Ordered && !e.OneWay:
+		c.stick()
+	case e.Op == wire.Close && e.Tied:
+		for _, r := range c.requests {
+			if r.Link == e.Link || strings.HasPrefix(r.Link, e.Link+"/") {
+				r.uncount()
+			}
 		}
+	}
+}
+
+func (c *connection) stick() {
+	if c.stuck {
+		return
+	}
+	c.stuck = true
+	for _, r := range c.requests {
+		r.uncount()
+	}
+}
+
+func (r *request) uncount() {
+	if r.counter != nil {
+		*r.counter--
+		r.counter = nil
 	}
 }
 
 func (t *Tracker) conn(id uint64) *connection {
 	c := t.conns[id]
 	if c == nil {
-		c = &connection{requests: map[uint64]*wire.Event{}}
+		c = &connection{requests: map[uint64]*request{}}
 		t.conns[id] = c
 	}
 	return c
 }
 
-func (t *Tracker) copy(e *wire.Event) *wire.Event {
+func (t *Tracker) copy(e *wire.Event, counter *int) *request {
 	if len(t.spare) == 0 {
-		t.spare = append(t.spare, new(wire.Event))
+		t.spare = append(t.spare, new(request))
 	}
-	c := t.spare[len(t.spare)-1]
+	r := t.spare[len(t.spare)-1]
 	t.spare = t.spare[:len(t.spare)-1]
-	items := append(c.Items[:0], e.Items...)
-	*c = *e
-	c.Items, c.Origin = items, nil
-	return c
+	items := append(r.Items[:0], e.Items...)
+	r.Event, r.counter = *e, counter
+	if r.Items = items; counter != nil {
+		*counter++
+	}
+	return r
 }
 
 // Overdue returns the oldest request that its broker should have answered by
@@ -106,8 +175,8 @@ func (t *Tracker) Overdue(deadline time.Duration) (oldest *wire.Event) {
 			continue
 		}
 		for _, r := range c.requests {
-			if r.Kind == wire.Traffic && r.Op != wire.Close && r.At+r.Wait < deadline && t.heard[r.Proxy] < r.Seq && (oldest == nil || r.Seq < oldest.Seq) {
-				oldest = r
+			if r.counter != nil && r.At+r.Wait < deadline && t.heard[r.Proxy] < r.Seq && (oldest == nil || r.Seq < oldest.Seq) {
+				oldest = &r.Event
 			}
 		}
 	}

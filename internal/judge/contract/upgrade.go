@@ -48,3 +48,15 @@ func upgradeTraffic(e *wire.Event) {
 		}
 	}
 }
+
+// UpgradeAssertion gives the keys of an assertion in a revision 0 trace the defaults
+// that it then had. Its run ended by them, so a longer patience could never run out.
+func UpgradeAssertion(keys map[string]any) {
+	unset := func(key string) bool { return keys[key] == nil || keys[key] == "0s" }
+	if keys["type"] != "idle-hang" || !unset("after") {
+		return
+	}
+	if keys["after"] = "10s"; unset("reply_timeout") {
+		keys["reply_timeout"] = "70s"
+	}
+}

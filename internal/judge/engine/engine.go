@@ -34,6 +34,23 @@ type Engine struct {
 	kept      map[uint64]*keeper // by the Seq of the event
 	stopping  bool               // no fault fires any more
 	finished  bool               // nothing is recorded any more
+
+	history *trace.Window // the latest events, if they are kept
+	floor   uint64        // the history starts after this event
+	ticked  time.Duration // when skewproxy was last seen to run, or 0 if nobody watches that
+	silent  uint64        // the request that the last Unanswered event named
+	// lastBounded is the last event that a fault with an end fired on, and
+	// busyUntil when the last outage, pause or alarm ends.
+	lastBounded moment
+	busyUntil   time.Duration
+
+	ids idFinder
+}
+
+// moment is an event's place in the run.
+type moment struct {
+	seq uint64
+	at  time.Duration
 }
 
 type listener struct{ hear func(*wire.Event) }
@@ -41,6 +58,7 @@ type listener struct{ hear func(*wire.Event) }
 // New starts a run's clock.
 func New(about report.About, store trace.Store) *Engine {
 	g := &Engine{about: about, start: time.Now(), store: store, kept: map[uint64]*keeper{}}
+	g.history, _ = store.(*trace.Window)
 	_, _ = rand.Read(g.salt[:]) // it never fails
 	return g
 }
@@ -62,7 +80,9 @@ func (g *Engine) Digest(parts ...[]byte) string {
 		h.Write(part)
 	}
 	var sum [sha256.Size]byte
-	return hex.EncodeToString(h.Sum(sum[:0])[:8])
+	digest := hex.EncodeToString(h.Sum(sum[:0])[:8])
+	g.ids.search(digest, parts)
+	return digest
 }
 
 // Observe gives e its Seq and At, lets the faults set its Action, and records it.
@@ -72,6 +92,7 @@ func (g *Engine) Observe(e *wire.Event) {
 	if !e.Along {
 		e.Action = wire.Action{}
 	}
+	g.ids.mark(e)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.stamp(e)
@@ -98,8 +119,9 @@ func (g *Engine) Observe(e *wire.Event) {
 }
 
 func (g *Engine) stamp(e *wire.Event) {
+	e.At = g.now()
 	g.seq++
-	e.Seq, e.At = g.seq, g.Now()
+	e.Seq = g.seq
 }
 
 func (g *Engine) record(e *wire.Event) {
@@ -109,6 +131,9 @@ func (g *Engine) record(e *wire.Event) {
 	g.panel.Observe(e)
 	e.Origin = nil // it is only lent to the assertions
 	g.store.Event(e)
+	if g.history != nil && g.store != trace.Store(g.history) {
+		g.history.Event(e)
+	}
 	for _, l := range g.listeners {
 		l.hear(e)
 	}
@@ -138,15 +163,18 @@ func (g *Engine) unlisten(l *listener) {
 	g.listeners = slices.DeleteFunc(g.listeners, func(other *listener) bool { return other == l })
 }
 
-// Reset starts every assertion and every fault's counts again, and releases what is kept.
-func (g *Engine) Reset() {
+// Reset starts every assertion and every fault's counts again, and releases what is
+// kept. It returns Setup events for the messages that were put in and are left.
+func (g *Engine) Reset() []wire.Event {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.releaseAll()
 	g.store.Note(trace.Note{Reset: true})
+	remainder := g.panel.Account().Remainder()
 	g.panel.Reset()
-	g.stopping = g.finished
+	g.stopping, g.floor, g.lastBounded = g.finished, g.seq, moment{}
 	for i, f := range g.faults {
 		g.faults[i] = g.arm(f.FaultSpec)
 	}
+	return remainder
 }

@@ -96,17 +96,17 @@ func TestAFaultDrawsFromItsOwnGenerator(t *testing.T) {
 func TestActions(t *testing.T) {
 	const always = wire.Forever
 	for fault, want := range map[string]wire.Action{
-		"{type: clock-skew, client_behind: 55s}":                   {Shift: -55 * time.Second},
-		"{type: clock-skew, client_behind: -5s, drift: 1s/m}":      {Shift: 4 * time.Second},
-		"{type: clock-skew, drift: 10%}":                           {Shift: -6 * time.Second},
-		"fake-ok":                                                  {Verb: wire.Fake, Relentless: always},
+		"{type: clock-skew, client_behind: 55s}":                   {Shift: -55 * time.Second, Endless: true},
+		"{type: clock-skew, client_behind: -5s, drift: 1s/m}":      {Shift: 4 * time.Second, Endless: true},
+		"{type: clock-skew, drift: 10%}":                           {Shift: -6 * time.Second, Endless: true},
+		"fake-ok":                                                  {Verb: wire.Fake, Relentless: always, Endless: true},
 		"drop-delete":                                              {},
 		"{type: drop, side: reply}":                                {},
 		"{type: error, code: 503, match: {nth: 1}}":                {Verb: wire.Refuse, Code: "503"},
-		"{type: throttle, time: -1ms}":                             {Verb: wire.Throttle, Time: -time.Millisecond, Relentless: always},
+		"{type: throttle, time: -1ms}":                             {Verb: wire.Throttle, Time: -time.Millisecond, Relentless: always, Endless: true},
 		"{type: detach, scope: channel, match: {for: 2m}}":         {Verb: wire.Detach, Scope: wire.ScopeLink, Relentless: 2 * time.Minute},
-		"{type: disconnect, how: silence}":                         {Verb: wire.Disconnect, How: wire.BySilence, Relentless: always},
-		"[{type: clock-skew, client_behind: 1s}, duplicate, drop]": {Verb: wire.Duplicate, Shift: -time.Second, Relentless: always},
+		"{type: disconnect, how: silence}":                         {Verb: wire.Disconnect, How: wire.BySilence, Relentless: always, Endless: true},
+		"[{type: clock-skew, client_behind: 1s}, duplicate, drop]": {Verb: wire.Duplicate, Shift: -time.Second, Relentless: always, Endless: true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			g := start(t, 1, fault)

@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/skewproxy/skewproxy/faults"
 	"github.com/skewproxy/skewproxy/internal/judge"
@@ -105,6 +106,13 @@ func (g *Engine) strike(e *wire.Event) {
 		}
 		action, fired := f.fire(e)
 		kept = kept || action.Kept()
+		if fired && f.counter.Bounded() {
+			g.lastBounded = moment{e.Seq, e.At}
+		}
+		if fired {
+			g.busyUntil = max(g.busyUntil, e.At+aftermath(action))
+			g.startFollowers(f, e)
+		}
 		switch {
 		case fired && action.Held:
 			holder = f // it is tallied when it ends
@@ -118,6 +126,27 @@ func (g *Engine) strike(e *wire.Event) {
 		k.start(holder)
 	} else if !e.Along && g.kept[e.Behind] != nil {
 		g.keep(e).due, e.Action.Held = true, true
+	}
+}
+
+// aftermath is how long an action goes on after its event.
+func aftermath(a wire.Action) time.Duration {
+	switch {
+	case a.Verb == wire.Block:
+		return a.Time
+	case a.Signal == wire.SignalPause:
+		return a.Pause
+	default:
+		return a.Outage
+	}
+}
+
+// startFollowers starts the time of the faults that follow f, from the event after e.
+func (g *Engine) startFollowers(f *armed, e *wire.Event) {
+	for _, other := range g.faults {
+		if other.Match.Following == f.Name {
+			other.counter.Begin(e.At + 1)
+		}
 	}
 }
 
@@ -137,6 +166,7 @@ func (f *armed) fire(e *wire.Event) (wire.Action, bool) {
 	if action.Verb != wire.Pass && before.Verb != wire.Pass || action.Held && before.Held || action.Signal != "" && before.Signal != "" {
 		return wire.Action{}, false
 	}
+	f.counter.Fire(e.At)
 	if action.Verb != wire.Pass {
 		e.Action = action
 		e.Action.Items, e.Action.Relentless = f.counter.Items(e), f.counter.Relentless()
@@ -146,7 +176,7 @@ func (f *armed) fire(e *wire.Event) (wire.Action, bool) {
 	e.Action.Held, e.Action.Hurry = before.Held || action.Held, before.Hurry || action.Hurry
 	e.Action.Outlives = before.Outlives || action.Outlives
 	e.Action.Signal, e.Action.Pause = cmp.Or(before.Signal, action.Signal), max(before.Pause, action.Pause)
+	e.Action.Endless = !f.counter.Bounded() && (len(e.Faults) == 0 || before.Endless)
 	e.Faults = append(e.Faults, f.Name)
-	f.counter.Fire()
 	return action, true
 }

@@ -45,21 +45,25 @@ func (g *Engine) Assertions() []judge.Spec {
 func (g *Engine) updateNeeds() {
 	var needs wire.Feature
 	for _, spec := range g.panel.Specs() {
-		needs |= spec.Kind.Needs
+		needs |= spec.Kind.Needs | spec.Kind.Wants
 	}
 	for _, f := range g.faults {
 		if f.Match.Per == match.PerMessage {
 			needs |= wire.Digests
 		}
 	}
+	if g.ids.prefix != nil {
+		needs |= wire.Digests
+	}
 	g.needs.Store(uint32(needs))
 }
 
 // Pending reports whether a deadline that was open at since has yet to pass.
-func (g *Engine) Pending(since time.Duration) bool {
+// With recoveryOnly, the deadlines of other assertions than recovers don't count.
+func (g *Engine) Pending(since time.Duration, recoveryOnly bool) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.panel.Pending(since) >= g.Now()
+	return g.now() <= g.panel.Pending(since, recoveryOnly)
 }
 
 // Verdict returns the result so far, without stories. others are the tallies of
@@ -71,7 +75,7 @@ func (g *Engine) Verdict(others []report.Fault) report.Run {
 }
 
 func (g *Engine) ending(others []report.Fault) judge.Ending {
-	return judge.Ending{At: g.Now(), Faults: append(g.tallies(), others...)}
+	return judge.Ending{At: g.now(), Faults: append(g.tallies(), others...)}
 }
 
 // Finish ends the trace and returns the result, with its stories. cutShort says

@@ -69,7 +69,7 @@ func (k *keeper) hold(f *armed) {
 		k.wait.cancel()
 		k.after(overtaking+k.delay, k.ripen)
 	}
-	k.wait = k.engine.await(*until, k.released.Ref, func() { end(&f.tally.Fired) })
+	k.wait = k.engine.await(*until, k.released.Ref, func(wire.Event) { end(&f.tally.Fired) })
 	k.after(atMost, func() {
 		k.released.Expired, k.released.Code = true, "expired"
 		end(&f.tally.GaveUp)

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/judge/trace"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -14,13 +16,47 @@ type wait struct {
 	timer    *time.Timer
 }
 
-// Await returns a channel that is closed when later events have met c. Call stop
-// to give up waiting.
-func (g *Engine) Await(c match.Condition) (met <-chan struct{}, stop func()) {
+// KeepHistory makes the engine keep its latest events for Follow and Await, even
+// when they go to a trace file. Call it before the first event.
+func (g *Engine) KeepHistory() {
+	if g.history == nil {
+		g.history = new(trace.Window)
+	}
+}
+
+// Follow calls visit with each event after since, past or future, until stop is
+// called. visit is bound as Listen's hear is.
+func (g *Engine) Follow(since uint64, visit func(*wire.Event)) (stop func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	done := make(chan struct{})
-	w := g.await(c, g.seq, func() { close(done) })
+	l := g.follow(since, visit)
+	return func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.unlisten(l)
+	}
+}
+
+func (g *Engine) follow(since uint64, visit func(*wire.Event)) *listener {
+	if g.history != nil && since < g.seq {
+		for _, e := range g.history.Since(max(since, g.floor)) {
+			visit(&e)
+		}
+	}
+	return g.listen(func(e *wire.Event) {
+		if e.Seq > since {
+			visit(e)
+		}
+	})
+}
+
+// Await follows a condition through the events after since, past or future. Once
+// it is met, the channel has the last event that counted. Call stop in any case.
+func (g *Engine) Await(c match.Condition, since uint64) (met <-chan wire.Event, stop func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	done := make(chan wire.Event, 1)
+	w := g.await(c, since, func(last wire.Event) { done <- last })
 	return done, func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
@@ -28,19 +64,20 @@ func (g *Engine) Await(c match.Condition) (met <-chan struct{}, stop func()) {
 	}
 }
 
-// await calls met, once, when the events after seq have met c.
-func (g *Engine) await(c match.Condition, seq uint64, met func()) *wait {
+// await calls met, once, when the events after since have met c.
+func (g *Engine) await(c match.Condition, since uint64, met func(last wire.Event)) *wait {
 	w, watch := &wait{engine: g}, c.Start()
-	w.listener = g.listen(func(e *wire.Event) {
-		if e.Seq <= seq {
+	w.listener = g.follow(since, func(e *wire.Event) {
+		end, moved := watch.Observe(e)
+		if !moved {
 			return
 		}
-		if end, moved := watch.Observe(e); moved {
-			g.schedule(&w.timer, end-e.At, func() {
-				w.cancel()
-				met()
-			})
-		}
+		last := *e
+		last.Items = slices.Clone(e.Items)
+		g.schedule(&w.timer, end-g.Now(), func() {
+			w.cancel()
+			met(last)
+		})
 	})
 	return w
 }

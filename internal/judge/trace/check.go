@@ -1,13 +1,11 @@
 package trace
 
 import (
-	"encoding/json"
 	"errors"
 	"io"
 
 	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/report"
-	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
@@ -80,15 +78,7 @@ func (r *replay) note(n *Note) error {
 }
 
 func (r *replay) assert(n *Note) error {
-	data, err := json.Marshal(n.Assert)
-	if err != nil {
-		return err
-	}
-	keys, err := settings.Parse(data)
-	if err != nil {
-		return err
-	}
-	spec, err := judge.ParseSpec(keys)
+	spec, err := judge.ParseKeys(n.Assert)
 	if err != nil {
 		return err
 	}

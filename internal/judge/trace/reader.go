@@ -59,6 +59,9 @@ func (r *Reader) Next() (*wire.Event, *Note, error) {
 	}
 	if !bytes.HasPrefix(line, eventStart) {
 		if note := new(Note); json.Unmarshal(line, note) == nil && (note.Assert != nil || note.Retract != "" || note.Reset || note.End != nil) {
+			if r.Header.Contract == 0 {
+				contract.UpgradeAssertion(note.Assert)
+			}
 			return nil, note, nil
 		}
 	}

@@ -45,6 +45,12 @@ func (p *Printer) Run(run report.Run) {
 			p.writeFindings(&out, a.Findings)
 		}
 	}
+	if len(run.Messages) > 0 {
+		out.WriteString("  " + p.Paint(Dim, "Messages: "+report.Accounts(run.Messages)) + "\n")
+	}
+	if run.Driver != nil && len(run.Driver.Settings) > 0 {
+		out.WriteString("  " + p.Paint(Dim, "Driver's settings: "+run.Driver.Changed()) + "\n")
+	}
 	if len(run.Faults) > 0 {
 		out.WriteString("  " + p.Paint(Dim, "Faults: "+tallies(run.Faults)) + "\n")
 	}
@@ -58,7 +64,7 @@ func (p *Printer) Run(run report.Run) {
 // writeGrounds says what a pass rests on, or which assertions could not tell.
 func writeGrounds(out *strings.Builder, run report.Run) {
 	for _, a := range run.Assertions {
-		if a.Verdict == run.Verdict && a.Reason != "" && (a.Type != judge.ClientExit || len(a.Findings) > 0) {
+		if (a.Verdict == run.Verdict || a.Verdict == assertions.Warn) && a.Reason != "" && a.Reason != judge.NothingToJudge && (a.Type != judge.ClientExit || len(a.Findings) > 0) {
 			out.WriteString(Lines("  ", a.Name+": "+a.Reason))
 		}
 	}

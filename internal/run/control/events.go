@@ -32,7 +32,7 @@ func (s *Server) wait(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	met, stop := s.live.Feed.Await(condition, q.Since)
+	met, stop := s.live.Engine.Await(condition, q.Since)
 	defer stop()
 	select {
 	case e := <-met:
@@ -54,7 +54,7 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	queue, behind := make(chan *wire.Event, maxBehind), false
-	stop := s.live.Feed.Follow(q.Since, func(e *wire.Event) {
+	stop := s.live.Engine.Follow(q.Since, func(e *wire.Event) {
 		switch {
 		case behind:
 		case len(queue) == maxBehind:

@@ -33,7 +33,7 @@ type client struct {
 	env   map[string]string
 
 	// It starts once condition is met, if it has one, and the run is as old as after.
-	condition <-chan struct{}
+	condition <-chan wire.Event
 	after     time.Duration
 
 	process *process.Process
@@ -44,7 +44,7 @@ type client struct {
 }
 
 func (c *client) due() bool {
-	if c.condition != nil && closed(c.condition) {
+	if len(c.condition) > 0 {
 		c.condition, c.after = nil, c.after+c.stage.Engine.Now()
 	}
 	return c.condition == nil && c.stage.Engine.Now() >= c.after

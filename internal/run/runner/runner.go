@@ -58,7 +58,11 @@ func Run(ctx context.Context, sc *scenario.Scenario, o Options) (report.Run, err
 		return report.Run{}, err
 	}
 	defer discard()
-	st, err := testbed.Open(ctx, forCommand(*sc, o.Driver), testbed.Options{Seed: o.Seed, Repeat: o.repeat(sc), Trace: filepath.Join(dir, TraceFile), Pool: o.Pool, Log: o.Log})
+	options := testbed.Options{Seed: o.Seed, Repeat: o.repeat(sc), Trace: filepath.Join(dir, TraceFile), Pool: o.Pool, Log: o.Log}
+	if o.Driver {
+		options.Workload = &sc.Driver.Workload
+	}
+	st, err := testbed.Open(ctx, forCommand(*sc, o.Driver), options)
 	if err != nil {
 		return report.Run{}, err
 	}

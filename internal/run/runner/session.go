@@ -1,24 +1,17 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/run/process"
 	"github.com/skewproxy/skewproxy/internal/run/testbed"
-	"github.com/skewproxy/skewproxy/wire"
-)
-
-const (
-	tick = 100 * time.Millisecond
-	// maxOvertime bounds the wait for deadlines, which a lock of hours would stretch.
-	maxOvertime = 10 * time.Minute
 )
 
 // session is a run in progress.
@@ -40,18 +33,14 @@ func (s *session) play(ctx context.Context) (cutShort string, err error) {
 	if err := s.prepare(ctx); err != nil {
 		return "", err
 	}
-	var until <-chan struct{}
-	if sc.Until != nil {
-		until, _ = engine.Await(*sc.Until)
-	}
-	defer s.stop()
+	defer s.stop(ctx)
 	for _, start := range sc.Start {
 		c := s.clients[start.Client]
 		if c.after = start.After; start.When != nil {
-			c.condition, _ = engine.Await(*start.When)
+			c.condition, _ = engine.Await(*start.When, 0)
 		}
 	}
-	if cutShort, err = s.wait(ctx, until); err != nil || cutShort != "" {
+	if cutShort, err = s.wait(ctx); err != nil || cutShort != "" {
 		return cutShort, err
 	}
 	if i := slices.IndexFunc(s.clients, func(c *client) bool { return c.process == nil }); i >= 0 {
@@ -77,37 +66,19 @@ func (s *session) prepare(ctx context.Context) error {
 
 // wait returns when the run is over: the clients have exited, or its time is up
 // and the deadlines that were open then have been seen through.
-func (s *session) wait(ctx context.Context, until <-chan struct{}) (cutShort string, err error) {
-	engine := s.stage.Engine
-	ticker, due := time.NewTicker(tick), time.After(s.stage.Scenario.Duration)
-	defer ticker.Stop()
-	ending := wire.Forever
-	for {
-		if ending == wire.Forever {
-			if err := s.startDue(); err != nil {
-				return "", err
-			}
+func (s *session) wait(ctx context.Context) (cutShort string, err error) {
+	limits := s.stage.Limits()
+	limits.Over = func(run report.Run, ending bool) bool {
+		if !ending {
+			err = s.startDue()
 		}
-		if s.decided() || s.exited() {
-			return "", nil
+		if s.Progress != nil {
+			s.Progress(run)
 		}
-		if s.stage.Store.Err() != nil {
-			return "The trace could not be written.", nil
-		}
-		if now := engine.Now(); now > ending && (!engine.Pending(ending) || now > ending+maxOvertime) {
-			return "", nil
-		}
-		select {
-		case <-ctx.Done():
-			return "The run was interrupted.", nil
-		case <-until:
-			ending, until, due = engine.Now(), nil, nil
-		case <-due:
-			engine.Observe(&wire.Event{Kind: wire.Due})
-			ending, until, due = engine.Now(), nil, nil
-		case <-ticker.C:
-		}
+		return err != nil || run.Driver != nil && run.Driver.Broken+run.Driver.Unsupported != "" || s.exited()
 	}
+	cutShort = s.stage.Await(ctx, limits)
+	return cutShort, cmp.Or(err, s.stage.Err())
 }
 
 func (s *session) startDue() error {
@@ -121,35 +92,22 @@ func (s *session) startDue() error {
 	return nil
 }
 
-// decided reports whether going on could change nothing that was asked for.
-func (s *session) decided() bool {
-	failFast := s.stage.Scenario.FailFast
-	if !failFast && !s.Driver && s.Progress == nil {
-		return false
-	}
-	run := s.stage.Verdict()
-	if s.Progress != nil {
-		s.Progress(run)
-	}
-	return failFast && run.Verdict == assertions.Fail || run.Driver != nil && run.Driver.Broken+run.Driver.Unsupported != ""
-}
-
 // exited reports whether every client has exited, or waits for traffic that can no longer come.
 func (s *session) exited() bool {
 	return !slices.ContainsFunc(s.clients, func(c *client) bool {
 		if c.process == nil {
-			return c.condition == nil || closed(c.condition)
+			return c.condition == nil || len(c.condition) > 0
 		}
 		return !closed(c.gone)
 	})
 }
 
 // stop ends the judging, and then the clients.
-func (s *session) stop() {
+func (s *session) stop(ctx context.Context) {
 	for _, c := range s.clients {
 		c.settle()
 	}
-	s.stage.Engine.Observe(&wire.Event{Kind: wire.Stopping})
+	s.stage.Stop(ctx)
 	s.stopping.Store(true)
 	var stopping sync.WaitGroup
 	for _, c := range s.clients {

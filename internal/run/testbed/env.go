@@ -83,6 +83,7 @@ func (s *Stage) given(client int) map[string]string {
 			env[name] = mergeValues(env[name], value)
 		}
 	}
+	s.addDefaults(env)
 	if s.ca != nil {
 		for name, file := range trustFiles {
 			env[name] = filepath.Join(s.caDir, file)

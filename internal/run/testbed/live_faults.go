@@ -91,6 +91,8 @@ func (l *Live) RemoveFault(name string) error {
 		return ErrNotFound
 	}
 	l.disarm(name)
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.removed = append(l.removed, armed[i].Counts); len(l.removed) > MaxLive {
 		// Forget one that fired enough, or else one of the many that did not.
 		at := max(0, slices.IndexFunc(l.removed, func(f report.Fault) bool { return f.Fired >= f.MinFired }))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"hash/fnv"
-	"strconv"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/proxy"
@@ -45,6 +44,7 @@ func (s *Stage) listen(p *Proxy) (err error) {
 		Name: p.Spec.Name, Settings: p.Spec.Settings, Entity: s.Scenario.Entity, Listen: p.Spec.Listen,
 		Clients: s.Scenario.Clients, Shared: p.Spec.Shared,
 		Upstream: p.Spec.Remote, Roots: p.Spec.Roots, Toxics: p.Toxics, Log: s.options.Log,
+		Answers: p.Spec.Entry.Support.Features.Has(wire.Operations),
 	}
 	if p.broker != nil {
 		if config.Upstream = p.broker.Upstream(); config.Upstream.Local == nil {
@@ -96,43 +96,14 @@ func (s *Stage) Conns(client int) (n int) {
 	return n
 }
 
-// setups lists what is to be made on a proxy's broker.
-func (s *Stage) setups(p *Proxy) (own []brokers.Setup) {
-	for _, setup := range s.Scenario.Setup {
-		if p.broker != nil && (setup.Proxy == "" || setup.Proxy == p.Spec.Name) {
-			own = append(own, setup)
-		}
-	}
-	return own
-}
-
-// fill makes the entities. A broker with no setup still gets the scenario's entity, empty.
-func (s *Stage) fill(ctx context.Context) error {
+// brokerOf returns the local broker of the proxy with a name, or nil.
+func (s *Stage) brokerOf(name string) brokers.Broker {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, p := range s.proxies {
-		setups := s.setups(p)
-		if p.broker != nil && len(s.Scenario.Setup) == 0 {
-			setups = []brokers.Setup{{Entity: s.Scenario.Entity}}
-		}
-		for _, setup := range setups {
-			if err := p.broker.Fill(ctx, setup); err != nil {
-				return fmt.Errorf("proxy %s: set up %q: %w", p.Spec.Name, setup.Entity, err)
-			}
+		if p.Spec.Name == name {
+			return p.broker
 		}
 	}
 	return nil
-}
-
-func (s *Stage) announceSetup() {
-	for _, p := range s.proxies {
-		for _, setup := range s.setups(p) {
-			e := wire.Event{Kind: wire.Setup, Proxy: p.Spec.Name, Entity: setup.Entity}
-			if _, delivers := p.Spec.Entry.Support.Replies[wire.Deliver]; delivers {
-				e.Count = setup.Messages
-			}
-			for i := range setup.Partitions {
-				e.Items = append(e.Items, wire.Item{Partition: strconv.Itoa(i)})
-			}
-			s.Engine.Observe(&e)
-		}
-	}
 }

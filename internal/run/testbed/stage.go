@@ -9,15 +9,18 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
+	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/judge/engine"
 	"github.com/skewproxy/skewproxy/internal/judge/trace"
 	"github.com/skewproxy/skewproxy/internal/proxy/certs"
 	"github.com/skewproxy/skewproxy/internal/report"
+	"github.com/skewproxy/skewproxy/internal/run/driver"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -32,6 +35,13 @@ type Options struct {
 	// Pool shares costly brokers between runs. With none, the stage has its own.
 	Pool *brokers.Pool
 	Log  zerolog.Logger
+	// Workload is what the clients are asked to do, if they are drivers.
+	Workload *driver.Workload
+	// IDPrefix makes each message's id the prefix and a number, in place of m1, m2 and
+	// so on. Events then say which ids a body carries.
+	IDPrefix string
+	// History keeps the latest events for Engine.Follow and Engine.Await, even with a Trace.
+	History bool
 }
 
 // Stage is a scenario that is ready for clients. It is safe for concurrent use.
@@ -44,7 +54,20 @@ type Stage struct {
 	ownPool brokers.Pool
 	run     int
 
-	mu      sync.Mutex
+	// assertions are the scenario's, with what it has without asking.
+	assertions []judge.Spec
+	feeder     feeder
+	composed   atomic.Int64 // how many ids have been given out
+
+	watching              sync.WaitGroup
+	unwatch, unwatchUntil func()
+	met                   atomic.Bool // the scenario's until is met
+	stopping              sync.Mutex  // held while the judging is stopped, or started again
+	stopped               atomic.Bool
+
+	mu sync.Mutex
+	// removed holds the tallies of removed faults, so that one which never fired still spoils a pass.
+	removed []report.Fault
 	proxies []*Proxy
 	toxics  []scenario.Fault
 	ca      *certs.Authority
@@ -53,7 +76,8 @@ type Stage struct {
 
 // Open starts and fills the brokers, then starts the clock and the proxies.
 func Open(ctx context.Context, sc *scenario.Scenario, o Options) (*Stage, error) {
-	s := &Stage{Scenario: sc, options: o}
+	s := &Stage{Scenario: sc, options: o, unwatch: func() {}, unwatchUntil: func() {}}
+	s.feeder = feeder{stage: s, reserve: -1, sent: map[entityID]int{}}
 	if o.Pool == nil {
 		s.options.Pool = &s.ownPool
 	}
@@ -68,7 +92,10 @@ func Open(ctx context.Context, sc *scenario.Scenario, o Options) (*Stage, error)
 	return s, nil
 }
 
-func (s *Stage) open(ctx context.Context) error {
+func (s *Stage) open(ctx context.Context) (err error) {
+	if s.assertions, err = judge.WithRecovery(s.Scenario.Assertions, impliesRecovery(s.Scenario), s.Scenario.Params); err != nil {
+		return err
+	}
 	for _, spec := range s.Scenario.Proxies {
 		p, err := s.prepare(ctx, spec)
 		if err != nil {
@@ -76,7 +103,8 @@ func (s *Stage) open(ctx context.Context) error {
 		}
 		s.proxies = append(s.proxies, p)
 	}
-	if err := s.fill(ctx); err != nil {
+	filled, err := s.fill(ctx)
+	if err != nil {
 		return err
 	}
 	if err := s.startEngine(); err != nil {
@@ -87,19 +115,29 @@ func (s *Stage) open(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, spec := range s.Scenario.Assertions {
+	for _, spec := range s.assertions {
 		if _, err := s.Engine.AddAssertion(spec); err != nil {
 			return err
 		}
 	}
 	s.Declare(s.Scenario.Declare)
-	s.announceSetup()
+	s.announceSetup(filled)
 	for _, p := range s.proxies {
 		if err := s.listen(p); err != nil {
 			return err
 		}
 	}
+	if err := s.produce(ctx, filled); err != nil {
+		return err
+	}
+	s.watch()
 	return nil
+}
+
+// impliesRecovery reports whether a scenario has messages to finish, or faults to recover from.
+func impliesRecovery(sc *scenario.Scenario) bool {
+	backlog := slices.ContainsFunc(sc.Setup, func(s brokers.Setup) bool { return s.Messages > 0 })
+	return (backlog || len(sc.Faults) > 0) && slices.ContainsFunc(sc.Proxies, func(p scenario.Proxy) bool { return (&Proxy{Spec: p}).delivers() })
 }
 
 func (s *Stage) startEngine() error {
@@ -115,6 +153,12 @@ func (s *Stage) startEngine() error {
 		s.Store = writer
 	}
 	s.Engine = engine.New(about, s.Store)
+	if s.options.History {
+		s.Engine.KeepHistory()
+	}
+	if s.options.IDPrefix != "" {
+		s.Engine.FindIDs(s.options.IDPrefix)
+	}
 	return nil
 }
 
@@ -156,6 +200,17 @@ func (s *Stage) toxicTallies() []report.Fault {
 	return tallies
 }
 
+// otherTallies are those of the toxics and of the removed faults, which the engine does not have.
+func (s *Stage) otherTallies() []report.Fault {
+	toxics := s.toxicTallies()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return append(toxics, s.removed...)
+}
+
+// Err returns the error that kept messages from being put in, if there was one.
+func (s *Stage) Err() error { return s.feeder.failure() }
+
 // Proxies lists the proxies, in the scenario's order.
 func (s *Stage) Proxies() []*Proxy {
 	s.mu.Lock()
@@ -164,18 +219,26 @@ func (s *Stage) Proxies() []*Proxy {
 }
 
 // Verdict returns the result so far, without stories.
-func (s *Stage) Verdict() report.Run { return s.Engine.Verdict(s.toxicTallies()) }
+func (s *Stage) Verdict() report.Run { return s.Engine.Verdict(s.otherTallies()) }
 
 // Finish closes the stage and its trace, and returns the result. cutShort says
 // why the run did not take its course, if it did not. The result stands even
 // when there is an error, which is the trace's.
 func (s *Stage) Finish(cutShort string) (report.Run, error) {
 	s.Close()
-	return s.Engine.Finish(s.toxicTallies(), cutShort)
+	if s.Err() != nil {
+		cutShort = "Messages could not be put in the broker."
+	}
+	return s.Engine.Finish(s.otherTallies(), cutShort)
 }
 
 // Close ends the proxies and the brokers, and removes the stage's files.
 func (s *Stage) Close() {
+	s.unwatch()
+	s.watching.Wait()
+	s.stopping.Lock()
+	s.unwatchUntil()
+	s.stopping.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var errs []error

@@ -31,7 +31,7 @@ func (f *Filter) Allows(e *wire.Event) bool {
 		f.Node != "" && f.Node != e.Node,
 		f.Outcome != 0 && f.Outcome != e.Outcome,
 		len(f.Native) > 0 && !slices.ContainsFunc(f.Native, func(name string) bool { return strings.EqualFold(name, e.Native) }),
-		!glob(f.Group, e.Group):
+		!Glob(f.Group, e.Group):
 		return false
 	case len(e.Items) == 0:
 		return f.AllowsItem(e, &wire.Item{})
@@ -46,7 +46,7 @@ func (f *Filter) Allows(e *wire.Event) bool {
 
 // AllowsItem reports whether one of e's items is in the filter's entity and partition.
 func (f *Filter) AllowsItem(e *wire.Event, item *wire.Item) bool {
-	return glob(f.Entity, e.EntityOf(item)) && glob(f.Partition, item.Partition)
+	return Glob(f.Entity, e.EntityOf(item)) && Glob(f.Partition, item.Partition)
 }
 
 // Items lists the indexes of the items that the filter allows, or is nil when it allows all.
@@ -66,9 +66,9 @@ func (f *Filter) Items(e *wire.Event) []int {
 	return picked
 }
 
-// glob matches a name against a pattern whose * also crosses slashes. No pattern
+// Glob matches a name against a pattern whose * also crosses slashes. No pattern
 // allows anything; any pattern needs a name.
-func glob(pattern, name string) bool {
+func Glob(pattern, name string) bool {
 	if pattern == "" || name == "" {
 		return pattern == ""
 	}

@@ -21,6 +21,8 @@ type Match struct {
 	Probability *float64      `yaml:"probability" doc:"The chance of firing, from 0 to 1, drawn from the run's seed."`
 	After       time.Duration `yaml:"after" doc:"Not before this time into the run."`
 	For         time.Duration `yaml:"for" doc:"For this long, from after."`
+	Lasting     time.Duration `yaml:"lasting" doc:"For this long, from the first operation that it fires on."`
+	Following   string        `yaml:"following" doc:"Only once the fault with this name has fired. after counts from then."`
 }
 
 // Per is what a match counts by.
@@ -53,28 +55,35 @@ type Counter struct {
 	// Overflowed says that there were more messages than could be counted.
 	Overflowed bool
 
-	from     time.Duration
-	all      count
-	messages map[messageKey]*count
-	current  *count
+	from, until time.Duration
+	all         count
+	messages    map[messageKey]*count
+	current     *count
 }
 
 type count struct{ matched, fired int }
 
-// Start returns a counter whose after is measured from now.
+// Start returns a counter whose after is measured from now, or from Begin if it follows another fault.
 func (m Match) Start(now time.Duration) *Counter {
-	return &Counter{Match: m, from: now + m.After, messages: map[messageKey]*count{}}
+	c := &Counter{Match: m, from: wire.Forever, until: wire.Forever, messages: map[messageKey]*count{}}
+	if m.Following == "" {
+		c.Begin(now)
+	}
+	return c
+}
+
+// Begin starts the match's time, unless it has started.
+func (c *Counter) Begin(now time.Duration) {
+	if c.from != wire.Forever {
+		return
+	}
+	if c.from = now + c.After; c.For > 0 {
+		c.until = c.from + c.For
+	}
 }
 
 // Open reports whether the match's time includes now.
-func (c *Counter) Open(now time.Duration) bool { return now >= c.from && now < c.end() }
-
-func (c *Counter) end() time.Duration {
-	if c.For == 0 {
-		return wire.Forever
-	}
-	return c.from + c.For
-}
+func (c *Counter) Open(now time.Duration) bool { return now >= c.from && now < c.until }
 
 // Count counts an event that the filter allows, and says whether its turn has
 // come. It does not match when counting is per message and it names none.
@@ -87,14 +96,18 @@ func (c *Counter) Count(e *wire.Event, rng *rand.Rand) (matched, due bool) {
 }
 
 // Fire notes that the fault fired on the event last counted.
-func (c *Counter) Fire() { c.current.fired++ }
+func (c *Counter) Fire(now time.Duration) {
+	if c.current.fired++; c.Lasting > 0 {
+		c.until = min(c.until, now+c.Lasting)
+	}
+}
 
 // Relentless returns the time until which every matching operation is sure to be due.
 func (c *Counter) Relentless() time.Duration {
 	if c.Nth != nil && c.Every == nil || c.Times != nil || c.Every != nil && *c.Every > 1 || c.Probability != nil && *c.Probability < 1 {
 		return 0
 	}
-	return c.end()
+	return c.until
 }
 
 func (c *Counter) due(n *count) bool {
@@ -128,4 +141,23 @@ func (c *Counter) countFor(e *wire.Event) *count {
 		return c.messages[key]
 	}
 	return nil
+}
+
+// Bounded reports whether the match ends by itself: after a count, or a time.
+func (c *Counter) Bounded() bool {
+	return c.For+c.Lasting > 0 || c.Per != PerMessage && (c.Times != nil || c.Nth != nil && c.Every == nil)
+}
+
+// Spent reports whether the match can't fire again.
+func (c *Counter) Spent(now time.Duration) bool {
+	switch {
+	case now >= c.until:
+		return true
+	case c.Per == PerMessage:
+		return false
+	case c.Times != nil:
+		return c.all.fired >= *c.Times
+	default:
+		return c.Nth != nil && c.Every == nil && c.all.matched >= *c.Nth
+	}
 }

@@ -1,0 +1,328 @@
+package assertions
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// duty is one kind of work that a client may owe.
+type duty struct {
+	cause, advice string
+	// what completes "The client made no progress, though ...".
+	what func() string
+	// owed reports whether the client owes the work now, and is not at it.
+	owed func() bool
+	// proof is an event which shows that the work is owed, if there is one.
+	proof    uint64
+	patience time.Duration
+
+	// from is the reading of the idle clock that the wait is measured from, and
+	// since the run time at which it last started afresh.
+	from, since time.Duration
+	// progress holds the last events that worked on it.
+	progress [2]uint64
+}
+
+// idleClient is what idle-hang knows of one client.
+type idleClient struct {
+	judge *idleJudge
+	index int
+	clock idleClock
+	// grace is the reading of the clock before which nothing is overdue, because of an error or a lost reply.
+	grace time.Duration
+	// timeout is the longest that it has said it may take to notice a dead peer.
+	timeout time.Duration
+
+	duties                []*duty // all but those of queues
+	publishing, consuming *duty
+	queues                queueModel
+	log                   logModel
+	polls                 int             // in flight
+	worked                map[string]bool // the entities that it has published to or polled
+	conns                 map[uint64]bool
+
+	armed, spawned bool // it has been on the wire; its process is ours to watch
+	gone, done     bool // it has exited; its driver has finished its workload
+	reported       bool // its present silence has already failed
+	// cut says that a fault has ended a connection or a link of its, and it has not polled since.
+	cut bool
+
+	lastFault, lastClose uint64
+	lastRequest          Mark
+	lastStuck            bool // its last request was on a connection that had stopped answering
+}
+
+func newIdleClient(j *idleJudge, index int) *idleClient {
+	c := &idleClient{judge: j, index: index, worked: map[string]bool{}, conns: map[uint64]bool{}}
+	c.queues, c.log = newQueueModel(c), newLogModel(c)
+	return c
+}
+
+func (c *idleClient) observe(e *wire.Event) {
+	c.clock.advance(e)
+	c.check(e.At)
+	switch e.Kind {
+	case wire.Gap, wire.Stopping:
+		return
+	case wire.Traffic:
+		c.traffic(e)
+	case wire.Stalled:
+		c.suffer(e)
+	case wire.Started:
+		c.spawned, c.gone = !e.Embedded, false
+		if c.armed { // it is started again
+			c.allow(c.judge.after)
+		}
+	case wire.Done:
+		c.done = c.spawned && !c.judge.untilStopped
+	case wire.Exited:
+		c.exit(e)
+	case wire.Due, wire.Met, wire.Recovering, wire.Audit, wire.Verified:
+		return // they are the run's, and say nothing of this client's waits
+	}
+	c.polls, c.clock.waiting = e.Polls, waitsAfter(e)
+}
+
+// check fails a duty that is overdue, and keeps those that are not owed from ageing.
+func (c *idleClient) check(now time.Duration) {
+	if d := c.overdue(now); d != nil {
+		c.judge.fail(c.finding(d))
+		c.reported = true
+	}
+	for _, d := range c.duties {
+		if !d.owed() {
+			d.from, d.since = max(d.from, c.clock.reading), now
+		}
+	}
+	if c.holds() {
+		c.queues.busyUntil = c.clock.reading
+	}
+}
+
+// owed yields the duties that the client owes now. Of its queues, that is the one which has waited longest.
+func (c *idleClient) owed(yield func(*duty) bool) {
+	if c.gone || c.done {
+		return
+	}
+	if d := c.queues.oldest(); d != nil && !yield(d) {
+		return
+	}
+	for _, d := range c.duties {
+		if d.owed() && !yield(d) {
+			return
+		}
+	}
+}
+
+func (c *idleClient) overdue(now time.Duration) *duty {
+	for d := range c.owed {
+		if !c.reported && now > c.dueTime(d) {
+			return d
+		}
+	}
+	return nil
+}
+
+// dueTime is when the duty's patience runs out, if nothing else happens.
+func (c *idleClient) dueTime(d *duty) time.Duration {
+	return c.clock.when(max(d.from+d.patience, c.grace))
+}
+
+// owe adds a duty, whose wait starts now.
+func (c *idleClient) owe(d *duty, e *wire.Event) *duty {
+	if d.from, d.since = c.clock.reading, e.At; d.patience == 0 {
+		d.patience = c.judge.after
+	}
+	c.duties = append(c.duties, d)
+	return d
+}
+
+// serve notes progress on a duty, which may be nil. Its wait starts again after wait.
+func (c *idleClient) serve(d *duty, e *wire.Event, wait time.Duration) {
+	if d != nil {
+		d.from, d.since, d.progress = c.clock.reading+wait, e.At, [2]uint64{d.progress[1], e.Seq}
+		c.reported = false
+	}
+}
+
+// allow gives the client this long from now, whatever it owes.
+func (c *idleClient) allow(patience time.Duration) {
+	c.grace = max(c.grace, c.clock.reading+patience)
+}
+
+func (c *idleClient) holds() bool { return c.queues.held > 0 || c.log.holds() }
+
+func (c *idleClient) polling() bool { return c.polls > 0 || c.queues.credits > 0 }
+
+func (c *idleClient) traffic(e *wire.Event) {
+	c.timeout = max(c.timeout, e.Timeout)
+	if e.Side == wire.Request && e.Op != wire.Close {
+		c.arm(e)
+		c.lastRequest, c.lastStuck = Mark{e.At, e.Native}, e.Stuck && e.Ordered
+	}
+	if e.Stuck && e.Ordered && e.Op != wire.Close {
+		return // trying again where nothing more comes is no progress
+	}
+	if len(e.Faults) > 0 {
+		c.lastFault = e.Seq
+	}
+	switch e.Op {
+	case wire.Connect:
+		c.conns[e.Conn] = true
+	case wire.Publish:
+		c.published(e)
+	}
+	if (e.Op == wire.Publish || e.Op == wire.Poll) && !e.Refused() && len(c.worked) < maxClients {
+		c.worked[e.Entity] = true
+	}
+	c.queues.observe(e)
+	if e.Log {
+		c.log.observe(e)
+	}
+	if end := closing(e); end != nil {
+		c.closed(end, e.Op == wire.Close)
+	}
+	c.suffer(e)
+}
+
+// arm takes on the duties that the scenario declares, at the client's first operation.
+func (c *idleClient) arm(e *wire.Event) {
+	c.armed = true
+	if !c.spawned {
+		c.gone = false
+	}
+	if c.publishing == nil && c.judge.keepsPublishing {
+		c.publishing = c.owe(&duty{
+			cause: "stopped-publishing", owed: func() bool { return true },
+			what:   func() string { return "it is declared to keep publishing" },
+			advice: "Look for a send that waits with no timeout, or a queue of requests that nothing wakes.",
+		}, e)
+	}
+	if c.consuming == nil && (c.judge.consumesUntilStopped || c.judge.neverPauses) {
+		c.consuming = c.owe(&duty{
+			cause: "stopped-consuming", what: c.whyConsume,
+			owed: func() bool {
+				return (c.log.leftGroup == "" || c.judge.consumesUntilStopped) && !c.polling() && !c.holds()
+			},
+			advice: "After an error, a closed link or a lost reply, subscribe and poll again.",
+		}, e)
+	}
+}
+
+func (c *idleClient) whyConsume() string {
+	switch {
+	case c.log.leftGroup != "":
+		return fmt.Sprintf("it is declared to consume until it is stopped: it left group %s and did not come back", c.log.leftGroup)
+	case c.judge.consumesUntilStopped:
+		return "it is declared to consume until it is stopped, and it held no message"
+	default:
+		return "it is declared never to pause, and it held no message"
+	}
+}
+
+func (c *idleClient) published(e *wire.Event) {
+	if c.publishing != nil {
+		c.judge.served++
+		c.serve(c.publishing, e, 0)
+	}
+}
+
+// consumed notes progress on consuming.
+func (c *idleClient) consumed(e *wire.Event) {
+	if c.consuming != nil && e.Is(wire.Poll, wire.Request) {
+		c.judge.served++
+	}
+	c.cut = c.cut && !e.Is(wire.Poll, wire.Request)
+	c.serve(c.consuming, e, pollThrottle(e))
+}
+
+// pollThrottle is how long one node has told the client not to poll it. That excuses no other work.
+func pollThrottle(e *wire.Event) time.Duration {
+	if e.Op != wire.Poll || !e.Ordered || e.Action.Outage > 0 || e.Action.Signal != "" {
+		return 0
+	}
+	return imposedWait(e)
+}
+
+// suffer gives the client the time that a fault or the broker has cost it.
+func (c *idleClient) suffer(e *wire.Event) {
+	switch {
+	case leavesWaiting(e):
+		c.allow(brokerWait(e) + c.judge.replyTimeout(c.timeout))
+	case e.Action.Signal != "":
+		c.allow(c.judge.replyTimeout(c.timeout))
+	case e.Side == wire.Reply && e.Op != wire.Deliver && e.Op != wire.Close && (e.Refused() || !e.Reaches()) && !c.besideItsWork(e):
+		c.allow(c.judge.after) // a client that is being refused is trying, and not idle
+	}
+	c.clock.suspend(e, finiteWait(e)-pollThrottle(e))
+}
+
+// besideItsWork reports whether a refusal is only of entities that the client has
+// never worked on, while it has on others. That is no reason for it to stop.
+func (c *idleClient) besideItsWork(e *wire.Event) bool {
+	for i := range e.Items {
+		refusal, _ := e.RefusalOf(&e.Items[i])
+		entity := e.EntityOf(&e.Items[i])
+		if (refusal != wire.Accepted || !e.Reaches() && e.Action.Covers(i)) && (entity == "" || c.worked[entity]) {
+			return false
+		}
+	}
+	return len(c.worked) > 0 && len(e.Items) > 0
+}
+
+// closed is for a Close, or for a disconnect whose Close is yet to come.
+func (c *idleClient) closed(e *wire.Event, final bool) {
+	if e.Side == wire.Reply && e.Scope != wire.ScopeGroup && (e.Ref == 0 || e.Forged) {
+		c.lastClose, c.cut = e.Seq, true
+		c.allow(c.judge.after)
+	}
+	c.queues.closed(e)
+	if e.Scope != wire.ScopeConnection || !final {
+		return
+	}
+	delete(c.conns, e.Conn)
+	if len(c.conns) == 0 && e.Side == wire.Request {
+		c.log.group = ""
+		// With no process to watch, a client that hangs up may have ended. One that does so
+		// because it was cut off has not recovered.
+		c.gone = c.gone || !c.spawned && !c.cut
+	}
+}
+
+func (c *idleClient) exit(e *wire.Event) {
+	c.gone = true
+	if e.Supervised {
+		c.log = newLogModel(c)
+		c.duties = slices.DeleteFunc(c.duties, func(d *duty) bool { return d != c.publishing && d != c.consuming })
+		return
+	}
+	if c.armed && !c.done && c.judge.consumesUntilStopped {
+		c.judge.fail(Finding{
+			Summary: fmt.Sprintf("Client %d exited, though it is declared to consume until it is stopped.", e.Client),
+			Cause:   "stopped-consuming",
+			Events:  evidence(c.lastFault, c.lastClose, e.Seq),
+			Advice:  "Treat a transient error as a reason to subscribe again, and not to stop.",
+		})
+	}
+}
+
+func (c *idleClient) finding(d *duty) Finding {
+	patience := units.Seconds(max(d.patience, c.grace-d.from))
+	last := when(c.lastRequest.Text != "", fmt.Sprintf(" Its last request was %s, at %s.", c.lastRequest.Text, units.Seconds(c.lastRequest.At)))
+	advice := d.advice
+	if c.lastStuck {
+		last += " That was on a connection that had stopped answering."
+		advice = "When a request times out, close its connection: responses come in order, so no later one will."
+	}
+	return Finding{
+		Summary: fmt.Sprintf("The client made no progress for %s, though %s.%s", patience, d.what(), last),
+		Cause:   d.cause,
+		Events:  evidence(d.proof, c.lastFault, c.lastClose, d.progress[0], d.progress[1]),
+		Marks:   []Mark{{c.dueTime(d), "still nothing after " + patience}},
+		Advice:  advice,
+	}
+}

@@ -1,0 +1,96 @@
+package assertions
+
+import (
+	"time"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+const (
+	// usualPatience is above the back-off of the common SDKs after an error, and
+	// above the 30s to which they slow their polling.
+	usualPatience = 45 * time.Second
+	// usualTimeout is the longest default request timeout of the common SDKs.
+	usualTimeout = time.Minute
+)
+
+// idleClock measures the time that a client has had for its own work. It stands
+// still while the client waits for something that is sure to come: a reply from
+// the broker, an event that a fault keeps back, or the end of a throttle or an outage.
+type idleClock struct {
+	reading, asOf time.Duration // it showed reading at the run time asOf
+	waiting       bool
+	resume        time.Duration // it stands until this run time in any case
+}
+
+func (c *idleClock) read(now time.Duration) time.Duration {
+	if c.waiting {
+		return c.reading
+	}
+	return c.reading + max(0, now-max(c.asOf, c.resume))
+}
+
+// when returns the run time at which it will show reading, if nothing else happens.
+func (c *idleClock) when(reading time.Duration) time.Duration {
+	if c.waiting && reading >= c.reading {
+		return wire.Forever
+	}
+	return min(max(c.asOf, c.resume)+reading-c.reading, wire.Forever)
+}
+
+// advance brings the clock up to e. The time in which skewproxy did not run is left out.
+func (c *idleClock) advance(e *wire.Event) {
+	if e.Kind == wire.Gap {
+		c.reading, c.asOf = c.read(e.At-e.Wait), e.At
+		return
+	}
+	c.reading, c.asOf = c.read(e.At), e.At
+}
+
+// suspend stops the clock for a wait that e imposes.
+func (c *idleClock) suspend(e *wire.Event, wait time.Duration) {
+	if wait > 0 {
+		c.resume = max(c.resume, e.At+wait)
+	}
+}
+
+// waitsAfter reports whether e's client is waiting for a reply or a release.
+func waitsAfter(e *wire.Event) bool { return e.Holds > 0 || e.Awaits > 0 }
+
+// finiteWait is imposedWait, but 0 for a stall with no end, which the client must time out on.
+func finiteWait(e *wire.Event) time.Duration {
+	if e.Kind == wire.Stalled && e.Wait >= wire.Forever {
+		return 0
+	}
+	return imposedWait(e)
+}
+
+// disturbs reports whether a fault did more to e than shift its times.
+func disturbs(e *wire.Event) bool {
+	return len(e.Faults) > 0 && (e.Action.Verb != wire.Pass || e.Action.Kept() || e.Action.Signal != "")
+}
+
+// leavesWaiting reports whether, after e, the client may wait for something that never comes.
+func leavesWaiting(e *wire.Event) bool {
+	switch {
+	case e.Kind == wire.Stalled:
+		return e.Wait >= wire.Forever
+	case e.Stuck:
+		return false
+	case e.Action.Verb == wire.Drop:
+		return e.Ordered && !e.OneWay || !e.Ordered && e.Op != wire.Deliver
+	default:
+		return e.Action.How == wire.BySilence
+	}
+}
+
+// brokerWait is how long the broker could have kept the request that e is or answers.
+func brokerWait(e *wire.Event) time.Duration {
+	if e.Origin != nil {
+		e = e.Origin
+	}
+	if e.Kind != wire.Traffic || e.Wait >= wire.Forever {
+		return 0
+	}
+	return e.Wait
+}

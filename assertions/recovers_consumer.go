@@ -1,0 +1,231 @@
+package assertions
+
+import (
+	"fmt"
+	"time"
+
+	counting "github.com/skewproxy/skewproxy/internal/judge/account"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+const (
+	// refusals is how often each message may be given back before the client is taken to refuse them all.
+	refusals = 5
+	// returnGrace is how long a message that was given back has to come again. After
+	// that, the broker has dead-lettered it, which the wire does not show.
+	returnGrace = 3 * time.Second
+
+	destroyedAdvice = "Consume with acknowledgements, so that a message which is lost on its way comes again."
+)
+
+// consumerEvidence is what recovers knows of consumers, beyond the account.
+type consumerEvidence struct {
+	// lastFinished is the last event that finished a message, and lastWorked also counts renewals and faked settlements.
+	lastFinished, lastWorked uint64
+	finishedAt, activeAt     time.Duration
+	mostFinished             int
+	lastFed, lastDelivery    uint64
+	lastDestroyed            uint64
+	received                 int // by a driver's reports
+	// refused is the broker's own first refusal, in words.
+	refused string
+}
+
+func (j *recoveryJudge) observeConsumer(e *wire.Event, before counting.Totals) {
+	c, now := &j.consumer, j.account.Duty()
+	switch {
+	case e.Kind == wire.Fed:
+		c.lastFed = e.Seq
+	case e.Kind == wire.Call && e.Op == wire.Deliver && e.Code == "":
+		if c.received++; c.received <= now.Delivered {
+			j.patience.restart(e)
+		}
+	case e.Is(wire.Deliver, wire.Reply) && e.Reaches():
+		if c.lastDelivery, c.activeAt = e.Seq, e.At; !j.patience.inHand && j.patience.faulted {
+			j.patience.longestIdle = max(j.patience.longestIdle, j.patience.clock.reading-j.patience.from)
+		}
+		if now.Delivered > before.Delivered {
+			j.patience.restart(e)
+		}
+		j.patience.inHand = !e.OneWay || e.Log
+	case e.Is(wire.Renew, wire.Reply) && !e.Refused(), now.Believed > before.Believed:
+		c.lastWorked = e.Seq
+	case e.Kind == wire.Traffic && e.Side == wire.Reply && c.refused == "" && !e.Forged && (e.Refusal == wire.Failed || e.Refusal == wire.Unauthorized) && e.Code != "":
+		c.refused = fmt.Sprintf("%s%s with %s", e.Native, when(e.Entity != "", " of "+e.Entity), e.Code)
+	}
+	if now.Destroyed > before.Destroyed {
+		c.lastDestroyed = e.Seq
+	}
+	if e.Op == wire.Settle {
+		c.activeAt = e.At
+	}
+	if now.Finished > before.Finished {
+		c.lastFinished, c.lastWorked, c.finishedAt = e.Seq, e.Seq, e.At
+	}
+	unfinished := now.Delivered > now.Finished+now.Destroyed
+	// A message that is finished, comes again and is finished once more is no progress.
+	if now.Finished > c.mostFinished {
+		c.mostFinished = now.Finished
+		j.patience.progress(e, unfinished)
+	}
+	if !unfinished || disturbs(e) && !e.Reaches() && !e.Action.Endless {
+		j.patience.inHand = j.patience.inHand && unfinished && e.Op != wire.Deliver && e.Action.Verb != wire.Disconnect
+	}
+}
+
+// count is how many messages a consuming driver is to settle, or 0.
+func (j *recoveryJudge) count() int {
+	if j.workload == nil {
+		return 0
+	}
+	return j.workload.Count
+}
+
+func (j *recoveryJudge) consumerOwes() bool {
+	totals := j.account.Duty()
+	owed := totals.Owed > 0 || totals.Entities == 0 && j.account.PutIn > 0
+	if j.implied {
+		return owed && j.lastFault != 0 && !j.endless && !j.met && (j.consumer.lastWorked < j.lastFault || j.clientsGone())
+	}
+	return owed
+}
+
+func (j *recoveryJudge) clientsGone() bool {
+	for _, c := range j.clients {
+		if !c.exited || c.embedded {
+			return false
+		}
+	}
+	return len(j.clients) > 0
+}
+
+// returnedAt is when the messages that are left are taken for dead-lettered, or Forever.
+func (j *recoveryJudge) returnedAt() time.Duration {
+	if totals := j.account.Duty(); j.produces() || totals.Returned == 0 || totals.Owed > totals.Returned || !j.afterFaults(j.consumer.lastFinished) {
+		return wire.Forever
+	}
+	return max(j.consumer.activeAt, j.patience.giveBackEnd) + returnGrace
+}
+
+func (j *recoveryJudge) consumerStanding(now time.Duration) (s standing) {
+	c, totals := &j.consumer, j.account.Duty()
+	if s.doubt, s.hopeless = j.setupDoubt(totals); totals.Entities == 0 {
+		totals.Owed = j.account.PutIn
+	}
+	if totals.Owed > 0 {
+		s.left = units.Count(totals.Owed, "message") + " left"
+	}
+	drained := totals.Owed == 0 || now > j.returnedAt()
+	switch s.at = c.finishedAt; {
+	case s.doubt != "":
+	case j.implied:
+		s.recovered = j.lastFault != 0 && c.lastWorked > j.lastFault && (drained || !j.clientsGone())
+	case drained:
+		s.recovered = j.recovering > j.lastBounded && c.lastFinished != 0 && j.afterFaults(c.lastFinished)
+	case j.account.PutIn == 0 && !j.clientsGone():
+		s.doubt = "The client was given messages and did not settle them. Another consumer of that broker may have, so run it on a local one."
+		if j.recovering > j.lastBounded && c.lastFinished != 0 && j.afterFaults(c.lastFinished) {
+			s.recovered, s.doubt = true, "" // on a stream that nobody here controls, there is always more in hand
+		}
+	}
+	return s
+}
+
+// setupDoubt says why a client that has completed nothing may only be set up for other messages.
+func (j *recoveryJudge) setupDoubt(totals counting.Totals) (doubt string, hopeless bool) {
+	polled, filled := j.entities()
+	refusedAll := totals.GivenBack >= refusals*totals.Delivered || totals.DeadLettered > 0 && totals.Owed == 0
+	switch {
+	case totals.Completed > 0 || j.account.PutIn == 0 && j.implied:
+		return "", false
+	case totals.Entities == 0 && polled != "":
+		return fmt.Sprintf("The client consumes %s, and the messages are in %s. Name its own with --set entity=%s.", polled, filled, polled), false
+	case j.implied && (totals.Entities == 0 && (j.lastFault == 0 || j.producer.sent > 0) || j.met):
+		return "", false
+	case totals.Delivered == 0 && j.consumer.refused != "" && !j.polled():
+		return fmt.Sprintf("The client never began to consume: the broker refused %s. Set up what it expects, or let it declare its own with `skewproxy test`.", j.consumer.refused), false
+	case totals.Entities == 0 && j.producer.sent > 0:
+		return "The client only published, and this scenario is for a consumer. Choose one that is for a producer.", false
+	case totals.Entities == 0 && j.firstFault == 0:
+		return "The client never subscribed or published. If it is slow to start, lengthen the duration.", false
+	case totals.Delivered == 0 && totals.Before > 0 && (totals.Fresh == 0 || totals.Skipped > 0 || totals.Owed == 0):
+		return "The client starts at the latest offset, so it passed over the messages. Start it at the earliest, or use `skewproxy test`, which feeds it once it has joined.", false
+	case totals.Delivered > 0 && totals.GivenBack+totals.DeadLettered > 0 && (refusedAll || j.firstFault == 0):
+		return "The client refused every message. Give it bodies that it accepts, with --body.", refusedAll && !j.implied
+	case j.workload != nil || totals.Finished > 0 || j.implied:
+		return "", false
+	case totals.Delivered > 0 && totals.Fetched >= totals.Delivered && totals.Owed <= totals.Delivered:
+		return "The client read every message and committed none, so the wire can't show that it handled them. Let it commit its offsets.", false
+	case totals.Delivered > 0 && j.firstFault == 0 && len(j.clients) > 0 && !j.clientsGone():
+		return "With no fault, the client settled no message. If it can't read them, give it bodies that it accepts, with --body.", false
+	default:
+		return "", false
+	}
+}
+
+// entities names one entity that the clients consume and that has no messages, and one that has.
+func (j *recoveryJudge) entities() (polled, filled string) {
+	if j.account.Fed.Entities > 0 || j.account.PutIn == 0 {
+		return "", ""
+	}
+	for _, n := range j.account.Entities() {
+		if n.PutIn > 0 {
+			filled = n.Name
+		} else if n.Polled && polled == "" {
+			polled = n.Name
+		}
+	}
+	return polled, filled
+}
+
+func (j *recoveryJudge) polled() bool {
+	for _, n := range j.account.Entities() {
+		if n.Polled {
+			return true
+		}
+	}
+	return false
+}
+
+// consumerFinished reports whether the clients have finished all that they were given, as
+// far as they can tell. They could not know that fresh messages were to come.
+func (j *recoveryJudge) consumerFinished() bool {
+	totals := j.account.Duty()
+	given := totals.PutIn - totals.Fresh - totals.Before
+	if count := j.count(); count > 0 {
+		given = min(given, count)
+	}
+	repeats := max(0, j.consumer.received-totals.Delivered)
+	finished := totals.Finished + totals.Believed + totals.Destroyed
+	if j.implied {
+		finished = max(finished, totals.Fetched)
+	}
+	if doubt, _ := j.setupDoubt(totals); doubt != "" || finished == 0 {
+		return false
+	}
+	worked := j.afterFaults(j.consumer.lastWorked)
+	return finished+repeats >= given && (given > 0 || worked) || j.implied && worked
+}
+
+// checkLosses fails a client for the messages that can never come.
+func (j *recoveryJudge) checkLosses() {
+	totals := j.account.Duty()
+	switch {
+	case j.firstFault == 0:
+	case totals.Destroyed > 0:
+		j.fail(Finding{
+			Summary: fmt.Sprintf("The fault destroyed %s that needed no acknowledgement, and the broker will not deliver again.", units.Count(totals.Destroyed, "message")),
+			Cause:   "destroyed",
+			Events:  evidence(j.lastFault, j.consumer.lastDestroyed),
+			Advice:  destroyedAdvice,
+		})
+	case totals.Skipped > 0 && totals.Delivered > 0 && !j.implied:
+		j.fail(Finding{
+			Summary: fmt.Sprintf("After the fault the client read on from a later position, and passed over %s.", units.Count(totals.Skipped, "message")),
+			Cause:   "skipped",
+			Events:  evidence(j.lastFault, j.consumer.lastDelivery),
+			Advice:  "After an error or a restart, go on from the last offset handled or committed, and not from the end of the log.",
+		})
+	}
+}

@@ -1,0 +1,191 @@
+package assertions
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// patience says how long the clients together may get nothing done. The wait starts
+// afresh with each piece of work that is finished, and with each fault. What a fault
+// may cost a sound client is added: a timeout, or the time until a lock lapses.
+type patience struct {
+	base time.Duration
+	// timeout is what a lost reply costs a client that states nothing longer on the wire.
+	timeout, stated time.Duration
+	// handler is how long a driver works on a message, or the longest that an application has been seen to.
+	handler time.Duration
+	driven  bool
+
+	clock   idleClock
+	waiting map[int]int // of each client that waits, how many of its events are held
+	held    int
+	gaps    time.Duration
+
+	// from is the clock's reading when the wait last started, and until the reading at which it ends at the earliest.
+	from, until time.Duration
+	// startedAt is the run time of the last start that an endless fault did not cause.
+	startedAt    time.Duration
+	lastProgress uint64
+	// inHand says that a client may be working on a message.
+	inHand bool
+	// lockEnd is when the last lock ends that may keep a message from a sound client,
+	// and anyLockEnd the same for all locks.
+	lockEnd, anyLockEnd time.Duration
+	// giveBackEnd is when the last message that was given back can be delivered again.
+	giveBackEnd  time.Duration
+	started, due bool
+	// longestIdle is the longest wait after a fault that ended in progress.
+	longestIdle time.Duration
+	faulted     bool
+}
+
+func newPatience(set time.Duration) patience {
+	p := patience{base: cmp.Or(set, usualPatience), waiting: map[int]int{}}
+	if set == 0 {
+		p.timeout = usualTimeout
+	}
+	return p
+}
+
+func (p *patience) advance(e *wire.Event) {
+	if p.clock.advance(e); e.Kind == wire.Gap {
+		p.gaps += e.Wait
+		p.lockEnd += e.Wait
+	}
+}
+
+func (p *patience) observe(e *wire.Event) {
+	p.stated = max(p.stated, e.Timeout)
+	switch e.Kind {
+	case wire.Due:
+		p.due = true
+		return
+	case wire.Fed:
+		p.restart(e)
+		return
+	case wire.Exited:
+		p.allow(p.takeover())
+	case wire.Traffic, wire.Stalled:
+		p.traffic(e)
+	case wire.Released:
+	default:
+		return
+	}
+	p.held -= p.waiting[e.Client]
+	if delete(p.waiting, e.Client); waitsAfter(e) {
+		p.waiting[e.Client] = e.Holds
+		p.held += e.Holds
+	}
+	p.clock.waiting = len(p.waiting) > 0
+}
+
+func (p *patience) traffic(e *wire.Event) {
+	if !p.started && e.Side == wire.Request && (e.Op == wire.Subscribe || e.Op == wire.Poll || e.Op == wire.Publish) {
+		p.restart(e)
+	}
+	if p.faulted && e.Is(wire.Subscribe, wire.Request) && e.Ordered {
+		p.until = max(p.until, p.from+p.base+p.stated) // a group waits out a member that is gone
+	}
+	p.noteLocks(e)
+	switch {
+	case e.Stuck && e.Ordered:
+	case disturbs(e) || e.Kind == wire.Stalled:
+		p.suffer(e)
+	case e.Side == wire.Reply && e.Throttle > 0:
+		p.clock.suspend(e, e.Throttle)
+	}
+}
+
+func (p *patience) suffer(e *wire.Event) {
+	p.faulted = true
+	p.clock.suspend(e, finiteWait(e))
+	lost := leavesWaiting(e)
+	if !lost && e.Reaches() && (e.Action.Endless || e.Kind == wire.Stalled) {
+		return // it slows the client down, and gives it nothing to recover from
+	}
+	startedAt := p.startedAt
+	if p.restart(e); e.Action.Endless {
+		p.startedAt = startedAt
+	}
+	switch {
+	case lost:
+		p.allow(brokerWait(e) + max(p.timeout, p.stated))
+	case e.Action.Signal != "":
+		p.allow(p.takeover())
+	}
+}
+
+// takeover is how long a new process may have to wait until its predecessor's session or claims have lapsed.
+func (p *patience) takeover() time.Duration { return max(p.stated, 2*p.timeout) }
+
+// noteLocks follows the locks that a message may be waiting behind. A client that
+// lets the same messages lapse again and again earns no more time by that.
+func (p *patience) noteLocks(e *wire.Event) {
+	// An application that renews is at work. That can't go on for ever, so it counts only within the duration.
+	extends := !p.due && (e.Op == wire.Renew && !p.driven || e.Op == wire.Settle)
+	if e.Op != wire.Deliver && e.Op != wire.Renew && e.Op != wire.Settle && e.Op != wire.Subscribe {
+		return
+	}
+	for i := range e.Items {
+		item := &e.Items[i]
+		if item.Until == 0 || item.Fixed {
+			continue
+		}
+		end := item.Until + item.Slack
+		if e.Op == wire.Settle {
+			p.giveBackEnd = max(p.giveBackEnd, end)
+		}
+		if p.anyLockEnd = max(p.anyLockEnd, end); extends || !e.Reaches() || e.Op == wire.Deliver && item.Attempt <= 1 {
+			p.lockEnd = max(p.lockEnd, end)
+		}
+	}
+}
+
+func (p *patience) restart(e *wire.Event) {
+	p.started, p.from, p.startedAt = true, p.clock.reading, e.At
+	p.lockEnd = max(p.lockEnd, p.anyLockEnd)
+}
+
+// allow gives the clients extra time beyond the usual, from now.
+func (p *patience) allow(extra time.Duration) { p.until = max(p.until, p.clock.reading+p.base+extra) }
+
+// progress notes that a piece of work is finished. unfinished says that a delivered message still is not.
+func (p *patience) progress(e *wire.Event, unfinished bool) {
+	if waited := p.clock.reading - p.from; p.inHand && !p.driven && !p.faulted {
+		p.handler = max(p.handler, waited)
+	} else if p.faulted && !p.inHand {
+		p.longestIdle = max(p.longestIdle, waited)
+	}
+	p.restart(e)
+	if p.lastProgress = e.Seq; !unfinished {
+		p.lockEnd, p.anyLockEnd = 0, 0
+	}
+}
+
+// allowed is how long the present wait may last on the clock, locks aside.
+func (p *patience) allowed() time.Duration {
+	allowed := p.base + 2*p.handler
+	if p.inHand && !p.driven {
+		allowed += p.base // nothing says how long an application's handler takes
+	}
+	return max(allowed, p.until-p.from)
+}
+
+// deadline is when the patience runs out, if nothing else happens.
+func (p *patience) deadline() time.Duration {
+	if !p.started {
+		return wire.Forever
+	}
+	return max(p.clock.when(p.from+p.allowed()), p.lockEnd+p.base)
+}
+
+// limit is when a run that has been ending since then gives up on a client which an
+// endless fault or its broker keeps waiting.
+func (p *patience) limit(since time.Duration) time.Duration {
+	if !p.started {
+		return 0
+	}
+	return max(since, p.startedAt, p.lockEnd, min(p.clock.resume, p.startedAt+10*p.base)) + 2*p.allowed()
+}

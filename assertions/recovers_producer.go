@@ -1,0 +1,106 @@
+package assertions
+
+import (
+	"fmt"
+	"time"
+
+	counting "github.com/skewproxy/skewproxy/internal/judge/account"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// producerEvidence is what recovers knows of producers, beyond the account.
+type producerEvidence struct {
+	sent int
+	// firstStored is when a publish was first stored after the faults.
+	firstStored time.Duration
+	recovered   bool
+	// unstored says that a publish failed, and untold that the client got no answer to one. A later success ends both.
+	unstored, untold bool
+	// ended counts a driver's messages whose calls have ended, and lastCall is where the last of them began.
+	ended    map[string]bool
+	lastCall uint64
+}
+
+func (j *recoveryJudge) observeProducer(e *wire.Event, publishedBefore int) {
+	p := &j.producer
+	switch {
+	case counting.Publishes(e):
+		p.sent++
+		p.unstored = p.unstored || !e.Reaches() && e.Action.Verb != wire.Fake
+	case e.Is(wire.Publish, wire.Reply):
+		p.unstored, p.untold = p.unstored || e.Refused(), p.untold || !e.Reaches()
+	case e.Kind == wire.Call && e.Op == wire.Publish && e.Ref != 0:
+		j.callEnded(e)
+	}
+	if disturbs(e) && !e.Action.Endless {
+		p.recovered = false
+	}
+	if j.account.Published == publishedBefore || !e.Reaches() {
+		return
+	}
+	if j.produces() {
+		j.patience.progress(e, false)
+	}
+	if !j.afterFaults(j.account.LastPublish) {
+		return
+	}
+	if p.unstored, p.untold = false, false; !p.recovered {
+		p.recovered, p.firstStored = true, e.At
+	}
+}
+
+func (j *recoveryJudge) callEnded(e *wire.Event) {
+	p := &j.producer
+	if p.ended == nil {
+		p.ended = map[string]bool{}
+	}
+	id := fmt.Sprint(e.Client, " call ", e.Ref)
+	if len(e.Items) > 0 {
+		id = fmt.Sprint(e.Client, e.Items[0].Digest)
+	}
+	if p.lastCall = max(p.lastCall, e.Ref); !p.ended[id] && len(p.ended) < j.count()*max(1, len(j.clients)) && j.room(len(p.ended), "calls") {
+		p.ended[id] = true
+		j.patience.restart(e)
+	}
+}
+
+// uncounted is how many of its messages a driver has yet to publish.
+func (j *recoveryJudge) uncounted() int {
+	ended := len(j.producer.ended)
+	if ended == 0 { // it reports no calls
+		ended = j.account.Published
+	}
+	return max(0, j.count()*max(1, len(j.clients))-ended)
+}
+
+func (j *recoveryJudge) producerOwes() bool {
+	if j.implied {
+		return j.lastFault != 0 && !j.endless && !j.met && j.uncounted() > 0
+	}
+	return !j.producer.recovered || j.uncounted() > 0
+}
+
+func (j *recoveryJudge) producerStanding() (s standing) {
+	p := &j.producer
+	switch left := j.uncounted(); {
+	case left > 0:
+		s.left = fmt.Sprintf("%d of its %d messages still to publish", left, j.count()*max(1, len(j.clients)))
+	case j.implied:
+	case p.recovered && (j.recovering > j.lastBounded || j.clientsGone()):
+		s.recovered, s.at = true, p.firstStored
+	case p.recovered:
+	case j.workload != nil && j.count() > 0 && p.lastCall < j.lastFault:
+		s.doubt = "The fault hit the driver's last publish, so no later one shows that it recovered. Raise its count."
+	case j.workload != nil || p.unstored || j.keepsPublishing:
+		s.left = "no publish stored since the fault"
+	default:
+		s.doubt = "The client published nothing after the fault, and the wire can't tell a stuck producer from a quiet one. Keep it publishing, or declare keeps-publishing."
+	}
+	return s
+}
+
+// producerFinished reports whether the clients have published all that they meant to, as far as the wire shows.
+func (j *recoveryJudge) producerFinished() bool {
+	p := &j.producer
+	return !j.implied && j.account.Published > 0 && j.uncounted() == 0 && (p.recovered || !p.unstored && !p.untold && !j.keepsPublishing)
+}

@@ -1,0 +1,454 @@
+// Package account counts what becomes of a run's messages: put in, published,
+// delivered, completed, given back, dead-lettered and left.
+//
+// It counts by what the broker did, and not by what the client was shown. A
+// delete that a fault kept from the broker completes nothing, and what is done
+// in a transaction counts when that is committed. Queues are followed message by
+// message (queue.go), and logs by their offsets (log.go).
+package account
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// MaxOpen is how many unfinished messages are followed, and maxEntities how many entities.
+const (
+	MaxOpen     = 1_000_000
+	maxEntities = 100_000
+)
+
+// Counts is the account of one entity, or of several together.
+type Counts struct {
+	// PutIn includes Fresh. Delivered counts each message once.
+	PutIn, Fresh, Published, Delivered, Completed, GivenBack, DeadLettered, Deferred int
+	// Destroyed counts deliveries that needed no settlement, and were lost on their way.
+	Destroyed int
+	// Before counts a log's messages that lie before the client's first position,
+	// and Skipped those that it jumped over later.
+	Before, Skipped int
+	// Fetched counts a log's messages that the client has asked to read on from.
+	Fetched int
+	// Believed counts completions that seemed to succeed and never reached the broker.
+	Believed int
+	// Returned is how many messages the client has done its part for, and that have not come
+	// again: it gave them back more than once, or its settlement was lost and no lock lapses.
+	Returned int
+}
+
+func (c *Counts) add(d Counts, sign int) {
+	c.PutIn += sign * d.PutIn
+	c.Fresh += sign * d.Fresh
+	c.Published += sign * d.Published
+	c.Delivered += sign * d.Delivered
+	c.Completed += sign * d.Completed
+	c.GivenBack += sign * d.GivenBack
+	c.DeadLettered += sign * d.DeadLettered
+	c.Deferred += sign * d.Deferred
+	c.Destroyed += sign * d.Destroyed
+	c.Before += sign * d.Before
+	c.Skipped += sign * d.Skipped
+	c.Fetched += sign * d.Fetched
+	c.Believed += sign * d.Believed
+	c.Returned += sign * d.Returned
+}
+
+// Entity is a queue or a log.
+type Entity struct {
+	Proxy, Name string
+	Counts
+	// Consumed says that a client has subscribed to it, and Polled that one has asked it for messages.
+	Consumed, Polled bool
+	// Written says that a client has tried to publish to it.
+	Written bool
+	Log     bool
+	// Commits says that its consumers record their position: they have committed,
+	// or act in a group that exists for that.
+	Commits bool
+	// Partitions holds the partitions or sessions that are set up or read.
+	Partitions map[string]*Partition
+
+	queue queue
+}
+
+// Finished counts the messages that need nothing more from the client. Where a
+// log's consumer keeps no position at the broker, the wire shows only that it read on.
+func (n *Entity) Finished() int {
+	if n.Log && !n.Commits {
+		return n.Fetched
+	}
+	return n.Completed + n.DeadLettered + n.Deferred
+}
+
+// Owed counts the messages that were put in or delivered, and that the client can still finish.
+func (n *Entity) Owed() int {
+	return max(0, max(n.PutIn-n.Before-n.Skipped, n.Delivered)-n.Finished()-n.Destroyed)
+}
+
+// Totals sums the entities that are consumed.
+type Totals struct {
+	Counts
+	Finished, Owed, Entities int
+}
+
+func (t *Totals) add(n *Entity, sign int) {
+	t.Counts.add(n.Counts, sign)
+	t.Finished += sign * n.Finished()
+	t.Owed += sign * n.Owed()
+	t.Entities += sign
+}
+
+// Account follows one run. The zero Account is ready.
+type Account struct {
+	// Consumed sums the entities that clients consume, and Fed those of them that messages were put in.
+	Consumed, Fed Totals
+	// PutIn counts the messages put in any entity.
+	PutIn int
+	// OneWay says that a publish has asked for no reply.
+	OneWay bool
+	// Published counts the stored publishes to all entities, and LastPublish is the
+	// Seq of the latest request among them.
+	Published   int
+	LastPublish uint64
+	// Overflowed says that there was more than could be followed, so the counts may be wrong.
+	Overflowed bool
+
+	entities map[entityID]*Entity
+	order    []*Entity
+	logs     map[string]*Entity // by name in lower case
+	open     int
+	// awaited holds the settlements that reached the broker and await its reply, by connection and Seq.
+	awaited map[uint64]map[uint64]*wire.Event
+	// uncommitted holds what each open transaction has done.
+	uncommitted map[string][]*wire.Event
+}
+
+type entityID struct{ proxy, name string }
+
+// Duty returns the totals that a consumer answers for: of the entities that messages
+// were put in, if there are any. A framework may also have queues for its own use.
+func (a *Account) Duty() Totals {
+	if a.PutIn > 0 {
+		return a.Fed
+	}
+	return a.Consumed
+}
+
+// Entities lists the entities in the order of their first mention.
+func (a *Account) Entities() []*Entity { return a.order }
+
+// Observe counts e, which the tracker has seen.
+func (a *Account) Observe(e *wire.Event) {
+	switch e.Kind {
+	case wire.Setup, wire.Fed:
+		a.putIn(e)
+	case wire.Released:
+		if kept := e.Origin; kept != nil && kept.Side == wire.Request {
+			a.arrived(kept, e.At)
+		}
+	case wire.Traffic:
+		a.traffic(e)
+	}
+}
+
+func (a *Account) traffic(e *wire.Event) {
+	switch {
+	case e.Op == wire.Close && e.Scope == wire.ScopeConnection:
+		a.closed(e)
+	case e.Op == wire.Deliver:
+		a.eachItem(e, func(n *Entity, item *wire.Item, i int) { a.deliver(n, e, item, itemArrives(e, i)) })
+	case e.Side == wire.Request:
+		a.request(e)
+	case e.Origin != nil:
+		a.reply(e)
+	}
+}
+
+func (a *Account) request(e *wire.Event) {
+	switch e.Op {
+	case wire.Subscribe, wire.Poll:
+		a.eachItem(e, func(n *Entity, item *wire.Item, _ int) { n.ask(e, item) })
+	case wire.Claim:
+		// A consumer that claims a log's partitions keeps its position beside the claims.
+		for i := range e.Items {
+			if n := a.logs[strings.ToLower(e.EntityOf(&e.Items[i]))]; n != nil && e.Group != "" {
+				a.change(n, func() { n.Commits = true })
+			}
+		}
+	case wire.Publish, wire.Settle:
+		if Publishes(e) {
+			a.OneWay = a.OneWay || e.OneWay
+			a.eachItem(e, func(n *Entity, _ *wire.Item, _ int) { n.Written, n.Log = true, n.Log || e.Log })
+		}
+		if !e.Action.Kept() {
+			a.arrived(e, e.At)
+		}
+	}
+}
+
+// arrived is for a request at the moment when it goes on to the broker, or is lost.
+func (a *Account) arrived(e *wire.Event, now time.Duration) {
+	switch {
+	case !Publishes(e) && e.Op != wire.Settle:
+	case !e.Reaches():
+		if e.Op == wire.Settle && (e.OneWay || e.Action.Verb == wire.Fake) {
+			a.eachItem(e, func(n *Entity, item *wire.Item, _ int) { n.believe(e, item) })
+		}
+	case e.OneWay:
+		a.done(e, nil, now)
+	case e.Op == wire.Settle:
+		if a.awaited == nil {
+			a.awaited = map[uint64]map[uint64]*wire.Event{}
+		}
+		if a.awaited[e.Conn] == nil {
+			a.awaited[e.Conn] = map[uint64]*wire.Event{}
+		}
+		if len(a.awaited[e.Conn]) < MaxOpen {
+			a.awaited[e.Conn][e.Seq] = clone(e)
+		}
+	}
+}
+
+func (a *Account) reply(e *wire.Event) {
+	delete(a.awaited[e.Conn], e.Ref)
+	switch request := e.Origin; {
+	case e.Op == wire.Transact:
+		a.endTransaction(e)
+	case e.Op == wire.Renew && !e.Forged && !e.Refused():
+		a.eachItem(e, func(n *Entity, item *wire.Item, _ int) { n.renew(item) })
+	case !Publishes(request) && e.Op != wire.Settle:
+	case !e.Forged || request.Action.Items != nil: // a fault may answer for some items only
+		a.done(request, e, e.At)
+	}
+}
+
+// closed takes a settlement that reached the broker, and was never answered, for
+// done. If it was not, its message comes again and counts as unfinished once more.
+func (a *Account) closed(e *wire.Event) {
+	for _, seq := range slices.Sorted(maps.Keys(a.awaited[e.Conn])) {
+		a.done(a.awaited[e.Conn][seq], nil, e.At)
+	}
+	delete(a.awaited, e.Conn)
+}
+
+// done counts the items of a publish or a settlement that the broker took. reply is nil if there was none.
+func (a *Account) done(request, reply *wire.Event, now time.Duration) {
+	taken := *request
+	taken.At = now
+	if !request.Reaches() || request.Refused() || reply != nil && reply.Refused() {
+		if taken.Items, taken.Count = acceptedItems(request, reply), 0; len(taken.Items) == 0 {
+			return
+		}
+	}
+	if taken.Txn == "" {
+		a.apply(&taken)
+		return
+	}
+	if a.uncommitted == nil {
+		a.uncommitted = map[string][]*wire.Event{}
+	}
+	if a.Overflowed = a.Overflowed || len(a.uncommitted[taken.Txn]) >= MaxOpen; !a.Overflowed {
+		a.uncommitted[taken.Txn] = append(a.uncommitted[taken.Txn], clone(&taken))
+	}
+}
+
+func acceptedItems(request, reply *wire.Event) (items []wire.Item) {
+	for i, item := range request.Items {
+		refusal := item.Refusal
+		if reply != nil && refusal == wire.Accepted {
+			if refusal = reply.Refusal; i < len(reply.Items) {
+				refusal, _ = reply.RefusalOf(&reply.Items[i])
+			}
+		}
+		if refusal == wire.Accepted && itemArrives(request, i) {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+func (a *Account) endTransaction(e *wire.Event) {
+	if e.Forged || e.Refused() {
+		return
+	}
+	if e.Origin.Outcome == wire.Complete {
+		for _, done := range a.uncommitted[e.Txn] {
+			a.apply(done)
+		}
+	}
+	delete(a.uncommitted, e.Txn)
+}
+
+func (a *Account) apply(e *wire.Event) {
+	if e.Op == wire.Settle {
+		a.eachItem(e, func(n *Entity, item *wire.Item, _ int) { a.settle(n, e, item) })
+		return
+	}
+	a.LastPublish = max(a.LastPublish, e.Seq)
+	a.eachItem(e, func(n *Entity, item *wire.Item, _ int) {
+		count := max(1, item.Count)
+		if len(e.Items) <= 1 {
+			count = max(count, e.Count)
+		}
+		n.Published += count
+		a.Published += count
+	})
+}
+
+func (a *Account) deliver(n *Entity, e *wire.Event, item *wire.Item, arrives bool) {
+	n.Consumed, n.Polled, n.Log = true, true, e.Log
+	if e.Log {
+		n.deliverRecords(e, item, arrives)
+	} else {
+		a.deliverMessage(n, e, item, arrives)
+	}
+}
+
+func (a *Account) settle(n *Entity, e *wire.Event, item *wire.Item) {
+	if e.Log {
+		n.commit(item)
+	} else {
+		a.settleMessage(n, e, item)
+	}
+}
+
+func (a *Account) putIn(e *wire.Event) {
+	a.eachItem(e, func(n *Entity, item *wire.Item, i int) {
+		if item.Partition != "" {
+			if p := n.partition(item.Partition); e.Kind == wire.Setup {
+				p.next, p.committed, p.fetched = item.Offset, item.Offset, item.Offset
+			}
+		}
+		if i > 0 {
+			return
+		}
+		a.PutIn += e.Count
+		if n.PutIn += e.Count; e.Fresh {
+			n.Fresh += e.Count
+		}
+	})
+}
+
+// ask notes a subscription or a poll.
+func (n *Entity) ask(e *wire.Event, item *wire.Item) {
+	n.Consumed, n.Log = true, n.Log || e.Log
+	if e.Op != wire.Poll {
+		return
+	}
+	n.Polled = true
+	if e.Log && item.Partition != "" {
+		n.fetch(e, item)
+	}
+}
+
+// believe notes a completion that the client takes for done, and that the broker never got.
+func (n *Entity) believe(e *wire.Event, item *wire.Item) {
+	switch {
+	case e.Outcome != wire.Complete:
+	case e.Log:
+		n.Believed += int(max(0, item.Offset-n.partition(item.Partition).committed))
+	default:
+		n.Believed++
+		// With no lock to lapse, the broker will not deliver it again.
+		if m, open := n.queue.open[item.Message]; open && m.until == 0 && !m.returned {
+			m.returned = true
+			n.queue.open[item.Message] = m
+			n.Returned++
+		}
+	}
+}
+
+// eachItem calls visit with each of e's items and its entity. An event with no items has one that is empty.
+func (a *Account) eachItem(e *wire.Event, visit func(n *Entity, item *wire.Item, i int)) {
+	items := e.Items
+	if len(items) == 0 {
+		items = noItems
+	}
+	for i := range items {
+		if n := a.entity(e, &items[i]); n != nil {
+			a.change(n, func() { visit(n, &items[i], i) })
+		}
+	}
+}
+
+var noItems = []wire.Item{{}}
+
+// change keeps the totals right through a change to one entity.
+func (a *Account) change(n *Entity, apply func()) {
+	wasLog := n.Log
+	a.total(n, -1)
+	apply()
+	a.total(n, 1)
+	if n.Log && !wasLog {
+		a.logs[strings.ToLower(n.Name)] = n
+	}
+}
+
+func (a *Account) total(n *Entity, sign int) {
+	if n.Consumed {
+		a.Consumed.add(n, sign)
+	}
+	if n.Consumed && n.PutIn > 0 {
+		a.Fed.add(n, sign)
+	}
+}
+
+// entity returns the entity of an item, or nil if it names none.
+func (a *Account) entity(e *wire.Event, item *wire.Item) *Entity {
+	id := entityID{e.Proxy, e.EntityOf(item)}
+	if n := a.entities[id]; n != nil || id.name == "" {
+		return n
+	}
+	// A log's position may be kept in another service, behind another proxy.
+	if e.Op == wire.Settle && e.Log {
+		return a.logs[strings.ToLower(id.name)]
+	}
+	if len(a.entities) >= maxEntities {
+		a.Overflowed = true
+		return nil
+	}
+	if a.entities == nil {
+		a.entities, a.logs = map[entityID]*Entity{}, map[string]*Entity{}
+	}
+	n := &Entity{Proxy: id.proxy, Name: id.name}
+	a.entities[id], a.order = n, append(a.order, n)
+	return n
+}
+
+// Remainder returns Setup events that start another account where this one stands.
+func (a *Account) Remainder() (events []wire.Event) {
+	for _, n := range a.order {
+		if n.PutIn == 0 {
+			continue
+		}
+		e := wire.Event{Kind: wire.Setup, Proxy: n.Proxy, Entity: n.Name, Count: n.Owed()}
+		for _, name := range slices.Sorted(maps.Keys(n.Partitions)) {
+			p := n.Partitions[name]
+			if !n.Commits {
+				p = &Partition{committed: p.fetched}
+			}
+			e.Items = append(e.Items, wire.Item{Partition: name, Offset: p.committed})
+		}
+		events = append(events, e)
+	}
+	return events
+}
+
+// Publishes reports whether e sends messages. A write of a blob or a row is a Publish too, and has none.
+func Publishes(e *wire.Event) bool { return e.Is(wire.Publish, wire.Request) && e.Count > 0 }
+
+// itemArrives reports whether one of e's items gets through. Only an answer can be forged in part.
+func itemArrives(e *wire.Event, i int) bool {
+	partly := e.Action.Verb == wire.Refuse || e.Action.Verb == wire.Fake
+	return e.Reaches() || partly && !e.Action.Covers(i)
+}
+
+func clone(e *wire.Event) *wire.Event {
+	c := *e
+	c.Items, c.Origin = slices.Clone(e.Items), nil
+	return &c
+}

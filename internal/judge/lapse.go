@@ -1,0 +1,84 @@
+package judge
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// lapse is a part of the run in which skewproxy did not run, or a broker did not
+// answer. A client is not failed for what happened across one.
+type lapse struct {
+	from, to uint64 // by Seq
+	start    time.Duration
+	proxy    string
+	why      string
+}
+
+const (
+	unended = math.MaxUint64
+	// maxLapses bounds the list. Later ones are merged into the last.
+	maxLapses = 1000
+)
+
+func (p *Panel) noteLapse(e *wire.Event) {
+	l := lapse{from: e.Seq, to: e.Seq, start: e.At - e.Wait, proxy: e.Proxy}
+	if e.Kind == wire.Gap {
+		l.why = fmt.Sprintf("skewproxy itself did not run for %s, from %s on, which may have caused this. Run it again on a machine that is less busy.",
+			units.Seconds(e.Wait), units.Seconds(l.start))
+	} else {
+		l.from, l.to = e.Ref, unended
+		l.why = fmt.Sprintf("The broker behind %s stopped answering at %s, so the client can't be judged. Check that it is up, and that it speaks this protocol.",
+			e.Proxy, units.Seconds(l.start))
+	}
+	if len(p.lapses) < maxLapses {
+		p.lapses = append(p.lapses, l)
+	} else if last := &p.lapses[maxLapses-1]; last.to != unended {
+		last.to = e.Seq
+	}
+}
+
+// heard ends the silence of a broker that says something.
+func (p *Panel) heard(e *wire.Event) {
+	if len(p.lapses) == 0 || e.Side != wire.Reply || e.Forged || e.Op == wire.Close {
+		return
+	}
+	for i := range p.lapses {
+		if l := &p.lapses[i]; l.to == unended && l.proxy == e.Proxy {
+			l.to = e.Seq
+		}
+	}
+}
+
+// excuse leaves out the findings that a lapse touches. A failure with none left is inconclusive.
+func (p *Panel) excuse(result assertions.Result) assertions.Result {
+	if result.Verdict != assertions.Fail || len(p.lapses) == 0 {
+		return result
+	}
+	var why string
+	result.Findings = slices.DeleteFunc(slices.Clone(result.Findings), func(f assertions.Finding) bool {
+		i := slices.IndexFunc(p.lapses, func(l lapse) bool { return l.touches(f) })
+		if i >= 0 {
+			why = p.lapses[i].why
+		}
+		return i >= 0
+	})
+	if len(result.Findings) == 0 && why != "" {
+		return assertions.Result{Verdict: assertions.Inconclusive, Reason: why}
+	}
+	return result
+}
+
+// touches reports whether the lapse falls between a finding's first event and its last event or mark.
+func (l lapse) touches(f assertions.Finding) bool {
+	if len(f.Events) == 0 {
+		return true
+	}
+	later := slices.Max(f.Events) >= l.from || slices.ContainsFunc(f.Marks, func(m assertions.Mark) bool { return m.At > l.start })
+	return later && slices.Min(f.Events) <= l.to
+}
