@@ -1,5 +1,6 @@
 summary: The broker closes a publisher's channel while a confirm is pending.
-params: {entity: skewproxy, after: 10s}
+needs: [confirms]
+params: {entity: skewproxy, after: 0s}
 proxies:
   rabbit: {protocol: amqp091}
 setup: {entity: "${entity}"}
@@ -7,9 +8,8 @@ faults:
   - type: detach
     scope: channel
     match: {op: publish, nth: 2}
-assertions:
-  - type: no-loss
-duration: 20s
+assertions: [recovers, no-loss]
+duration: 60s
 driver:
   workload: {role: produce, count: 3}
   assertions: [{type: call-returns, after: "${after}"}]

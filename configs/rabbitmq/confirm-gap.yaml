@@ -1,7 +1,10 @@
 summary: A publish is lost, the next is confirmed, and then the connection is reset. Confirms must be matched by their tags.
-params: {entity: skewproxy, after: 10s}
+needs: [confirms]
+params: {entity: skewproxy, after: 0s}
 proxies:
-  rabbit: {protocol: amqp091}
+  rabbit:
+    protocol: amqp091
+    heartbeat: 10s
 setup: {entity: "${entity}"}
 faults:
   - type: drop
@@ -12,9 +15,8 @@ faults:
     how: reset
     side: reply
     match: {op: [publish, heartbeat], nth: 2}
-assertions:
-  - type: no-loss
-duration: 20s
+assertions: [recovers, no-loss]
+duration: 2m
 driver:
   workload: {role: produce, count: 3, interval: 300ms}
   assertions: [{type: call-returns, after: "${after}"}]

@@ -3,10 +3,7 @@ params: {entity: skewproxy}
 proxies:
   rabbit: {protocol: amqp091}
 setup: {entity: "${entity}"}
-assertions:
-  - type: no-loss
-  - type: no-duplicates
-duration: 30s
+assertions: [recovers, no-loss, no-duplicates]
+duration: 60s
 driver:
   workload: {role: produce, count: 3}
-  assertions: [{type: finishes}]

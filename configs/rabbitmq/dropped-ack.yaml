@@ -1,4 +1,5 @@
 summary: The first ack of each message never reaches the broker, so the consumer timeout brings the message back.
+needs: [acknowledgements]
 params: {entity: skewproxy, timeout: 1s}
 proxies:
   rabbit:
@@ -7,10 +8,9 @@ proxies:
 setup: {entity: "${entity}", messages: 2}
 faults:
   - type: drop-delete
-    match: {entity: "${entity}", per: message, nth: 1}
-assertions:
-  - {type: redelivery-loop, max: 4}
+    match: {per: message, nth: 1}
+assertions: [recovers, {type: redelivery-loop, max: 4}]
 until: {op: settle, messages: 2}
-duration: 20s
+duration: 60s
 driver:
   workload: {role: consume}

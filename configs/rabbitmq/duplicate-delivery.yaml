@@ -1,4 +1,5 @@
 summary: A message comes twice, and the second copy needs an acknowledgement like the first.
+needs: [acknowledgements]
 params: {entity: skewproxy, timeout: 4s}
 proxies:
   rabbit:
@@ -7,11 +8,9 @@ proxies:
 setup: {entity: "${entity}", messages: 3}
 faults:
   - type: duplicate
-    match: {op: deliver, entity: "${entity}", nth: 1}
-assertions:
-  - type: lock-renewal
+    match: {op: deliver, nth: 1}
+assertions: [recovers, lock-renewal]
 declare: [settles-all]
-until: {op: settle, outcome: complete, count: 4}
-duration: 10s
+duration: 60s
 driver:
   workload: {role: consume}

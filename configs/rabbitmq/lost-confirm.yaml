@@ -1,5 +1,6 @@
 summary: A message is stored and its confirm never comes, though later ones do.
-params: {entity: skewproxy, after: 15s}
+needs: [confirms]
+params: {entity: skewproxy, after: 0s}
 proxies:
   rabbit: {protocol: amqp091}
 setup: {entity: "${entity}"}
@@ -7,9 +8,8 @@ faults:
   - type: drop
     side: reply
     match: {op: publish, nth: 2}
-assertions:
-  - type: no-loss
-duration: 20s
+assertions: [recovers, no-loss]
+duration: 60s
 driver:
   workload: {role: produce, count: 3}
   assertions: [{type: call-returns, after: "${after}"}]

@@ -7,8 +7,7 @@ faults:
   - type: error
     code: nack
     match: {op: publish, nth: 2}
-assertions:
-  - type: no-loss
-duration: 20s
+assertions: [recovers, no-loss]
+duration: 60s
 driver:
   workload: {role: produce, count: 3}

@@ -5,13 +5,11 @@ proxies:
 setup: {entity: "${entity}", messages: 3}
 faults:
   - type: disconnect
-    match: {op: deliver, entity: "${entity}", nth: 2}
+    match: {op: deliver, nth: 2}
   - type: error
     code: INTERNAL_ERROR
-    match: {native: connection.open, nth: 2, times: 20}
-assertions:
-  - {type: retry-storm, op: connect, max: "${max}", per: 1s}
-until: {op: connect, count: 3, then: 3s}
-duration: 20s
+    match: {native: connection.open, following: disconnect, lasting: 4s}
+assertions: [recovers, {type: retry-storm, op: connect, max: "${max}", per: 1s}]
+duration: 60s
 driver:
   workload: {role: consume, handler: 100ms}

@@ -7,9 +7,7 @@ faults:
   - type: block
     lasts: ${lasts}
     match: {op: publish, nth: 2}
-assertions:
-  - type: no-loss
-  - type: no-duplicates
-duration: 20s
+assertions: [recovers, no-loss, no-duplicates]
+duration: 60s
 driver:
   workload: {role: produce, count: 3}

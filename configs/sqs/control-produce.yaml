@@ -6,10 +6,7 @@ proxies:
   queue:
     protocol: sqs
 setup: {entity: "${entity}"}
-assertions:
-  - type: no-loss
-duration: 40s
+assertions: [recovers, no-loss]
+duration: 60s
 driver:
   workload: {role: produce, count: 3, interval: 100ms}
-  assertions:
-    - type: finishes

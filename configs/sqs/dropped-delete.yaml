@@ -11,8 +11,7 @@ setup: {entity: "${entity}", messages: 3}
 faults:
   - type: drop-delete
     match: {per: message, nth: 1}
-assertions:
-  - type: redelivery-loop
+assertions: [recovers, redelivery-loop]
 until: {op: settle, outcome: complete, messages: 3}
 fail_fast: true
 duration: ${14 * visibility}

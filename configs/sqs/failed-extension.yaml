@@ -1,5 +1,6 @@
 version: 1
 summary: The first extension of a visibility timeout fails with status 500. The handler must outlast the timeout.
+needs: [slow-handler]
 params:
   entity: skewproxy
   visibility: 30s # the client's own visibility timeout
@@ -12,9 +13,7 @@ faults:
   - type: error
     code: InternalError
     match: {op: renew, nth: 1}
-assertions:
-  - type: lock-renewal
-until: {op: settle, outcome: complete, messages: 1}
+assertions: [recovers, lock-renewal]
 fail_fast: true
 duration: ${6 * visibility}
 driver:

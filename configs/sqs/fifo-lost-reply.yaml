@@ -1,5 +1,6 @@
 version: 1
 summary: A send to a FIFO queue is stored, and the connection is reset before its answer.
+needs: [idempotence]
 params:
   entity: skewproxy.fifo
 proxies:
@@ -11,11 +12,7 @@ faults:
     how: reset
     side: reply
     match: {op: publish, nth: 2}
-assertions:
-  - type: no-duplicates
-  - type: in-order
-duration: 40s
+assertions: [recovers, no-duplicates, in-order]
+duration: 60s
 driver:
   workload: {role: produce, count: 3, interval: 100ms}
-  assertions:
-    - type: finishes

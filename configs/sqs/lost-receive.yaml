@@ -2,7 +2,7 @@ version: 1
 summary: A receive is never answered, and its connection stays open.
 params:
   entity: skewproxy
-  after: 15s # how long the backlog may wait
+  after: 0s # how long the backlog may wait; 0s suits the defaults of the common SDKs
 proxies:
   queue:
     protocol: sqs
@@ -10,10 +10,8 @@ setup: {entity: "${entity}", messages: 3}
 faults:
   - type: drop
     match: {op: poll, nth: 1}
-assertions:
-  - {type: idle-hang, after: "${after}"}
-until: {op: settle, outcome: complete, messages: 3}
+assertions: [recovers, {type: idle-hang, after: "${after}"}]
 fail_fast: true
-duration: ${4 * after}
+duration: 60s
 driver:
   workload: {role: consume}

@@ -10,10 +10,7 @@ faults:
   - type: disconnect
     how: reset
     match: {op: publish, nth: 2}
-assertions:
-  - type: no-loss
-duration: 40s
+assertions: [recovers, no-loss]
+duration: 60s
 driver:
   workload: {role: produce, count: 3, interval: 100ms}
-  assertions:
-    - type: finishes

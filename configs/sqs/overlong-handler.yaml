@@ -1,5 +1,6 @@
 version: 1
 summary: The handler must outlast the visibility timeout.
+needs: [slow-handler]
 params:
   entity: skewproxy
   visibility: 30s # the client's own visibility timeout
@@ -8,9 +9,7 @@ proxies:
     protocol: sqs
     broker: {visibility: "${visibility}"}
 setup: {entity: "${entity}", messages: 1}
-assertions:
-  - type: lock-renewal
-until: {op: settle, outcome: complete, messages: 1}
+assertions: [recovers, lock-renewal]
 fail_fast: true
 duration: ${6 * visibility}
 driver:

@@ -1,5 +1,6 @@
 version: 1
 summary: One entry of a batch of deletes fails, in a response with status 200.
+needs: [batches]
 params:
   entity: skewproxy
   visibility: 30s # the client's own visibility timeout
@@ -12,10 +13,8 @@ faults:
   - type: error
     code: InternalError
     match: {native: DeleteMessageBatch, nth: 2}
-assertions:
-  - type: redelivery-loop
-until: {op: settle, outcome: complete, messages: 3}
+assertions: [recovers, redelivery-loop]
 fail_fast: true
 duration: ${14 * visibility}
 driver:
-  workload: {role: consume, count: 3, options: {visibility: "${visibility}", batch: "true"}}
+  workload: {role: consume, options: {visibility: "${visibility}", batch: "true"}}

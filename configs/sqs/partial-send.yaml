@@ -1,5 +1,6 @@
 version: 1
 summary: One entry of a batch of sends fails, in a response with status 200.
+needs: [batches]
 params:
   entity: skewproxy
 proxies:
@@ -10,10 +11,7 @@ faults:
   - type: error
     code: InternalError
     match: {native: SendMessageBatch, nth: 2}
-assertions:
-  - type: no-loss
-duration: 40s
+assertions: [recovers, no-loss]
+duration: 60s
 driver:
   workload: {role: produce, count: 3, interval: 100ms, options: {batch: "true"}}
-  assertions:
-    - type: finishes

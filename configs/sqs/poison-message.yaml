@@ -1,5 +1,6 @@
 version: 1
-summary: The handler fails on one message every time. An application must fail on the body m2.
+summary: The handler fails on one message every time. An application must fail on the second, whose body is m2 by default.
+needs: [failing-handler]
 params:
   entity: skewproxy
   visibility: 30s # the client's own visibility timeout
@@ -8,9 +9,7 @@ proxies:
     protocol: sqs
     broker: {visibility: "${visibility}"}
 setup: {entity: "${entity}", messages: 3}
-assertions:
-  - type: redelivery-loop
-until: {op: settle, outcome: complete, messages: 3}
+assertions: [recovers, redelivery-loop]
 fail_fast: true
 duration: ${24 * visibility}
 driver:

@@ -2,7 +2,7 @@ version: 1
 summary: Every receive is throttled for the first seconds.
 params:
   entity: skewproxy
-  after: 15s # how long the backlog may wait
+  after: 0s # how long the backlog may wait; 0s suits the defaults of the common SDKs
   lasts: 10s
 proxies:
   queue:
@@ -10,12 +10,9 @@ proxies:
 setup: {entity: "${entity}", messages: 3}
 faults:
   - type: throttle
-    match: {op: poll, for: "${lasts}"}
-assertions:
-  - {type: retry-storm, op: poll, max: 20, per: 1s}
-  - {type: idle-hang, after: "${after}"}
-until: {op: settle, outcome: complete, messages: 3}
+    match: {op: poll, lasting: "${lasts}"}
+assertions: [recovers, {type: retry-storm, op: poll, max: 20, per: 1s}, {type: idle-hang, after: "${after}"}]
 fail_fast: true
-duration: ${4 * after}
+duration: 60s
 driver:
   workload: {role: consume}

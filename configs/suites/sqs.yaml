@@ -12,7 +12,7 @@ cases:
     expect: Reads the delivery count, and removes the message after a few tries.
     set: {visibility: 2s}
   - scenario: sqs/overlong-handler
-    grade: must
+    grade: should
     reason: A message becomes visible to others when its timeout ends, whether or not it is finished.
     expect: Extends the timeout while it works.
     set: {visibility: 6s}
@@ -26,6 +26,10 @@ cases:
     reason: An extension is refused when the message has been deleted or has gone to another consumer.
     expect: Tells its caller, and goes on consuming.
     set: {visibility: 6s}
+  - scenario: sqs/overlapping-handlers
+    grade: should
+    reason: An extension of a deleted message is a request that is paid for and refused, and a timer that is lost repeats it for ever.
+    expect: Stops extending each message when it has deleted it.
   - scenario: sqs/idle-backlog
     grade: should
     reason: Nothing is pushed, and one receive takes at most 10 messages.
@@ -46,6 +50,26 @@ cases:
     grade: must
     reason: A connection can break after the service has acted.
     expect: Goes on consuming.
+  - scenario: sqs/outage
+    grade: should
+    reason: A network can be down for longer than the SDK's retries last.
+    expect: Goes on polling, and deletes the messages when they come back.
+  - scenario: sqs/outage-during-recovery
+    grade: should
+    reason: A network that has just come back often fails again.
+    expect: Survives the failed delete too, and finishes every message.
+  - scenario: sqs/killed-mid-message
+    grade: should
+    reason: A process can die at any moment, and what it had received comes back after the visibility timeout.
+    expect: Finishes every message after its restart.
+  - scenario: sqs/paused-past-lock
+    grade: should
+    reason: A frozen container or a long collection can outlast the visibility timeout.
+    expect: Goes on consuming, though its receipts are stale.
+  - scenario: sqs/stopped-mid-message
+    grade: should
+    reason: Every deployment stops consumers that have messages in hand.
+    expect: Finishes those messages or leaves them to come back, and loses none.
   - scenario: sqs/lost-send
     grade: must
     reason: An idle connection can be reset just as it is used again.

@@ -2,7 +2,6 @@ package rabbitmq_test
 
 import (
 	"bytes"
-	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,7 +37,7 @@ func processesOf(dir string) (found []string) {
 // Every case uses the same queue name, so they pass together only if they are isolated.
 func TestSoundClientPassesTheSuiteOnALocalBrokerThatLeavesNothing(t *testing.T) {
 	t.Parallel()
-	args := append([]string{"certify", "rabbitmq", "--parallel", "8", "--out", t.TempDir(), "--"}, goDriver(t)...)
+	args := append([]string{"certify", "rabbitmq", "--parallel", "12", "--out", t.TempDir(), "--"}, goDriver(t)...)
 	temp := t.TempDir()
 	if exit, output := skewproxyWith(t, "TMPDIR="+temp, args...); exit != 0 {
 		t.Fatalf("exit %d\n%s", exit, output)
@@ -62,45 +61,35 @@ func TestMissingBrokerSaysHowToInstallIt(t *testing.T) {
 	}
 }
 
-// The cases cover consumer-cancelled, closed-before-confirm and confirm-gap.
+// The cases cover the scenarios that are missing here, but for the faults on a process.
 func TestFragileClientFails(t *testing.T) {
 	t.Parallel()
-	for scenario, c := range map[string]struct {
-		option, assertion, says string
-		messages                int
-		timeout                 time.Duration
-		set                     string
-	}{
-		"channel-closed":     {"flaw=subscribes-once", "idle-hang", "", 3, 0, "after=5s"},
-		"forced-close":       {"flaw=subscribes-once", "idle-hang", "", 3, 0, "after=5s"},
-		"queue-unavailable":  {"flaw=subscribes-once", "idle-hang", "", 3, 0, "after=5s"},
-		"silent-connection":  {"heartbeat=60s", "idle-hang", "", 3, 0, "after=8s"},
-		"reconnect-storm":    {"backoff=0s", "retry-storm", "", 3, 0, ""},
-		"consumer-timeout":   {"prefetch=0", "lock-renewal", "", 20, 5 * time.Second, ""},
-		"stale-delivery-tag": {"flaw=stale-tags", "lock-renewal", "", 2, 0, ""},
-		"duplicate-delivery": {"flaw=skips-seen", "lock-renewal", "m1", 3, 4 * time.Second, ""},
-		"dropped-ack":        {"flaw=skips-seen", "redelivery-loop", "", 2, time.Second, ""},
-		"nacked-publish":     {"flaw=ignores-outcome", "no-hidden-failure", "nack", 0, 0, ""},
-		"returned-publish":   {"flaw=ignores-outcome", "no-hidden-failure", "NO_ROUTE", 0, 0, ""},
-		"lost-confirm":       {"confirm_timeout=1h", "call-returns", "(m2)", 0, 0, "after=5s"},
-		"resource-alarm":     {"flaw=resends-early", "no-duplicates", "m2", 0, 0, ""},
+	trials := map[string]harness.Trial{
+		"control-consume": {Scenario: "rabbitmq/control-consume", Client: append(goDriver(t), "--handler", "1h"), Assertion: "recovers"},
+		"control-produce": {Scenario: "rabbitmq/control-produce", Client: append(goDriver(t), "--interval", "1h"), Assertion: "recovers"},
+		"lost-confirm": {
+			Scenario: "rabbitmq/lost-confirm", Set: map[string]any{"after": "5s"}, Client: goDriver(t, "confirm_timeout=1h"),
+			Assertion: "call-returns", Says: "(m2)",
+		},
+	}
+	for scenario, c := range map[string]struct{ option, assertion, says string }{
+		"channel-closed":         {"flaw=subscribes-once", "recovers", "stopped-consuming"},
+		"forced-close":           {"flaw=subscribes-once", "recovers", "stopped-consuming"},
+		"queue-unavailable":      {"flaw=subscribes-once", "recovers", "stopped-consuming"},
+		"outage":                 {"flaw=subscribes-once", "recovers", "stopped-consuming"},
+		"outage-during-recovery": {"flaw=subscribes-once", "recovers", "stopped-consuming"},
+		"silent-connection":      {"flaw=subscribes-once", "recovers", "stopped-consuming"},
+		"reconnect-storm":        {"backoff=0s", "retry-storm", ""},
+		"consumer-timeout":       {"prefetch=0", "lock-renewal", ""},
+		"stale-delivery-tag":     {"flaw=stale-tags", "lock-renewal", ""},
+		"duplicate-delivery":     {"flaw=skips-seen", "lock-renewal", "m1"},
+		"dropped-ack":            {"flaw=skips-seen", "redelivery-loop", ""},
+		"nacked-publish":         {"flaw=ignores-outcome", "no-hidden-failure", "nack"},
+		"returned-publish":       {"flaw=ignores-outcome", "no-hidden-failure", "NO_ROUTE"},
+		"producer-outage":        {"flaw=ignores-outcome", "no-loss", ""},
+		"resource-alarm":         {"flaw=resends-early", "no-duplicates", "m2"},
 	} {
-		t.Run(scenario, func(t *testing.T) {
-			t.Parallel()
-			flags := []string{"--fail-fast"}
-			if c.set != "" {
-				flags = append(flags, "--set", c.set)
-			}
-			broker := withQueue(t, c.messages, cmp.Or(c.timeout, time.Hour))
-			drive(t, broker, "rabbitmq/"+scenario, goDriver(t, c.option), flags...).Fails(t, c.assertion, c.says)
-		})
+		trials[scenario] = harness.Trial{Scenario: "rabbitmq/" + scenario, Client: goDriver(t, c.option), Assertion: c.assertion, Says: c.says}
 	}
-}
-
-func TestClientThatDoesNotFinishFailsTheControls(t *testing.T) {
-	t.Parallel()
-	for scenario, pause := range map[string]string{"rabbitmq/control-consume": "--handler", "rabbitmq/control-produce": "--interval"} {
-		driver := append(goDriver(t), pause, "1h")
-		drive(t, withQueue(t, 3, time.Hour), scenario, driver, "--duration", "4s").Fails(t, "finishes", "")
-	}
+	harness.Together(t, trials, "--driver", "--fail-fast", "--set", "patience=10s")
 }

@@ -51,24 +51,49 @@ func TestCaseQ2(t *testing.T) {
 	t.Run("sound 5.7.0", func(t *testing.T) { run(t, "5.7.0").Passes(t) })
 }
 
+// https://github.com/bbc/sqs-consumer/issues/193
+func TestCaseQ3(t *testing.T) {
+	t.Parallel()
+	run := func(t *testing.T, version string) harness.Result {
+		t.Parallel()
+		return harness.Run(t, "sqs/partial-delete", consumer(t, version), "--driver", "--set", "visibility=3s")
+	}
+	t.Run("fragile 15.0.1", func(t *testing.T) { run(t, "15.0.1").Fails(t, "no-hidden-failure", "InternalError") })
+	t.Run("sound 15.0.2", func(t *testing.T) { run(t, "15.0.2").Passes(t) })
+}
+
+// https://github.com/bbc/sqs-consumer/issues/376
+func TestCaseQ4(t *testing.T) {
+	t.Parallel()
+	run := func(t *testing.T, version string) harness.Result {
+		t.Parallel()
+		return harness.Run(t, "sqs/overlapping-handlers", consumer(t, version), "--driver")
+	}
+	t.Run("fragile 7.0.2", func(t *testing.T) { run(t, "7.0.2").Fails(t, "lock-renewal", "renewed-after-settling") })
+	t.Run("sound 7.0.3", func(t *testing.T) { run(t, "7.0.3").Passes(t) })
+}
+
 func TestSuiteOnTheLocalBroker(t *testing.T) {
 	t.Parallel()
 	harness.SoundAndFragile(t, "sqs", harness.GoDriver(t, "sqs"), map[string]harness.Flaw{
-		"dropped-delete":    harness.Strategy("skips-seen", "redelivery-loop", "A delete was lost"),
-		"poison-message":    harness.Strategy("keeps-poison", "redelivery-loop", "never deleted or moved aside"),
-		"overlong-handler":  harness.Strategy("never-extends", "lock-renewal", "not-renewed"),
-		"failed-extension":  harness.Strategy("stops-extending retry=false", "lock-renewal", "renewal-given-up"),
-		"refused-extension": harness.Strategy("exits-on-error", "client-exit", ""),
-		"idle-backlog":      harness.Strategy("naps", "idle-hang", "backlog-unpolled"),
-		"failed-receive":    harness.Strategy("stops-polling", "idle-hang", "backlog-unpolled"),
-		"lost-receive":      harness.Strategy("never-times-out", "idle-hang", ""),
-		"throttled-receive": harness.Strategy("retries-at-once retry=false", "retry-storm", ""),
-		"lost-delete-reply": harness.Strategy("exits-on-error retry=false", "client-exit", ""),
-		"lost-send":         harness.Strategy("swallows-failure retry=false", "no-loss", "claimed"),
-		"refused-send":      harness.Strategy("swallows-failure", "no-hidden-failure", "AccessDenied"),
-		"partial-send":      harness.Strategy("ignores-failed", "no-loss", "claimed"),
-		"partial-delete":    harness.Strategy("ignores-failed", "no-hidden-failure", "InternalError"),
-		"fifo-lost-reply":   harness.Strategy("fresh-dedup-id", "no-duplicates", "stored-twice"),
+		"dropped-delete":         harness.Strategy("skips-seen", "redelivery-loop", "A delete was lost"),
+		"poison-message":         harness.Strategy("keeps-poison", "redelivery-loop", "never deleted or moved aside"),
+		"overlong-handler":       harness.Strategy("never-extends", "lock-renewal", "not-renewed"),
+		"failed-extension":       harness.Strategy("stops-extending retry=false", "lock-renewal", "renewal-given-up"),
+		"refused-extension":      harness.Strategy("exits-on-error", "client-exit", ""),
+		"overlapping-handlers":   harness.Strategy("keeps-extending", "lock-renewal", "renewed-after-settling"),
+		"outage":                 harness.Strategy("stops-polling", "recovers", ""),
+		"outage-during-recovery": harness.Strategy("exits-on-error retry=false", "client-exit", ""),
+		"idle-backlog":           harness.Strategy("naps", "idle-hang", "backlog-unpolled"),
+		"failed-receive":         harness.Strategy("stops-polling", "idle-hang", "backlog-unpolled"),
+		"lost-receive":           harness.Strategy("never-times-out", "idle-hang", ""),
+		"throttled-receive":      harness.Strategy("retries-at-once retry=false", "retry-storm", ""),
+		"lost-delete-reply":      harness.Strategy("exits-on-error retry=false", "client-exit", ""),
+		"lost-send":              harness.Strategy("swallows-failure retry=false", "no-loss", "claimed"),
+		"refused-send":           harness.Strategy("swallows-failure", "no-hidden-failure", "AccessDenied"),
+		"partial-send":           harness.Strategy("ignores-failed", "no-loss", "claimed"),
+		"partial-delete":         harness.Strategy("ignores-failed", "no-hidden-failure", "InternalError"),
+		"fifo-lost-reply":        harness.Strategy("fresh-dedup-id", "no-duplicates", "stored-twice"),
 	})
 }
 

@@ -96,6 +96,9 @@ func (c *consumer) handle(ctx context.Context, m Message) {
 		c.handled.Store(m.ID, true)
 	}
 	c.finish(ctx, m)
+	for c.strategy == keepsExtending && contract.Sleep(ctx, c.untilExtension(m)) {
+		_, _ = c.queue.Extend(ctx, m)
+	}
 }
 
 // work spends the handler's time on a message, and keeps it invisible meanwhile.

@@ -22,6 +22,7 @@ const (
 	keepsReceipt    = "keeps-receipt"    // ignores the receipt that an extension returns
 	trustsClock     = "trusts-clock"     // times extensions by comparing the broker's clock with its own
 	stopsExtending  = "stops-extending"  // after one extension fails
+	keepsExtending  = "keeps-extending"  // goes on extending a message after its delete
 	skipsSeen       = "skips-seen"       // leaves alone a message that it has handled before
 	naps            = "naps"             // sleeps for minutes after each receive, backlog or not
 	stopsPolling    = "stops-polling"    // after one receive fails
@@ -32,7 +33,7 @@ const (
 )
 
 var strategies = []string{
-	sound, defersDeletes, keepsPoison, neverExtends, keepsReceipt, trustsClock, stopsExtending,
+	sound, defersDeletes, keepsPoison, neverExtends, keepsReceipt, trustsClock, stopsExtending, keepsExtending,
 	skipsSeen, naps, stopsPolling, neverTimesOut, retriesAtOnce, exitsOnError, swallowsFailure,
 }
 

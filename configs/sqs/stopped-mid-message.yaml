@@ -1,0 +1,18 @@
+version: 1
+summary: A consumer is told to stop while it has messages in hand, and is started again.
+params:
+  entity: skewproxy
+  visibility: 5s # the client's own visibility timeout
+proxies:
+  queue:
+    protocol: sqs
+    broker: {visibility: "${visibility}"}
+setup: {entity: "${entity}", messages: 3}
+faults:
+  - type: stop-client
+    match: {op: deliver, nth: 1}
+assertions: [recovers]
+fail_fast: true
+duration: 60s
+driver:
+  workload: {role: consume, handler: 500ms, options: {visibility: "${visibility}"}}
