@@ -97,7 +97,7 @@ func play(t *testing.T, a Assertion, h history) (Judge, Result) {
 			t.Fatalf("no relay emits this: %v", err)
 		}
 		tracker.Follow(&e)
-		failed := judge.Result(e.At).Verdict == Fail
+		failed := e.Kind != wire.Gap && judge.Result(e.At).Verdict == Fail // the engine asks nothing during a gap
 		judge.Observe(&e)
 		if result = judge.Result(e.At); failed && result.Verdict != Fail {
 			t.Fatalf("event %d took a failure back: %+v", e.Seq, result)

@@ -121,3 +121,45 @@ func TestIdleHangWaitsForAHangInTheLastSecond(t *testing.T) {
 		t.Errorf("pending until %s and %s, want 69s and 0", open, later)
 	}
 }
+
+func TestIdleHangHasPatienceForTheCommonDefaults(t *testing.T) {
+	polled := func(t time.Duration, tweaks ...tweak) history {
+		return history{at(t, request(wire.Poll)), at(t, reply(wire.Poll, latest), tweaks...)}
+	}
+	start := together(history{declared(wire.ConsumesUntilStopped)}, only(0, wire.Started))
+	heartbeat := func(e *wire.Event) { e.Timeout = 180 * s }
+	tell(t, &idleHang{}, []story{
+		{"polling that backs off to 30s", together(start, polled(0), polled(30*s), only(60*s, wire.Stopping)), Pass, ""},
+		{"polling that stops", together(start, polled(0), only(60*s, wire.Stopping)), Fail, "45.0s"},
+		{"a timeout of a minute, and a back-off", together(start, polled(0, lostByFault), polled(90*s)), Pass, ""},
+		{"a longer timeout that the wire states", together(start, polled(0, heartbeat, lostByFault), polled(200*s)), Pass, ""},
+		{"an outage", together(start, polled(0, byFault(wire.Action{Verb: wire.Disconnect, Outage: 100 * s})), polled(130*s)), Pass, ""},
+		{"a driver with no count says done", together(history{{Kind: wire.Workload}}, start, polled(0), only(s, wire.Done), only(s, wire.Exited)), Fail, "exited"},
+	})
+}
+
+func TestIdleHangIsNotPutOffByRefusalsBesideTheWork(t *testing.T) {
+	stuckOn := func(entity string) history {
+		h := history{declared(wire.KeepsPublishing), request(wire.Publish), reply(wire.Publish, latest)}
+		for t := s; t < 30*s; t += s {
+			h = append(h, at(t, request(wire.List)), at(t, reply(wire.List, latest, wire.Item{Entity: entity, Refusal: wire.Unauthorized})))
+		}
+		return h
+	}
+	tell(t, tenSeconds, []story{
+		{"another topic is forbidden", stuckOn("secret"), Fail, "stopped-publishing"},
+		{"its own is", stuckOn("orders"), Pass, ""},
+	})
+}
+
+func TestIdleHangWithNoProcessToWatch(t *testing.T) {
+	ends := func(t time.Duration, conn uint64, side wire.Side) history {
+		return history{{At: t, Proxy: "p", Conn: conn, Op: wire.Close, Side: side, Scope: wire.ScopeConnection}}
+	}
+	onLink := func(e *wire.Event) { e.Link, e.Tied = "1", true }
+	start := history{declared(wire.ConsumesUntilStopped), at(0, request(wire.Connect), oneWay), at(0, pollsAt(0)[0], onLink)}
+	tell(t, tenSeconds, []story{
+		{"a client that hangs up may have ended", together(start, ends(s, 1, wire.Request), only(60*s, wire.Stopping)), Pass, ""},
+		{"but not one that was cut off first", together(start, ends(s, 1, wire.Reply), ends(s, 2, wire.Request), only(60*s, wire.Stopping)), Fail, "stopped-consuming"},
+	})
+}
