@@ -89,19 +89,6 @@ func (j *onceJudge) commit(e *wire.Event) {
 	}
 }
 
-// transactions returns those that had outputs, in the order of their first requests.
-func (j *onceJudge) transactions() (txns []*transaction) {
-	for _, m := range j.messages {
-		for _, a := range m.attempts {
-			if a.txn != nil {
-				txns = append(txns, a.txn)
-			}
-		}
-	}
-	slices.SortFunc(txns, func(a, b *transaction) int { return cmp.Compare(a.first, b.first) })
-	return slices.Compact(txns)
-}
-
 // checkOutsideCommits fails a client that publishes in transactions, and moves its
 // input's offsets outside them. It may have another consumer, with other partitions.
 func (j *onceJudge) checkOutsideCommits(txns []*transaction) {
@@ -136,12 +123,7 @@ func (j *onceJudge) checkOutsideCommits(txns []*transaction) {
 func (j *onceJudge) checkWhole(txns []*transaction) {
 	for _, t := range txns {
 		if t.torn() {
-			j.fail(Finding{
-				Summary: "A commit or an abort that was meant for an earlier transaction arrived late, and ended the next one in the middle.",
-				Cause:   "torn",
-				Events:  evidence(t.end, t.first, t.arrived, t.reply),
-				Advice:  "Use a transaction protocol that gives each transaction its own epoch, such as Kafka's transaction.version 2.",
-			})
+			j.fail(t.tornFinding())
 			continue
 		}
 		i := slices.IndexFunc(t.attempts, func(a *attempt) bool { return !a.message.stored() })

@@ -182,6 +182,9 @@ func (j *forwardsJudge) mistake(in *input, last *attempt) Finding {
 		f.Cause, what = "no-output", "It never sent an output with that id, as it did for other inputs."
 		f.Advice = "Give back or dead-letter an input that can't be handled. If some inputs are meant to have no output, leave this assertion out."
 	}
+	if deadline := j.deadline(in); deadline > 0 {
+		f.Marks = []Mark{{deadline, "still no output"}}
+	}
 	f.Summary = fmt.Sprintf("The client completed %s and lost its output. %s", in.name(), what)
 	return f
 }

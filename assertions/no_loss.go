@@ -55,6 +55,11 @@ func (j *lossJudge) Observe(e *wire.Event) {
 	case wire.Exited:
 		j.exited[e.Client] = !e.Supervised
 	case wire.Stopping:
+		for _, t := range j.transactions() {
+			if t.torn() {
+				j.fail(t.tornFinding())
+			}
+		}
 		for _, m := range j.messages {
 			j.judge(m, e.At)
 		}
@@ -76,9 +81,6 @@ func (j *lossJudge) judge(m *outMessage, now time.Duration) {
 	case c != nil && c.failed && !claimed:
 		j.accounted++
 	case j.blind:
-	case last.txn != nil && last.txn.torn() && last.outcome() == outcomeLost:
-		j.lost(last, "torn", "The broker aborted %s, because an abort that was meant for an earlier transaction arrived late.",
-			"Use a transaction protocol that gives each transaction its own epoch, such as Kafka's transaction.version 2.")
 	case !claimed && j.unfinished(m, now):
 	case last.oneWay && last.txn == nil && !last.troubled() && last.outcome() == outcomeUnknown:
 		if found := j.audits[m.destination]; found == nil || found.covers(last) {

@@ -105,6 +105,7 @@ func TestOnlyCommittedMessagesAreStored(t *testing.T) {
 	}
 	refusedCommit := history{at(0, commits, acted(wire.Action{Verb: wire.Refuse})), at(0, committed, forged, refused(wire.Failed))}
 	commit, abort, end := history{commits, committed}, history{aborts, aborted}, history{runStops}
+	lateReply := at(0, committed, func(e *wire.Event) { e.Ref = 3 })
 	tell(t, &noLoss{}, []story{
 		{"committed", claims(sends("a"), commit), Pass, ""},
 		{"the commit's reply is lost", claims(sends("a"), history{commits, at(0, committed, isLost)}), Pass, ""},
@@ -120,7 +121,14 @@ func TestOnlyCommittedMessagesAreStored(t *testing.T) {
 		{"the next epoch commits only its own", claims(sends("a"), sends("b", inEpoch(1)), history{at(0, commits, inEpoch(1)), committed}), Fail, "claimed"},
 		{"a late abort ends the next transaction", slices.Concat(
 			sends("x"), history{at(0, aborts, acted(wire.Action{Held: true, Outlives: true}))}, abort, sends("a"), history{released(3)}, sends("b"), commit, end,
-		), Fail, "torn"},
+		), Fail, "torn: An abort"},
+		{"a late commit shows half of it", slices.Concat(
+			sends("x"), history{at(0, commits, acted(wire.Action{Held: true, Outlives: true}))}, commit, sends("a"), history{released(3), lateReply}, end,
+		), Fail, "torn: A commit"},
+		{"unless the broker refuses it", slices.Concat(
+			sends("x"), history{at(0, commits, acted(wire.Action{Held: true, Outlives: true}))}, commit, sends("a"),
+			history{released(3), at(0, lateReply, refused(wire.Conflict))}, commit, end,
+		), Pass, ""},
 	})
 	tell(t, &noDuplicates{}, []story{
 		{"an aborted copy is none", slices.Concat(sends("a"), abort, sends("a"), commit, end), Pass, ""},

@@ -1,6 +1,7 @@
 package assertions
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -25,6 +26,19 @@ func (o *outbox) conclude(passed string) Result {
 	}
 	readBack := when(len(o.audits) > 0, " The broker was read back.")
 	return o.result(fmt.Sprintf("Of %s published, %s.%s", units.Count(o.sent, "message"), passed, readBack), "")
+}
+
+// transactions returns those that had publishes, in the order of their first requests.
+func (o *outbox) transactions() (txns []*transaction) {
+	for _, m := range o.messages {
+		for _, a := range m.attempts {
+			if a.txn != nil {
+				txns = append(txns, a.txn)
+			}
+		}
+	}
+	slices.SortFunc(txns, func(a, b *transaction) int { return cmp.Compare(a.first, b.first) })
+	return slices.Compact(txns)
 }
 
 // heldFindings keeps failures of publishing that something may yet excuse: a driver's

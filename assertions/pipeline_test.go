@@ -102,7 +102,7 @@ func TestExactlyOnce(t *testing.T) {
 		{"commits outside what it has committed already", run(copies("a", 1), offsets(1)), Pass, ""},
 		{"commits though a send was refused", run(sends("a", refused(wire.Failed)), offsets(1, inTxn), commit), Fail, "partial-commit"},
 		{"a late commit ends the next transaction", run(
-			sends("a"), offsets(1, inTxn), history{at(0, commits, acted(wire.Action{Held: true, Outlives: true}))}, commit, sends("b"), history{released(6)},
+			sends("a"), offsets(1, inTxn), history{at(0, commits, acted(wire.Action{Held: true, Outlives: true}))}, commit, sends("b"), history{released(6), at(0, committed, func(e *wire.Event) { e.Ref = 6 })},
 		), Fail, "torn"},
 	})
 }

@@ -15,6 +15,7 @@ func init() {
 	Register(Type{
 		Name:    "retry-storm",
 		Summary: "Fails when a client repeats an operation faster than a stated rate: after errors, or by renewing one lock over and over.",
+		Wants:   wire.Digests,
 		New:     func() Assertion { return &retryStorm{Max: 10, Per: time.Second} },
 	})
 }

@@ -46,7 +46,22 @@ type transaction struct {
 }
 
 // torn reports whether t was ended by a request that was sent for an earlier transaction.
-func (t *transaction) torn() bool { return t.end != 0 && t.end < t.first && t.state != txnOpen }
+func (t *transaction) torn() bool {
+	return t.end != 0 && t.end < t.first && (t.state == txnCommitted || t.state == txnAborted)
+}
+
+func (t *transaction) tornFinding() Finding {
+	what := "An abort"
+	if t.state == txnCommitted {
+		what = "A commit"
+	}
+	return Finding{
+		Summary: what + " that was meant for an earlier transaction arrived late, and ended the next one before its client did.",
+		Cause:   "torn",
+		Events:  evidence(t.end, t.first, t.arrived, t.reply),
+		Advice:  "Use a transaction protocol that gives each transaction its own epoch, such as Kafka's transaction.version 2.",
+	}
+}
 
 func newTransactions(limits *ledger) transactions {
 	return transactions{limits: limits, latest: map[txnSeries]map[int]*transaction{}, asked: map[uint64]*transaction{}}
@@ -134,6 +149,9 @@ func (x *transactions) answer(e *wire.Event) {
 	commits := e.Outcome == wire.Complete
 	if commits {
 		t.noteShown(e)
+	}
+	if !commits && e.Ref == t.end && t.torn() && e.Refused() {
+		t.state = txnOpen // the broker saw through a late abort
 	}
 	if e.Forged || t.state != txnUnknown {
 		return
