@@ -3,6 +3,7 @@
 package compat
 
 import (
+	"archive/zip"
 	"bytes"
 	"encoding/json"
 	"os"
@@ -60,23 +61,52 @@ func requireWhole(t *testing.T, read any, stored []byte) {
 	}
 }
 
-func TestAVersion1Report(t *testing.T) {
-	r, err := report.Load(reportV1)
+func loadWhole(t *testing.T, path string) report.Report {
+	t.Helper()
+	r, err := report.Load(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	stored, _ := os.ReadFile(reportV1)
+	stored, _ := os.ReadFile(path)
 	requireWhole(t, r, stored)
+	return r
 }
 
-func TestAVersion1Trace(t *testing.T) {
-	stored, _ := os.ReadFile(traceV1)
+// readWhole requires that every event of a trace keeps its fields, and returns how many there are.
+func readWhole(t *testing.T, path string) (count int) {
+	t.Helper()
+	stored, _ := os.ReadFile(path)
 	events := slices.DeleteFunc(bytes.Split(stored, []byte("\n")), func(line []byte) bool { return !bytes.HasPrefix(line, []byte(`{"seq"`)) })
-	if _, err := trace.Each(traceV1, func(e *wire.Event) { requireWhole(t, e, events[e.Seq-1]) }); err != nil {
+	_, err := trace.Each(path, func(e *wire.Event) {
+		requireWhole(t, e, events[e.Seq-1])
+		count++
+	})
+	if err != nil || count != len(events) {
+		t.Fatalf("read %d of %d events: %v", count, len(events), err)
+	}
+	return count
+}
+
+// unpack returns a folder with the files of an archive in testdata/v1.
+func unpack(t *testing.T, name string) string {
+	archive, err := zip.OpenReader("testdata/v1/" + name)
+	if err != nil {
 		t.Fatal(err)
 	}
+	defer archive.Close()
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, archive); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+func TestAVersion1Report(t *testing.T) { loadWhole(t, reportV1) }
+
+func TestAVersion1Trace(t *testing.T) {
+	events := readWhole(t, traceV1)
 	run, err := trace.Check(traceV1)
-	if err != nil || run.Verdict != "fail" || run.Seed != 7 || int(run.Events) != len(events) || len(run.Faults) != 5 {
+	if err != nil || run.Verdict != "fail" || run.Seed != 7 || int(run.Events) != events || len(run.Faults) != 5 {
 		t.Fatalf("it is now judged %+v, %v", run, err)
 	}
 	if a := run.Assertions[0]; a.Type != "lock-renewal" || len(a.Findings) != 1 || a.Findings[0].Cause != "skewed-clock" {
