@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/proxy/budget"
 	"github.com/skewproxy/skewproxy/internal/proxy/toxics"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/wire"
@@ -28,16 +28,18 @@ const (
 // conn is a client's connection, and those dialled for it.
 type conn struct {
 	stream
-	hop    *hop
-	id     uint64
-	target string
-	socket *net.TCPConn
-	toxic  protocols.Stream // the socket behind its toxics, below TLS
+	hop     *hop
+	id      uint64
+	target  string
+	socket  *net.TCPConn
+	toxic   protocols.Stream // the socket behind its toxics, below TLS
+	account *budget.Account
 
-	ctx    context.Context
-	cancel context.CancelFunc
-	cut    atomic.Bool
-	silent atomic.Bool
+	ctx       context.Context
+	cancel    context.CancelFunc
+	cut       atomic.Bool
+	silent    atomic.Bool
+	abandoned atomic.Bool // skewproxy has ended it for a reason of its own
 	// opened is the Seq of its Connect. asked is when the broker was first sent
 	// something, and answered says that it has sent something too.
 	opened   uint64
@@ -61,6 +63,7 @@ func newConn(h *hop, socket *net.TCPConn, target string) *conn {
 	c.toxic = h.proxy.Toxics.Wrap(socket, func(wait time.Duration) {
 		c.record(&wire.Event{Kind: wire.Stalled, Wait: wait})
 	}).(protocols.Stream)
+	c.account = h.proxy.Budget.Open(c.refuseMemory)
 	c.stream = stream{Stream: c.toxic, owner: c, side: wire.Request}
 	return c
 }
@@ -78,6 +81,7 @@ func (c *conn) serve(ctx context.Context) {
 	_ = c.Stream.Close()
 	c.cancel()
 	c.closeAll()
+	c.account.Close()
 	c.checkAnswered(leastSilence / 4)
 	c.recordClose()
 }
@@ -95,11 +99,10 @@ func (c *conn) recordClose() {
 	c.record(&closing)
 }
 
-func (c *conn) relay() (err error) {
+func (c *conn) relay() error {
 	defer func() {
 		if bug := recover(); bug != nil {
-			c.Blind("skewproxy has a bug in this protocol.")
-			err = fmt.Errorf("a bug in skewproxy ended this connection: %v\n%s", bug, debug.Stack())
+			c.Crash(bug)
 		}
 	}()
 	if !c.connect() {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/skewproxy/skewproxy/internal/proxy/budget"
 	"github.com/skewproxy/skewproxy/internal/proxy/toxics"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/wire"
@@ -54,6 +55,9 @@ type Config struct {
 	// Roots verify the upstream's certificate; nil stands for the system's.
 	Roots *x509.CertPool
 
+	// Budget bounds the memory of its connections; nil stands for the process's.
+	Budget *budget.Budget
+
 	Toxics *toxics.Set
 	Log    zerolog.Logger
 }
@@ -69,6 +73,7 @@ type Proxy struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	conns   atomic.Int64
+	crashed atomic.Bool // a relay has panicked
 	outages outages
 	workers sync.WaitGroup
 	mu      sync.Mutex // held while a listener is added, and while the proxy is cancelled
@@ -77,6 +82,7 @@ type Proxy struct {
 // Start opens a proxy's listeners.
 func Start(config Config, run Run) (*Proxy, error) {
 	config.Log = config.Log.With().Str("proxy", config.Name).Logger()
+	config.Budget = cmp.Or(config.Budget, budget.Process)
 	if config.Toxics == nil {
 		config.Toxics = toxics.NewSet(0)
 	}
@@ -142,7 +148,9 @@ func (p *Proxy) Close() {
 	p.cancel()
 	p.mu.Unlock()
 	p.Toxics.Drop()
-	p.workers.Wait()
+	if !p.awaitWorkers() {
+		return
+	}
 	for _, h := range p.hops {
 		if closer, ok := h.relay.(io.Closer); ok {
 			_ = closer.Close() // its connections are already gone

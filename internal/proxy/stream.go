@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/proxy/budget"
 	"github.com/skewproxy/skewproxy/internal/proxy/toxics"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/wire"
@@ -20,6 +21,9 @@ type stream struct {
 	side   wire.Side // of the events that are read from it
 	closed atomic.Bool
 }
+
+// Account makes a stream a budget.Holder.
+func (s *stream) Account() *budget.Account { return s.owner.account }
 
 func (s *stream) Read(p []byte) (int, error) {
 	n, err := s.Stream.Read(p)

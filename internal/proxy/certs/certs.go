@@ -11,9 +11,10 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net"
-	"os"
 	"sync"
 	"time"
+
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
 // A client on a skewed clock must still accept the certificates.
@@ -102,13 +103,16 @@ func issue(template *x509.Certificate, parent *tls.Certificate) (*tls.Certificat
 	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, err
 }
 
+// MaxBundle is the size of the largest file of certificates that is read.
+const MaxBundle = 16 << 20
+
 // Trust returns the system's roots with those in a PEM file, or nil for the
 // system's alone when there is no file.
 func Trust(path string) (*x509.CertPool, error) {
 	if path == "" {
 		return nil, nil
 	}
-	data, err := os.ReadFile(path)
+	data, err := settings.ReadFile(path, MaxBundle)
 	if err != nil {
 		return nil, err
 	}

@@ -24,13 +24,23 @@ func Both(ctx context.Context, client, broker protocols.Stream, requests, replie
 		}
 		_ = to.CloseWrite() // a peer that has gone shows in the other direction
 	}
-	done := make(chan struct{})
+	done := make(chan error, 1)
 	go func() {
 		defer close(done)
+		defer func() {
+			if bug := recover(); bug != nil {
+				if !crash(client, bug) {
+					done <- panicked(bug)
+				}
+				fail(nil)
+			}
+		}()
 		run(replies, client)
 	}()
 	run(requests, broker)
-	<-done
+	if bug := <-done; bug != nil {
+		panic(bug) // the proxy recovers this goroutine
+	}
 	return context.Cause(ctx)
 }
 

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"io"
 	"sync"
+
+	"github.com/skewproxy/skewproxy/internal/proxy/budget"
+	"github.com/skewproxy/skewproxy/protocols"
 )
 
 const (
@@ -29,13 +32,21 @@ type Pipe struct {
 	buf            []byte
 	sent, pos, end int
 	idle           []byte
-	busy           bool // the last read would have filled the idle buffer
+	busy           bool         // the last read would have filled the idle buffer
+	share          budget.Share // counts buf, unless that is the idle buffer
 }
 
-// New returns a pipe from src to dst.
+// New returns a pipe from src to dst. If src is a stream of the proxy, the pipe's
+// memory counts toward the budget.
 func New(src io.Reader, dst io.Writer) *Pipe {
 	idle := make([]byte, idleSize)
-	return &Pipe{src: src, dst: dst, buf: idle, idle: idle}
+	return &Pipe{src: src, dst: dst, buf: idle, idle: idle, share: budget.ShareOf(src)}
+}
+
+// ChargeTo counts a new pipe's memory as conn's, for a source that wraps a stream. It returns p.
+func (p *Pipe) ChargeTo(conn protocols.Conn) *Pipe {
+	p.share = budget.ShareOf(conn)
+	return p
 }
 
 // Buffered returns the unread bytes that have arrived.
@@ -46,7 +57,7 @@ func (p *Pipe) Buffered() []byte { return p.buf[p.pos:p.end] }
 // that arrive, never with n. It returns io.EOF only when no byte is left unread.
 func (p *Pipe) Peek(n int) ([]byte, error) {
 	for p.end-p.pos < n {
-		if err := p.fill(); err != nil {
+		if err := p.fill(n); err != nil {
 			if errors.Is(err, io.EOF) && p.end > p.pos {
 				err = io.ErrUnexpectedEOF
 			}
@@ -71,7 +82,7 @@ func (p *Pipe) Skip(n int) error {
 func (p *Pipe) PassRest() error {
 	for {
 		p.pos = p.end
-		if err := p.fill(); errors.Is(err, io.EOF) {
+		if err := p.fill(1); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
@@ -108,7 +119,7 @@ func (p *Pipe) advance(n int, discard bool) error {
 		if n -= step; n == 0 {
 			return nil
 		}
-		if err := p.fill(); errors.Is(err, io.EOF) {
+		if err := p.fill(1); errors.Is(err, io.EOF) {
 			return io.ErrUnexpectedEOF
 		} else if err != nil {
 			return err
@@ -116,7 +127,7 @@ func (p *Pipe) advance(n int, discard bool) error {
 	}
 }
 
-func (p *Pipe) fill() error {
+func (p *Pipe) fill(want int) error {
 	if err := p.Flush(); err != nil {
 		return err
 	}
@@ -128,7 +139,9 @@ func (p *Pipe) fill() error {
 			p.busy = false
 		}
 	}
-	p.makeRoom()
+	if err := p.makeRoom(want); err != nil {
+		return err
+	}
 	n, err := p.src.Read(p.buf[p.end:])
 	p.end += n
 	p.busy = p.end-p.pos >= idleSize
@@ -139,21 +152,28 @@ func (p *Pipe) fill() error {
 }
 
 // makeRoom moves the unread bytes to the front of a buffer that suits the traffic.
-func (p *Pipe) makeRoom() {
+// want is how many unread bytes the caller is waiting for.
+func (p *Pipe) makeRoom(want int) error {
 	unread, next := p.Buffered(), p.buf
 	switch {
 	case !p.busy && len(unread) < idleSize:
 		next = p.idle
-	case len(unread) < busySize && len(p.buf) != busySize:
+		_ = p.share.Resize(0) // shrinking is never refused
+	case len(unread) < busySize && len(p.buf) != busySize && p.share.ResizeIfSpare(busySize):
 		next = busyBuffers.Get().(*[busySize]byte)[:]
 	case len(unread) == len(p.buf):
-		next = make([]byte, 2*len(p.buf))
+		size := min(2*len(p.buf), max(want, len(p.buf)+len(p.buf)/4))
+		if err := p.share.Resize(size); err != nil {
+			return err
+		}
+		next = make([]byte, size)
 	case p.pos == 0:
-		return
+		return nil
 	}
 	p.sent, p.pos, p.end = 0, 0, copy(next, unread)
 	if len(p.buf) == busySize && len(next) != busySize {
 		busyBuffers.Put((*[busySize]byte)(p.buf))
 	}
 	p.buf = next
+	return nil
 }
