@@ -125,9 +125,17 @@ func (a *attempt) firstTry() *attempt {
 	return a.message.attempts[i]
 }
 
+// repeatsBatchOf reports whether a's message went before b in b's own request. A
+// batch whose reply is lost can only be sent again from its start.
+func (a *attempt) repeatsBatchOf(b *attempt) bool {
+	return slices.ContainsFunc(a.message.attempts, func(before *attempt) bool {
+		return before != a && before.seq == b.seq && before.index < b.index && before.outcome() != outcomeLost
+	})
+}
+
 // check requires that a message is stored before one that was published later.
 func (j *orderJudge) check(earlier, later *attempt) {
-	if comparePlaces(earlier, later) <= 0 {
+	if comparePlaces(earlier, later) <= 0 || earlier.repeatsBatchOf(later) {
 		return
 	}
 	summary := fmt.Sprintf("The broker stored %s after %s, which was published later.", j.describe(earlier.message), j.describe(later.message))

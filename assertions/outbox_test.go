@@ -168,6 +168,7 @@ func TestInOrder(t *testing.T) {
 		}, Fail, "reordered"},
 		{"offsets outrank the order of arrival", history{posts("a"), posts("b"), storedAt(1, 5), storedAt(2, 4), runStops}, Fail, "reordered"},
 		{"a second copy comes after a later message", replayed, Fail, "reordered"},
+		{"a whole batch is sent again", history{posts("a", "b"), at(0, confirms(1), isLost), posts("a", "b", "c"), confirms(3), runStops}, Pass, ""},
 		{"a second copy comes next", history{posts("a"), at(0, confirms(1), isLost), posts("a"), confirms(3), posts("b"), confirms(5), runStops}, Pass, ""},
 		{"the broker recognises the retry", history{
 			at(0, posts("a"), numbered("1/0", 0)), at(0, storedAt(1, 4), isLost), posts("b"), storedAt(3, 5),
