@@ -143,8 +143,8 @@ func (c *cluster) listen(target string) (int32, error) {
 	return 0, failure
 }
 
-// nodeAt returns the id of the broker at an address, or "" until a response has named it.
-func (c *cluster) nodeAt(target string) string {
+// NodeAt returns the id of the broker at an address, or "" until a response has named it.
+func (c *cluster) NodeAt(target string) string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.brokers[target].node

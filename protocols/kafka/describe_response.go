@@ -51,7 +51,7 @@ func describeStored(e *wire.Event, x *exchange, resp *kmsg.ProduceResponse) {
 			items := x.itemsOf(shape.Partition{Topic: t.Topic, ID: t.TopicID, Index: p.Partition})
 			setError(items, p.ErrorCode)
 			// An error that comes with an offset was met after the batch was appended.
-			uncertain := p.ErrorCode != 0 && p.BaseOffset > 0 || x.mayHaveWorked(p.ErrorCode)
+			uncertain := p.ErrorCode != 0 && p.BaseOffset > 0 && x.override == nil || x.mayHaveWorked(p.ErrorCode)
 			for i := range items {
 				items[i].Uncertain = uncertain
 				if items[i].Offset = 0; p.ErrorCode == 0 && p.BaseOffset >= 0 {

@@ -32,6 +32,7 @@ type exchange struct {
 	parts []part
 	index map[shape.Partition]*part // made when parts are too many to search
 
+	listsAll   bool // a Metadata request that names no topic
 	refusable  bool
 	newSession []wanted      // what a Fetch that may open a session asks for
 	override   *override     // what a fault puts in the response

@@ -230,3 +230,23 @@ func TestAHeldRequestOutlivesItsConnection(t *testing.T) {
 		return e.Is(wire.Publish, wire.Reply) && e.Conn == 1 && e.Items[0].Offset == 1
 	})
 }
+
+func TestATimeoutAfterTheAppendKeepsItsOffset(t *testing.T) {
+	for side, want := range map[wire.Side]int64{wire.Request: -1, wire.Reply: 1} {
+		resp := dial(t, start(t, 2, once(t, wire.Publish, side, refusal("REQUEST_TIMED_OUT"))).Addr).ask(produce(-1))
+		if got := resp.(*kmsg.ProduceResponse).Topics[0].Partitions; len(got) != 2 || got[0].ErrorCode != 7 || got[0].BaseOffset != want {
+			t.Errorf("refused on the %s: got %+v", side, got)
+		}
+	}
+}
+
+func TestAForbiddenTopicHasNoIDAndIsNotAmongAllTopics(t *testing.T) {
+	forbid := refusal("TOPIC_AUTHORIZATION_FAILED")
+	if got := metadataAfter(t, forbid).Topics[0]; got.ErrorCode != kerr.TopicAuthorizationFailed.Code || got.TopicID != [16]byte{} {
+		t.Errorf("got %+v", got)
+	}
+	all := dial(t, start(t, 0, once(t, wire.List, wire.Reply, forbid)).Addr).ask(&kmsg.MetadataRequest{Version: 13})
+	if got := all.(*kmsg.MetadataResponse).Topics; len(got) != 0 {
+		t.Errorf("got %+v", got)
+	}
+}

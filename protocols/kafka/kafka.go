@@ -27,7 +27,7 @@ var Protocol = protocols.Protocol{
 	Name:    "kafka",
 	Summary: "Apache Kafka and the brokers that speak its protocol. One bootstrap address leads to the whole cluster.",
 	Support: wire.Support{
-		Features: wire.Operations | wire.Throttles | wire.Digests | wire.Transactions | wire.Tokens,
+		Features: wire.Operations | wire.Throttles | wire.Digests | wire.Transactions | wire.Tokens | wire.Leases,
 		Requests: map[wire.Op]wire.Ability{
 			wire.Other:     anyRequest,
 			wire.Auth:      anyRequest,

@@ -24,6 +24,7 @@ func metadataPart(name *string, id [16]byte, index int32) shape.Partition {
 }
 
 func (l *link) describeMetadata(x *exchange, req *kmsg.MetadataRequest) {
+	x.listsAll = len(req.Topics) == 0
 	for _, t := range req.Topics {
 		p := metadataPart(t.Topic, t.TopicID, wholeTopic)
 		x.addTopic(p, l.topicOf(p))
@@ -59,7 +60,9 @@ func (o *override) refuseTopics(resp *kmsg.MetadataResponse) {
 	for i := range resp.Topics {
 		t := &resp.Topics[i]
 		if o.whole || chosen[metadataPart(t.Topic, t.TopicID, wholeTopic)] || chosen[metadataPart(nil, t.TopicID, wholeTopic)] {
-			t.ErrorCode, t.Partitions = o.code, nil
+			if t.ErrorCode, t.Partitions = o.code, nil; !chosen[metadataPart(nil, t.TopicID, wholeTopic)] && t.Topic != nil {
+				t.TopicID = [16]byte{} // a broker gives none for a topic that it was asked for by name
+			}
 		}
 	}
 	eachPartition(resp, chosen, func(p *kmsg.MetadataResponseTopicPartition) {
@@ -68,6 +71,9 @@ func (o *override) refuseTopics(resp *kmsg.MetadataResponse) {
 		}
 		p.ErrorCode = o.code
 	})
+	if o.listsAll && o.code == kerr.TopicAuthorizationFailed.Code { // a list of all topics leaves out the forbidden ones
+		resp.Topics = slices.DeleteFunc(resp.Topics, func(t kmsg.MetadataResponseTopic) bool { return t.ErrorCode == o.code })
+	}
 }
 
 func eachPartition(resp *kmsg.MetadataResponse, chosen map[shape.Partition]bool, change func(*kmsg.MetadataResponseTopicPartition)) {

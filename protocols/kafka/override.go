@@ -15,7 +15,8 @@ import (
 type override struct {
 	code       int16
 	whole      bool
-	partitions []shape.Partition // those it is for; in Metadata, whole topics
+	listsAll   bool              // as in its exchange
+	partitions []shape.Partition // those it is for; in Metadata, also whole topics
 	forged     kmsg.Response     // the whole response, when the broker was not asked
 }
 
@@ -25,8 +26,11 @@ var sessionErrors = []int16{kerr.FetchSessionIDNotFound.Code, kerr.InvalidFetchS
 // offsetErrors are about the partitions of an OffsetFetch. Any other is about its group.
 var offsetErrors = []int16{kerr.UnknownTopicOrPartition.Code, kerr.UnknownTopicID.Code, kerr.TopicAuthorizationFailed.Code, kerr.UnstableOffsetCommit.Code}
 
+// afterAppendErrors come with the offset that the leader gave the batch.
+var afterAppendErrors = []int16{kerr.RequestTimedOut.Code, kerr.NotEnoughReplicasAfterAppend.Code}
+
 func newOverride(a *wire.Action, x *exchange) *override {
-	o := &override{code: codeFor(a, x), partitions: x.covered(a)}
+	o := &override{code: codeFor(a, x), partitions: x.covered(a), listsAll: x.listsAll}
 	o.whole = len(o.partitions) == len(x.parts) || !x.api.partitioned && x.api.key != kmsg.Metadata && (x.api.key != kmsg.OffsetFetch || !slices.Contains(offsetErrors, o.code))
 	return o
 }
@@ -38,6 +42,11 @@ func (o *override) apply(a *api, resp kmsg.Response, about any) kmsg.Response {
 	case *kmsg.MetadataResponse:
 		o.refuseTopics(r)
 		return r
+	case *kmsg.ProduceResponse:
+		if about == any(r) && slices.Contains(afterAppendErrors, o.code) {
+			o.refuseAppended(r)
+			return r
+		}
 	case *kmsg.OffsetFetchResponse:
 		o.refuseOffsets(r)
 		return r
@@ -58,6 +67,18 @@ func (o *override) apply(a *api, resp kmsg.Response, about any) kmsg.Response {
 		return resp
 	}
 	return mirror(a, about, o.code)
+}
+
+// refuseAppended changes nothing but the code of batches that the broker has appended.
+func (o *override) refuseAppended(resp *kmsg.ProduceResponse) {
+	chosen := setOf(o.partitions)
+	for p, n := range shape.Partitions(resp) {
+		if chosen[p] {
+			shape.Set(n, "ErrorCode", o.code)
+			delete(chosen, p)
+		}
+	}
+	shape.Answer(resp, slices.DeleteFunc(slices.Clone(o.partitions), func(p shape.Partition) bool { return !chosen[p] }), o.code) // those kept from the broker
 }
 
 // refuseOffsets puts the error on a group, or on partitions. Before v2 only partitions have one.

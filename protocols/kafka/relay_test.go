@@ -376,3 +376,12 @@ func TestTheLocalBrokerSendsNoNullMetadata(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestTheLocalBrokerGivesANewTopicsSettingsASource(t *testing.T) {
+	topic := kmsg.CreateTopicsRequestTopic{Topic: "new", NumPartitions: 1, ReplicationFactor: 1}
+	topic.Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: "cleanup.policy", Value: new("compact")}}
+	resp := dial(t, start(t, 0, nil).Addr).ask(&kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{topic}})
+	if got := resp.(*kmsg.CreateTopicsResponse).Topics[0].Configs; len(got) == 0 || got[0].Source < 0 {
+		t.Errorf("got %+v", got)
+	}
+}

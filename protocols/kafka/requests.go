@@ -51,7 +51,7 @@ func (l *link) relayRequest(ctx context.Context, frame []byte) error {
 
 func (l *link) newExchange(a *api, frame, clientID []byte) *exchange {
 	if l.node == "" {
-		l.node = l.nodeAt(l.client.Target())
+		l.node = l.NodeAt(l.client.Target())
 	}
 	if string(clientID) != l.clientID {
 		l.clientID = string(clientID)

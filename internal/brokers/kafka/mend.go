@@ -23,6 +23,8 @@ func mend(frame []byte, resp kmsg.Response) []byte {
 		restamp(resp)
 	case *kmsg.OffsetFetchResponse:
 		fillMetadata(resp)
+	case *kmsg.CreateTopicsResponse:
+		fillConfigSources(resp)
 	}
 	header := len(frame) - len(r.Src)
 	frame = resp.AppendTo(frame[:header:header])
@@ -46,6 +48,18 @@ func fillMetadata(resp *kmsg.OffsetFetchResponse) {
 		for i := range topic.Partitions {
 			if topic.Partitions[i].Metadata == nil {
 				topic.Partitions[i].Metadata = new(string)
+			}
+		}
+	}
+}
+
+// fillConfigSources says where a new topic's settings came from. kfake sends -1,
+// which some clients can't read.
+func fillConfigSources(resp *kmsg.CreateTopicsResponse) {
+	for _, topic := range resp.Topics {
+		for i := range topic.Configs {
+			if topic.Configs[i].Source < 0 {
+				topic.Configs[i].Source = int8(kmsg.ConfigSourceDynamicTopicConfig)
 			}
 		}
 	}
