@@ -3,10 +3,8 @@ package main
 
 import (
 	"context"
-	"os"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -16,78 +14,66 @@ import (
 func main() {
 	contract.Main(contract.Spec{
 		SDK: "franz-go", Module: "github.com/twmb/franz-go",
-		Options: map[string]string{
-			"group": "skewproxy", "idempotent": "true", "compression": "none", "timeout": "3s", "max_wait": "500ms",
-			"pause": "", // the partitions to pause after the first message, as 0,2
+		Options: map[string]string{ // an empty one leaves the SDK's default
+			"group": "skewproxy", "idempotent": "", "compression": "", "timeout": "", "max_wait": "", "session_timeout": "",
+			"transactional": "", "output": "", "in_flight": "", "flush": "", "forbidden": "",
+			"rebalance": "", // eager, cooperative or consumer, which is KIP-848
+			"pause":     "", // the partitions to pause after the first message, as 0,2
 		},
-		Roles: contract.Roles{"produce": produce, "consume": consume},
+		Settings: func(d *contract.Driver) map[string]string { return configure(d).changed },
+		Roles:    contract.Roles{"produce": produce, "consume": consume, "transform": transform},
 	})
 }
 
-var codecs = map[string]kgo.CompressionCodec{
-	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
-	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
-}
-
-func connect(d *contract.Driver, opts ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(opts,
-		kgo.SeedBrokers(strings.Split(os.Getenv("KAFKA_BOOTSTRAP_SERVERS"), ",")...),
-		kgo.RequestTimeoutOverhead(d.Duration("timeout")),
-		kgo.MetadataMinAge(250*time.Millisecond),
-		kgo.DisableClientMetrics(),
-	)...)
-}
-
 func produce(ctx context.Context, d *contract.Driver) error {
-	codec, known := codecs[d.Options["compression"]]
-	if !known {
-		return contract.Unsupported("compression " + d.Options["compression"])
+	if d.Options["transactional"] == "true" {
+		return produceInTransactions(ctx, d)
 	}
-	opts := []kgo.Opt{
-		kgo.DefaultProduceTopic(d.Entity), kgo.ProducerBatchCompression(codec),
-		kgo.ProduceRequestTimeout(time.Second), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()),
-	}
-	if d.Options["idempotent"] != "true" {
-		opts = append(opts, kgo.DisableIdempotentWrite()) // which leaves one request in flight
-	}
-	client, err := connect(d, opts...)
+	client, err := configure(d).connect()
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	for id := range d.IDs(ctx) {
-		end := d.Start(contract.Call{Op: "publish", Name: "Produce", ID: id})
+	err = d.Publish(ctx, "Produce", func(id string, end func(error)) {
+		if topic := d.Options["forbidden"]; topic != "" && id == "m2" {
+			client.Produce(ctx, &kgo.Record{Topic: topic, Value: []byte("x1")}, nil)
+		}
 		client.Produce(ctx, kgo.StringRecord(id), func(_ *kgo.Record, err error) { end(err) })
+	})
+	if err != nil || d.Options["flush"] == "" {
+		return err
 	}
-	return client.Flush(ctx)
+	return d.Do(contract.Call{Op: "close", Name: "Flush"}, func() error { return client.Flush(ctx) })
 }
 
 func consume(ctx context.Context, d *contract.Driver) error {
-	client, err := connect(d,
-		kgo.ConsumerGroup(d.Options["group"]), kgo.ConsumeTopics(d.Entity), kgo.DisableAutoCommit(),
-		kgo.SessionTimeout(6*time.Second), kgo.RebalanceTimeout(6*time.Second), kgo.HeartbeatInterval(500*time.Millisecond),
-		kgo.FetchMaxWait(d.Duration("max_wait")),
-	)
+	client, err := configure(d).connect()
 	if err != nil {
 		return err
 	}
-	defer client.Close()
-	for handled := map[string]bool{}; d.More(ctx, len(handled)); {
-		fetches := client.PollRecords(ctx, 1)
-		if ctx.Err() != nil {
-			break
-		}
-		fetches.EachError(func(_ string, _ int32, err error) { d.Error("poll", "", err) })
-		for record := range fetches.RecordsAll() {
+	defer client.CloseAllowingRebalance()
+	for handled := map[string]bool{}; d.More(ctx, len(handled)); client.AllowRebalance() {
+		for record := range poll(ctx, d, client.PollRecords).RecordsAll() {
 			id := string(record.Value)
 			if handled[id] = true; d.Handle(ctx, id) {
-				// After a failure, a later commit covers this record.
-				_ = d.Do(contract.Call{Op: "settle", Name: "CommitRecords", ID: id}, func() error { return client.CommitRecords(ctx, record) })
+				// After a failure the mark stays, and the SDK commits it later.
+				client.MarkCommitRecords(record)
+				_ = d.Do(contract.Call{Op: "settle", Name: "CommitMarkedOffsets", ID: id}, func() error { return client.CommitMarkedOffsets(ctx) })
 			}
 			pause(client, d)
 		}
 	}
 	return nil
+}
+
+// poll waits for one record, and reports the errors that come instead.
+func poll(ctx context.Context, d *contract.Driver, pollRecords func(context.Context, int) kgo.Fetches) kgo.Fetches {
+	fetches := pollRecords(ctx, 1)
+	if ctx.Err() != nil {
+		return nil
+	}
+	fetches.EachError(func(_ string, _ int32, err error) { d.Error("poll", "", err) })
+	return fetches
 }
 
 func pause(client *kgo.Client, d *contract.Driver) {

@@ -16,30 +16,23 @@ import (
 func main() {
 	contract.Main(contract.Spec{
 		SDK: "sarama", Module: "github.com/IBM/sarama",
-		Options: map[string]string{"group": "skewproxy", "idempotent": "true", "compression": "none", "timeout": "3s", "max_wait": "500ms"},
-		Roles:   contract.Roles{"produce": produce, "consume": consume},
+		Options: map[string]string{ // an empty one leaves the SDK's default
+			"group": "skewproxy", "idempotent": "", "compression": "", "timeout": "", "max_wait": "", "in_flight": "", "flush": "", "forbidden": "",
+		},
+		Settings: func(d *contract.Driver) map[string]string {
+			_, changed, _ := configure(d)
+			return changed
+		},
+		Roles: contract.Roles{"produce": produce, "consume": consume},
 	})
 }
 
 var brokers = strings.Split(os.Getenv("KAFKA_BOOTSTRAP_SERVERS"), ",")
 
-func newConfig(d *contract.Driver) *sarama.Config {
-	config := sarama.NewConfig()
-	config.Version = sarama.V2_8_0_0
-	config.Net.ReadTimeout = d.Duration("timeout")
-	return config
-}
-
 func produce(ctx context.Context, d *contract.Driver) error {
-	config := newConfig(d)
-	config.Net.MaxOpenRequests = 1
-	config.Producer.Idempotent = d.Options["idempotent"] == "true"
-	config.Producer.RequiredAcks = sarama.WaitForAll
-	config.Producer.Retry.Max = 10
-	config.Producer.Return.Successes = true
-	config.Producer.Partitioner = sarama.NewRoundRobinPartitioner
-	if err := config.Producer.Compression.UnmarshalText([]byte(d.Options["compression"])); err != nil {
-		return contract.Unsupported(err.Error())
+	config, _, err := configure(d)
+	if err != nil {
+		return err
 	}
 	producer, err := sarama.NewAsyncProducer(brokers, config)
 	if err != nil {
@@ -56,27 +49,25 @@ func produce(ctx context.Context, d *contract.Driver) error {
 			failure.Msg.Metadata.(func(error))(failure.Err)
 		}
 	})
-	for id := range d.IDs(ctx) {
-		end := d.Start(contract.Call{Op: "publish", Name: "Input", ID: id})
+	err = d.Publish(ctx, "Input", func(id string, end func(error)) {
+		if topic := d.Options["forbidden"]; topic != "" && id == "m2" {
+			producer.Input() <- &sarama.ProducerMessage{Topic: topic, Value: sarama.StringEncoder("x1"), Metadata: func(error) {}}
+		}
 		producer.Input() <- &sarama.ProducerMessage{Topic: d.Entity, Value: sarama.StringEncoder(id), Metadata: end}
-	}
-	producer.AsyncClose()
-	results.Wait()
-	return nil
+	})
+	_ = d.Do(contract.Call{Op: "close", Name: "AsyncClose"}, func() error {
+		producer.AsyncClose()
+		results.Wait()
+		return nil
+	})
+	return err
 }
 
 func consume(ctx context.Context, d *contract.Driver) error {
-	const rebalance = 6 * time.Second
-	config := newConfig(d)
-	config.Net.ReadTimeout = max(config.Net.ReadTimeout, rebalance+time.Second) // it applies to a join as well
-	config.Consumer.MaxWaitTime = d.Duration("max_wait")
-	config.Consumer.Retry.Backoff = 250 * time.Millisecond
-	config.Consumer.Offsets.Initial = sarama.OffsetOldest
-	config.Consumer.Offsets.AutoCommit.Interval = 200 * time.Millisecond
-	config.Consumer.Group.Session.Timeout = rebalance
-	config.Consumer.Group.Rebalance.Timeout = rebalance
-	config.Consumer.Group.Rebalance.Retry.Backoff = 250 * time.Millisecond
-	config.Consumer.Group.Heartbeat.Interval = 500 * time.Millisecond
+	config, _, err := configure(d)
+	if err != nil {
+		return err
+	}
 	group, err := sarama.NewConsumerGroup(brokers, d.Options["group"], config)
 	if err != nil {
 		return err
