@@ -4,11 +4,7 @@ proxies:
   kafka:
     protocol: kafka
 setup: {entity: "${entity}"}
-assertions:
-  - type: no-loss
-  - type: no-duplicates
-  - type: in-order
+assertions: [recovers, no-loss, no-duplicates, in-order]
 duration: 30s
 driver:
   workload: {role: produce, count: 25, interval: 100ms}
-  assertions: [{type: finishes}]

@@ -4,15 +4,12 @@ proxies:
   kafka:
     protocol: kafka
 setup: {entity: "${entity}", messages: 3}
-declare: [consumes-until-stopped]
 faults:
   - type: error
     code: ${code}
     match: {op: heartbeat, nth: 2}
-assertions:
-  - type: idle-hang
-until: {op: heartbeat, count: 4}
+assertions: [recovers, idle-hang]
 fail_fast: true
 duration: 30s
 driver:
-  workload: {role: consume}
+  workload: {role: consume, handler: 50ms}

@@ -1,5 +1,5 @@
-summary: >-
-  The broker stores a batch, and the connection is reset before the response. The retry must not be stored again.
+summary: The broker stores a batch, and the connection is reset before the response. The retry must not be stored again.
+needs: [idempotence]
 params: {entity: skewproxy}
 proxies:
   kafka:
@@ -10,11 +10,7 @@ faults:
     how: reset
     side: reply
     match: {op: publish, nth: 2}
-assertions:
-  - type: no-loss
-  - type: no-duplicates
-  - type: in-order
+assertions: [recovers, no-loss, no-duplicates, in-order]
 duration: 30s
 driver:
   workload: {role: produce, count: 25, interval: 100ms, options: {idempotent: "true"}}
-  assertions: [{type: finishes}]

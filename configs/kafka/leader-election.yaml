@@ -8,10 +8,8 @@ faults:
   - type: error
     code: LEADER_NOT_AVAILABLE
     side: reply
-    match: {native: Metadata, entity: "${entity}", nth: 1}
-assertions:
-  - type: no-loss
+    match: {native: Metadata, entity: "*", nth: 1}
+assertions: [recovers, no-loss]
 duration: 30s
 driver:
   workload: {role: produce, count: 25, interval: 100ms}
-  assertions: [{type: finishes}]

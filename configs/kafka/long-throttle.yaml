@@ -3,18 +3,16 @@ params: {entity: skewproxy, time: 3s}
 proxies:
   kafka:
     protocol: kafka
-setup: {entity: "${entity}"}
+setup: {entity: "${entity}", messages: 3}
 faults:
   - type: throttle
     time: ${time}
     mute: true
     match: {op: poll, times: 2}
 assertions:
-  - type: idle-hang
-  - type: honours-throttle
-    level: warn
-until: {op: poll, count: 4}
+  - recovers
+  - idle-hang
+  - {type: honours-throttle, level: warn}
 duration: ${2 * time + 30s}
 driver:
-  workload: {role: consume}
-  declare: [consumes-until-stopped]
+  workload: {role: consume, handler: 50ms}

@@ -1,4 +1,5 @@
 summary: The broker stores a batch, and its response never comes. The retry must not land behind newer records.
+needs: [confirms]
 params: {entity: skewproxy, limit: 90s}
 proxies:
   kafka:
@@ -9,11 +10,10 @@ faults:
     side: reply
     match: {op: publish, nth: 2}
 assertions:
-  - type: no-loss
-  - type: in-order
-  - type: no-duplicates
-    level: warn
+  - recovers
+  - no-loss
+  - in-order
+  - {type: no-duplicates, level: warn}
 duration: ${limit}
 driver:
   workload: {role: produce, count: 25, interval: 100ms, options: {idempotent: "false"}}
-  assertions: [{type: finishes}]

@@ -5,13 +5,10 @@ proxies:
     protocol: kafka
     broker: {nodes: 3}
 setup: {entity: "${entity}", messages: 3}
-declare: [consumes-until-stopped]
 faults:
   - type: move
     match: {op: heartbeat, nth: 2}
-assertions:
-  - type: idle-hang
-until: {op: heartbeat, count: 4}
+assertions: [recovers, idle-hang]
 duration: 30s
 driver:
-  workload: {role: consume}
+  workload: {role: consume, handler: 50ms}

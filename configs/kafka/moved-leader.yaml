@@ -8,10 +8,7 @@ setup: {entity: "${entity}", messages: 12, partitions: 3}
 faults:
   - type: move
     match: {op: poll, nth: 1}
-assertions:
-  - type: idle-hang
+assertions: [recovers, idle-hang, no-loss]
 duration: 30s
 driver:
-  workload: {role: consume, count: 12, handler: 50ms}
-  declare: [consumes-until-stopped]
-  assertions: [{type: finishes}, {type: no-loss}]
+  workload: {role: consume, handler: 50ms}

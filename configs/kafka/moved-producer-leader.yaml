@@ -8,11 +8,7 @@ setup: {entity: "${entity}", partitions: 3}
 faults:
   - type: move
     match: {op: publish, nth: 2}
-assertions:
-  - type: no-loss
-  - type: no-duplicates
-  - type: in-order
+assertions: [recovers, no-loss, no-duplicates, in-order]
 duration: 30s
 driver:
   workload: {role: produce, count: 25, interval: 100ms}
-  assertions: [{type: finishes}]

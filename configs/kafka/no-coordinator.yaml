@@ -4,14 +4,11 @@ proxies:
   kafka:
     protocol: kafka
 setup: {entity: "${entity}", messages: 5}
-declare: [consumes-until-stopped]
 faults:
   - type: error
     code: COORDINATOR_NOT_AVAILABLE
     match: {native: FindCoordinator, times: 2}
-assertions:
-  - type: idle-hang
+assertions: [recovers, idle-hang]
 duration: 30s
 driver:
-  workload: {role: consume, count: 5, handler: 0s}
-  assertions: [{type: finishes}]
+  workload: {role: consume, handler: 50ms}

@@ -7,12 +7,8 @@ setup: {entity: "${entity}", messages: 10}
 faults:
   - type: disconnect
     how: reset
-    side: reply
-    match: {op: poll, nth: 1}
-assertions:
-  - type: idle-hang
+    match: {op: deliver, nth: 1}
+assertions: [recovers, idle-hang, no-loss]
 duration: 30s
 driver:
-  workload: {role: consume, count: 10, handler: 0s}
-  declare: [consumes-until-stopped]
-  assertions: [{type: finishes}, {type: no-loss}]
+  workload: {role: consume, handler: 50ms}

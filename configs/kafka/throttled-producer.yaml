@@ -1,5 +1,5 @@
-summary: >-
-  A producer is over its quota. Three Produce responses carry a throttle, and the broker reads nothing meanwhile.
+summary: A producer is over its quota. Three Produce responses carry a throttle, and the broker reads nothing meanwhile.
+needs: [confirms]
 params: {entity: skewproxy, time: 500ms}
 proxies:
   kafka:
@@ -11,11 +11,9 @@ faults:
     mute: true
     match: {op: publish, times: 3}
 assertions:
-  - type: no-loss
-  - type: honours-throttle
-    level: warn
+  - recovers
+  - no-loss
+  - {type: honours-throttle, level: warn}
 duration: 30s
 driver:
   workload: {role: produce, count: 25, interval: 100ms}
-  declare: [keeps-publishing]
-  assertions: [{type: finishes}, {type: idle-hang}]

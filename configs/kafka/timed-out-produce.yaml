@@ -1,4 +1,5 @@
 summary: The broker stores a batch but answers that replication timed out. The retry must not be stored again.
+needs: [idempotence]
 params: {entity: skewproxy, code: REQUEST_TIMED_OUT}
 proxies:
   kafka:
@@ -9,11 +10,7 @@ faults:
     code: ${code}
     side: reply
     match: {op: publish, nth: 2}
-assertions:
-  - type: no-loss
-  - type: no-duplicates
-  - type: in-order
+assertions: [recovers, no-loss, no-duplicates, in-order]
 duration: 30s
 driver:
   workload: {role: produce, count: 25, interval: 100ms, options: {idempotent: "true"}}
-  assertions: [{type: finishes}]

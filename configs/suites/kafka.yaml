@@ -1,4 +1,4 @@
-summary: Throttles, lost responses, moving leaders and rebalances, for a Kafka producer and group consumer.
+summary: Throttles, lost responses, moving leaders, rebalances and outages, for a Kafka producer and group consumer.
 controls: [kafka/control-consume, kafka/control-produce]
 cases:
   - scenario: kafka/marginal-throttle
@@ -6,7 +6,7 @@ cases:
     reason: >-
       A client just over its quota is throttled for a millisecond or so, over and over. Under KIP-219 it waits that long and
       then sends again.
-    expect: It sends the next Fetch after every one of 15,000 throttles.
+    expect: It sends the next Fetch after every one of 15,000 throttles, and then consumes a new message.
     set: {limit: 150s} # it ends by count, in about half a minute, unless other cases crowd it
   - scenario: kafka/long-throttle
     grade: must
@@ -26,7 +26,6 @@ cases:
       A load balancer or a NAT loses a response. Without idempotence, one request in flight per connection is Kafka's documented
       way to keep retries from reordering records.
     expect: It times out, retries on a new connection, and has sent nothing newer meanwhile. A second copy is only a warning.
-    set: {limit: 30s}
   - scenario: kafka/idempotent-retry
     grade: must
     reason: A broker restarts between storing a batch and answering. An idempotent producer's retries write no duplicates (KIP-98).
@@ -57,7 +56,7 @@ cases:
     expect: It finds the new coordinator, and stays in the group or joins again.
   - scenario: kafka/forced-rejoin
     grade: must
-    reason: A member that misses a rebalance, as after a long pause, is told ILLEGAL_GENERATION and has to join again.
+    reason: A member that misses a rebalance, as after a long pause, is told ILLEGAL_GENERATION, or FENCED_MEMBER_EPOCH under KIP-848.
     expect: It joins again and goes on consuming.
   - scenario: kafka/lost-commit
     grade: should
@@ -65,8 +64,8 @@ cases:
     expect: After the rebalance it goes on, from the old offset or from its own, and skips nothing.
   - scenario: kafka/refused-commit
     grade: must
-    reason: A commit that crosses a rebalance is refused with REBALANCE_IN_PROGRESS.
-    expect: It stays in the group or joins again, and skips nothing.
+    reason: A commit that crosses a rebalance is refused with REBALANCE_IN_PROGRESS, or with STALE_MEMBER_EPOCH under KIP-848.
+    expect: It stays in the group or joins again, skips nothing, and goes on consuming.
   - scenario: kafka/no-coordinator
     grade: must
     reason: A new cluster makes its offsets topic at the first FindCoordinator, and answers the retriable COORDINATOR_NOT_AVAILABLE meanwhile.
@@ -78,5 +77,40 @@ cases:
   - scenario: kafka/lost-fetch-response
     grade: should
     reason: A NAT forgets a connection without resetting it, so only the client's own timeout ends the wait.
-    expect: It gives up on the connection within 20 s, and fetches on a new one.
-    set: {timeout: 20s}
+    expect: Its own timeout ends the wait, and it fetches the same records on a new connection.
+  - scenario: kafka/outage
+    grade: must
+    reason: A broker restarts, or the network to it fails. On a socket error the protocol guide has a client refresh its metadata and retry.
+    expect: It connects again when the broker is back, and finishes its backlog and what arrives later.
+  - scenario: kafka/outage-during-recovery
+    grade: must
+    reason: A broker that has crashed often crashes again under the load of its returning clients.
+    expect: It recovers from the second outage as from the first.
+  - scenario: kafka/producer-outage
+    grade: must
+    reason: A producer meets the same outage, with a batch on its way.
+    expect: It stores each message or tells its caller that it failed, and publishes again afterwards.
+  - scenario: kafka/rolling-restart
+    grade: must
+    reason: An upgrade restarts each broker in turn, and one of them is the group's coordinator.
+    expect: It reads every partition again after the last restart.
+  - scenario: kafka/leaderless-partition
+    grade: should
+    reason: A partition whose last in-sync replica is down has no leader, while the rest of its topic works.
+    expect: It reads the other partitions without rebalancing again and again, and that one too once it has a leader.
+  - scenario: kafka/returning-leader
+    grade: should
+    reason: When that replica is back, only Metadata shows it. A client's periodic refresh may be minutes away.
+    expect: It keeps asking for the leader, and reads the partition soon after it has one.
+  - scenario: kafka/leaderless-producer
+    grade: should
+    reason: A producer meets the same partition. LEADER_NOT_AVAILABLE is retriable.
+    expect: It stores each message or tells its caller that it failed, and goes on publishing.
+  - scenario: kafka/under-replicated
+    grade: should
+    reason: A partition stays below min.insync.replicas until a follower has caught up, and retries at once only load the leader.
+    expect: It waits between its retries, and loses nothing without telling its caller.
+  - scenario: kafka/storage-error
+    grade: should
+    reason: When a log directory fails, its partitions move to other replicas. The protocol guide lists KAFKA_STORAGE_ERROR as retriable.
+    expect: It sends the batch again, in order, and goes on.

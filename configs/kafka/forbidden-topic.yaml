@@ -1,0 +1,19 @@
+summary: A producer sends once to a topic that it may not use. Publishing to its other topic must go on.
+needs: [driver]
+params: {entity: skewproxy, forbidden: forbidden}
+proxies:
+  kafka:
+    protocol: kafka
+setup:
+  - {entity: "${entity}"}
+  - {entity: "${forbidden}"}
+faults:
+  - type: error
+    code: TOPIC_AUTHORIZATION_FAILED
+    side: reply
+    match: {native: Metadata, entity: "${forbidden}"}
+assertions: [recovers, no-loss]
+until: {op: publish, entity: "${entity}", count: 2}
+duration: 30s
+driver:
+  workload: {role: produce, count: 25, interval: 100ms, options: {forbidden: "${forbidden}"}}

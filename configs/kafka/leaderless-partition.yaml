@@ -1,0 +1,25 @@
+summary: >-
+  One of a topic's partitions has no leader when a consumer starts. It must read the others without joining its group over
+  and over. Then the leaders are elected afresh, and it must read that one too.
+params: {entity: skewproxy, time: 30s}
+proxies:
+  kafka:
+    protocol: kafka
+    broker: {partitions: 3}
+setup: {entity: "${entity}", messages: 9, partitions: 3}
+faults:
+  - name: leaderless
+    type: edit
+    field: leader_id
+    value: -1
+    match: {native: Metadata, partition: "1", lasting: "${time}"}
+  - type: error
+    code: NOT_LEADER_OR_FOLLOWER
+    match: {op: poll, nth: 1, following: leaderless, after: "${time}"}
+assertions:
+  - recovers
+  - {type: retry-storm, op: subscribe, max: 3, per: 2m}
+fail_fast: true
+duration: ${time + 30s}
+driver:
+  workload: {role: consume, handler: 50ms}
