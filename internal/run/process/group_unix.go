@@ -3,30 +3,44 @@
 package process
 
 import (
+	"crypto/rand"
 	"io"
 	"os/exec"
 	"strconv"
 	"syscall"
 )
 
-// watchdog kills a process group when its input ends, which also happens when
-// skewproxy itself is killed.
-const watchdog = `read -r _; kill -s KILL -- "-$1"`
+// CanPause says whether this system can freeze a process.
+const CanPause = true
+
+// watchdog kills a process group, and the processes that have its mark, when its
+// input ends. That also happens when skewproxy itself is killed.
+const watchdog = `read -r _; kill -s KILL -- "-$1"
+[ -z "$2" ] || for file in $(grep -lsF "$2" /proc/[0-9]*/environ); do file=${file%/environ}; kill -s KILL "${file#/proc/}"; done`
 
 type group struct {
 	id    int
+	tree  *tree // nil when only the group is followed
 	guard *exec.Cmd
 	leash io.Closer // the watchdog's input, kept open
 }
 
-func startGroup(cmd *exec.Cmd) (group, error) {
+func startGroup(cmd *exec.Cmd, followTree bool) (group, error) {
+	var mark string
+	if followTree {
+		mark = "SKEWPROXY_PROCESS_" + rand.Text() + "=1"
+		cmd.Env = append(cmd.Environ(), mark)
+	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		return group{}, err
 	}
 	g := group{id: cmd.Process.Pid}
+	if followTree {
+		g.tree = newTree(g.id, mark)
+	}
 	// A system with no shell, such as a minimal container, goes without the watchdog.
-	guard := exec.Command("/bin/sh", "-c", watchdog, "skewproxy-watchdog", strconv.Itoa(g.id))
+	guard := exec.Command("/bin/sh", "-c", watchdog, "skewproxy-watchdog", strconv.Itoa(g.id), mark)
 	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if leash, err := guard.StdinPipe(); err == nil && guard.Start() == nil {
 		g.guard, g.leash = guard, leash
@@ -34,11 +48,41 @@ func startGroup(cmd *exec.Cmd) (group, error) {
 	return g, nil
 }
 
-// A signal fails only when the group is already gone.
-func (g group) terminate() { _ = syscall.Kill(-g.id, syscall.SIGTERM) }
+// signal reaches the group, and then the strays. It fails only for those already gone.
+func (g group) signal(signal syscall.Signal, strays []int) {
+	_ = syscall.Kill(-g.id, signal)
+	for _, pid := range strays {
+		_ = syscall.Kill(pid, signal)
+	}
+}
+
+// freeze stops the group before it looks for the strays, which takes a moment.
+func (g group) freeze() (strays []int) {
+	g.signal(syscall.SIGSTOP, nil)
+	strays, _ = g.tree.scan()
+	g.signal(syscall.SIGSTOP, strays)
+	return strays
+}
+
+func (g group) pause() { g.freeze() }
+
+func (g group) resume() {
+	strays, _ := g.tree.scan()
+	g.signal(syscall.SIGCONT, strays)
+}
+
+func (g group) terminate() {
+	strays, _ := g.tree.scan()
+	g.signal(syscall.SIGTERM, strays)
+}
+
+func (g group) lingers() bool {
+	_, alive := g.tree.scan()
+	return alive
+}
 
 func (g group) kill() {
-	_ = syscall.Kill(-g.id, syscall.SIGKILL)
+	g.signal(syscall.SIGKILL, g.freeze())
 	if g.guard != nil {
 		_ = g.guard.Process.Kill()
 		_ = g.guard.Wait()

@@ -9,13 +9,17 @@ import (
 	"golang.org/x/sys/windows"
 )
 
+// CanPause says whether this system can freeze a process.
+const CanPause = false
+
 // group is a job that kills its processes when its last handle closes.
 type group struct {
 	pid uint32
 	job windows.Handle
 }
 
-func startGroup(cmd *exec.Cmd) (group, error) {
+// startGroup always follows the whole tree, since a job does.
+func startGroup(cmd *exec.Cmd, _ bool) (group, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
@@ -40,5 +44,9 @@ func startGroup(cmd *exec.Cmd) (group, error) {
 }
 
 func (g group) terminate() { _ = windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, g.pid) }
+
+func (group) pause()        {}
+func (group) resume()       {}
+func (group) lingers() bool { return false }
 
 func (g group) kill() { _ = windows.CloseHandle(g.job) }
