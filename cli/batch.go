@@ -13,17 +13,23 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/report/terminal"
+	"github.com/skewproxy/skewproxy/internal/run/service"
 )
 
-func (a *app) printStatus(status report.Status, name, note, detail string) {
-	style := terminal.Yellow
+func statusStyle(status report.Status) terminal.Style {
 	switch status {
 	case report.StatusPass:
-		style = terminal.Green
+		return terminal.Green
 	case report.StatusFail, report.StatusFlaky, report.StatusStale, report.StatusBroken:
-		style = terminal.Red
+		return terminal.Red
+	case service.LeftOut:
+		return terminal.Dim
 	}
-	line := a.out.Paint(style, fmt.Sprintf("%-13s", strings.ToUpper(string(status)))) + " " + terminal.Text(name)
+	return terminal.Yellow
+}
+
+func (a *app) printStatus(status report.Status, name, note, detail string) {
+	line := a.out.Paint(statusStyle(status), fmt.Sprintf("%-13s", strings.ToUpper(string(status)))) + " " + terminal.Text(name)
 	if note != "" {
 		line += "  " + a.out.Paint(terminal.Dim, note)
 	}
@@ -35,8 +41,12 @@ func (a *app) printStatus(status report.Status, name, note, detail string) {
 
 // printOutput shows the last lines of a driver's log.
 func (a *app) printOutput(output string) {
-	lines := strings.Split(report.Redact(output), "\n")
-	a.out.Printf("%s", terminal.Lines("              | ", strings.Join(lines[max(0, len(lines)-8):], "\n")))
+	a.out.Printf("%s", terminal.Lines("              | ", lastLines(output, 8)))
+}
+
+func lastLines(text string, n int) string {
+	lines := strings.Split(text, "\n")
+	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }
 
 func (a *app) printTotals(r report.Report) {
@@ -75,10 +85,7 @@ func (f *runFlags) atATime(asked int) (int, error) {
 // needFolder makes the folder out, or a temporary one if out is empty, for a command that reads its own traces.
 func needFolder(out *string) (discard func(), err error) {
 	if *out != "" {
-		if err := os.MkdirAll(*out, 0o755); err != nil {
-			return nil, fmt.Errorf("--out: %w", err)
-		}
-		return func() {}, nil
+		return func() {}, clearOut(*out)
 	}
 	*out, err = os.MkdirTemp("", "skewproxy-")
 	dir := *out

@@ -123,6 +123,6 @@ func (c *certifyCommand) printFailures(result report.Report) {
 	}
 	for _, run := range failed {
 		c.app.out.Printf("\n")
-		c.app.out.Run(run)
+		c.printRun(run)
 	}
 }

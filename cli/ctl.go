@@ -40,8 +40,7 @@ func newCtlCommand(a *app) *cobra.Command {
 		c.collection("assertion", "/v1/assertions", `'{type: idle-hang, after: 10s}'`, c.listAssertions),
 		leaf("verdict", "Print the verdict so far, and exit with its code", c.verdict("GET", "/v1/verdict")),
 		leaf("finish", "End the judging, print the final verdict, and exit with its code", c.verdict("POST", "/v1/finish")),
-		leaf("reset", "Go back to the scenario as it was loaded", c.bare("POST", "/v1/reset")),
-		c.waitCommand(), c.eventsCommand(),
+		c.resetCommand(), c.waitCommand(), c.eventsCommand(),
 	)
 	cmd.PersistentFlags().StringVar(&c.client.Addr, "control", cmp.Or(os.Getenv("SKEWPROXY_CONTROL"), defaultControl),
 		"the server's control `ADDR`; SKEWPROXY_CONTROL sets the default")
@@ -169,6 +168,18 @@ func (c *ctl) verdict(method, path string) action {
 		c.out.Run(run)
 		return exitWith(run.Verdict)
 	}
+}
+
+func (c *ctl) resetCommand() *cobra.Command {
+	var name string
+	var feed, forget bool
+	cmd := leaf("reset", "End the test under way, and go back to the scenario as it was loaded", func(ctx context.Context, _ []string) error {
+		return c.client.Call(ctx, "POST", fmt.Sprintf("/v1/reset?test=%s&feed=%t&forget=%t", url.QueryEscape(name), feed, forget), "", nil)
+	})
+	cmd.Flags().StringVar(&name, "test", "", "call the next test `NAME` in the reports")
+	cmd.Flags().BoolVar(&feed, "feed", false, "put the scenario's messages in again")
+	cmd.Flags().BoolVar(&forget, "forget", false, "leave the test that ends out of the reports")
+	return cmd
 }
 
 func (c *ctl) waitCommand() *cobra.Command {

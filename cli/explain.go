@@ -3,11 +3,14 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/skewproxy/skewproxy/internal/report/terminal"
+	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/reference"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
@@ -16,12 +19,12 @@ func init() { register(newExplainCommand) }
 
 func newExplainCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use:     "explain NAME",
+		Use:     "explain NAME|FILE",
 		Short:   "Describe a scenario, a suite, a fault, an assertion or a protocol",
 		Example: "  skewproxy explain servicebus/lock-skew\n  skewproxy explain hold",
 		Args:    cobra.ExactArgs(1),
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-			return explainable(), cobra.ShellCompDirectiveNoFileComp
+			return explainable(), cobra.ShellCompDirectiveDefault
 		},
 		RunE: func(_ *cobra.Command, args []string) error { return a.explain(args[0]) },
 	}
@@ -39,6 +42,9 @@ func explainable() (names []string) {
 // explain describes everything with the name: kafka is both a suite and a protocol.
 func (a *app) explain(asked string) error {
 	name, ok := settings.Choose(asked, explainable())
+	if _, err := os.Stat(asked); !ok && err == nil {
+		return a.explainFile(asked)
+	}
 	if !ok {
 		return fmt.Errorf("there is nothing called %q; %s", asked, settings.Suggest(asked, explainable()))
 	}
@@ -52,8 +58,19 @@ func (a *app) explain(asked string) error {
 	return nil
 }
 
+func (a *app) explainFile(path string) error {
+	source, err := findScenario(path)
+	if err == nil {
+		_, err = scenario.Parse(source, scenario.Overrides{})
+	}
+	if err == nil {
+		a.describe("scenario", reference.Describe(source))
+	}
+	return err
+}
+
 func (a *app) describe(kind string, e reference.Entry) {
-	a.out.Printf("%s (%s)\n  %s\n\n", a.out.Paint(terminal.Bold, e.Name), kind, e.Summary)
+	a.out.Printf("%s (%s)\n  %s\n\n", a.out.Paint(terminal.Bold, e.Name), kind, terminal.Text(e.Summary))
 	var keys, support [][2]string
 	for _, key := range e.Keys {
 		if key.Default != "" && key.Doc != "" {
@@ -66,8 +83,16 @@ func (a *app) describe(kind string, e reference.Entry) {
 	}
 	switch kind {
 	case "scenario":
+		var needs [][2]string
+		for _, need := range e.Needs {
+			needs = append(needs, [2]string{string(need), need.Text()})
+		}
+		a.table("It needs", needs)
 		a.table("Parameters, for --set", keys)
-		a.out.Printf("%s\nRun it: skewproxy run %s -- CMD...\n", terminal.Lines("  ", e.Source), e.Name)
+		a.out.Printf("%s\nRun it: skewproxy run %s -- CMD...\n", terminal.Lines("  ", e.Source), terminal.Text(e.Name))
+		if slices.Contains(scenario.Catalogue(), e.Name) {
+			a.out.Printf("Copy it out to edit: skewproxy init %s\n", e.Name)
+		}
 	case "suite":
 		a.out.Printf("Run it: skewproxy certify %s -- DRIVER...\n\n", e.Name)
 	default:

@@ -12,14 +12,13 @@ import (
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/report/terminal"
 	"github.com/skewproxy/skewproxy/internal/run/explore"
-	"github.com/skewproxy/skewproxy/internal/scenario"
 )
 
 func init() { register(newExploreCommand) }
 
 type exploreCommand struct {
 	*app
-	runFlags
+	serviceFlags
 	param, precision  string
 	budget            time.Duration
 	driver, keepGoing bool
@@ -67,7 +66,7 @@ func (c *exploreCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	for _, proof := range result.Proofs {
 		c.app.out.Printf("\n")
-		c.app.out.Run(proof)
+		c.printRun(proof)
 	}
 	c.app.out.Printf("\n")
 	for _, conclusion := range result.Conclusions {
@@ -77,20 +76,24 @@ func (c *exploreCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 func (c *exploreCommand) exploreOptions(cmd *cobra.Command, args []string) (o explore.Options, err error) {
-	name, command, err := splitOneAtDash(cmd, args)
+	names, err := c.load(cmd, args, c.driver)
 	if err != nil {
 		return o, err
 	}
-	sources, err := scenario.Find(name)
+	if len(names) != 1 {
+		return o, usage(cmd)
+	}
+	source, err := findScenario(names[0])
 	if err != nil {
 		return o, err
-	}
-	if len(sources) > 1 {
-		return o, fmt.Errorf("%s holds %d scenarios; name one of them", name, len(sources))
 	}
 	o = explore.Options{
-		Runner: c.options(c.app, command, c.driver), Source: sources[0], Overrides: c.Overrides,
+		Runner: c.adapting(c.options(c.app, c.driver)), Source: source, Overrides: c.Overrides,
 		Budget: c.budget, Tried: c.tried, Say: c.say,
+	}
+	o.Overrides.Set = source.WithDefaults(c.Set, c.project.Set)
+	if c.parallel == 0 && c.project.Path != "" { // copies of a service share ports and databases
+		c.parallel = cmp.Or(c.project.Parallel, 1)
 	}
 	o.Parallel, err = c.atATime(c.parallel)
 	return o, err

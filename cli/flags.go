@@ -39,6 +39,9 @@ func (f *runFlags) add(cmd *cobra.Command) {
 // options returns the runner's options for a command.
 func (f *runFlags) options(a *app, command []string, driver bool) runner.Options {
 	o := runner.Options{Command: command, Driver: driver, Seed: f.seed, Out: f.out, Log: a.log}
+	a.tail = repeatTail{}
+	a.tail.addCommand(command)
+	o.RepeatTail = a.tail.stored()
 	if a.verbose {
 		o.Echo = a.stderr
 	}
@@ -49,9 +52,14 @@ func (f *runFlags) options(a *app, command []string, driver bool) runner.Options
 func splitAtDash(cmd *cobra.Command, args []string) (own, command []string, err error) {
 	dash := cmd.ArgsLenAtDash()
 	if dash < 1 || dash == len(args) {
-		return nil, nil, fmt.Errorf("name what to run, then --, then the command: skewproxy %s", cmd.Use)
+		return nil, nil, usage(cmd)
 	}
-	return args[:dash], args[dash:], nil
+	return args[:dash], args[dash:], checkNames(args[:dash])
+}
+
+// usage repeats none of the arguments, which may hold credentials.
+func usage(cmd *cobra.Command) error {
+	return fmt.Errorf("name what to run, then --, then the command: skewproxy %s", cmd.Use)
 }
 
 // completeScenario offers the catalogue's names, and files as the shell does.

@@ -33,7 +33,7 @@ func (a *app) list(prefix string) error {
 		known = append(known, section.Name)
 		for _, e := range section.Entries {
 			if section.Name == prefix || strings.HasPrefix(e.Name, prefix) {
-				rows = append(rows, [2]string{e.Name, e.Summary})
+				rows = append(rows, [2]string{e.Name, e.Summary + needsOf(e)})
 			}
 		}
 		a.table(strings.ToUpper(section.Name[:1])+section.Name[1:], rows)
@@ -44,6 +44,14 @@ func (a *app) list(prefix string) error {
 	}
 	a.out.Printf("%s\n", a.out.Paint(terminal.Dim, "`skewproxy explain NAME` says more."))
 	return nil
+}
+
+// needsOf words what a scenario needs of its client.
+func needsOf(e reference.Entry) string {
+	if len(e.Needs) == 0 {
+		return ""
+	}
+	return " [needs: " + e.NeedNames() + "]"
 }
 
 // table prints names and what is said of them under a title, unless there are none.
@@ -57,7 +65,7 @@ func (a *app) table(title string, rows [][2]string) {
 	}
 	a.out.Printf("%s\n", a.out.Paint(terminal.Bold, title))
 	for _, row := range rows {
-		a.out.Printf("%s\n", strings.TrimRight(fmt.Sprintf("  %-*s  %s", width, row[0], row[1]), " "))
+		a.out.Printf("%s\n", terminal.Text(strings.TrimRight(fmt.Sprintf("  %-*s  %s", width, row[0], row[1]), " ")))
 	}
 	a.out.Printf("\n")
 }

@@ -6,6 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -23,6 +27,7 @@ type app struct {
 	stderr  io.Writer
 	log     zerolog.Logger
 	verbose bool
+	tail    repeatTail
 }
 
 var commands []func(*app) *cobra.Command
@@ -51,6 +56,12 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err == nil || errors.As(err, &code) {
 		return int(code)
 	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == os.Stdout.Name() && errors.Is(err, syscall.EPIPE) {
+		return report.ExitError // the reader has gone, which needs no words
+	}
+	if ctx.Err() != nil {
+		err = errors.New("interrupted before there was a result")
+	}
 	_, _ = io.WriteString(stderr, terminal.Lines("", err.Error()))
 	return report.ExitError
 }
@@ -63,7 +74,7 @@ func (a *app) root() *cobra.Command {
 happen on the wire, and judges from the wire whether the client coped.
 
 Exit codes: 0 pass, 1 fail, 2 usage or set-up error, 3 inconclusive.`,
-		Example:          "  skewproxy demo\n  skewproxy list\n  skewproxy run servicebus/lock-skew -- node app.js",
+		Example:          "  skewproxy demo\n  skewproxy test kafka -- node worker.js\n  skewproxy list\n  skewproxy run servicebus/lock-skew -- node app.js",
 		Version:          fullVersion(),
 		SilenceUsage:     true,
 		SilenceErrors:    true,
@@ -71,7 +82,12 @@ Exit codes: 0 pass, 1 fail, 2 usage or set-up error, 3 inconclusive.`,
 	}
 	root.PersistentFlags().BoolVarP(&a.verbose, "verbose", "v", false, "show the clients' output and the proxy's debug log")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+		// What follows an unknown letter may be a password that was meant for the command.
+		text := err.Error()
+		if strings.HasPrefix(text, "unknown shorthand flag") {
+			text, _, _ = strings.Cut(text, " in -")
+		}
+		return fmt.Errorf("%s; see `%s --help`", text, cmd.CommandPath())
 	})
 	for _, command := range commands {
 		root.AddCommand(command(a))

@@ -22,12 +22,14 @@ import (
 	"github.com/rs/zerolog/log"
 	"github.com/spf13/cobra"
 
+	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/report/terminal"
 	"github.com/skewproxy/skewproxy/internal/run/control"
 	"github.com/skewproxy/skewproxy/internal/run/runner"
 	"github.com/skewproxy/skewproxy/internal/run/testbed"
 	"github.com/skewproxy/skewproxy/internal/scenario"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
 const (
@@ -85,23 +87,59 @@ func (c *serveCommand) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	live, err := testbed.OpenLive(ctx, sc, options)
+	live, discard, err := openLive(ctx, sc, options)
 	if err != nil {
 		return err
 	}
-	cutShort, failure := c.serve(ctx, live, listener)
-	run, err := live.Finish(cutShort)
+	defer discard()
+	host := listener.Addr().(*net.TCPAddr).IP.String()
+	api := control.New(live, control.Options{Token: os.Getenv(tokenVariable), Host: host, Version: fullVersion()})
+	cutShort, failure := c.serve(ctx, live, api, listener)
+	last, err := live.Finish(cutShort)
 	if failure != nil {
 		return failure
 	}
-	run.Trace = tracePath
-	c.app.out.Run(run)
-	return cmp.Or(err, c.withdraw(), c.conclude(report.New(run), c.runFlags.out))
+	return cmp.Or(err, live.Err(), c.withdraw(), c.conclude(c.report(api.Results(last), tracePath), c.runFlags.out))
+}
+
+// openLive makes a temporary folder only for a scenario with a feed command, since a container may have none.
+func openLive(ctx context.Context, sc *scenario.Scenario, o testbed.Options) (live *testbed.Live, discard func(), err error) {
+	if o.IDPrefix = runner.IDPrefix(sc); !slices.ContainsFunc(sc.Setup, func(s brokers.Setup) bool { return s.Feed != "" }) {
+		live, err = testbed.OpenLive(ctx, sc, o)
+		return live, func() {}, err
+	}
+	workspace, err := runner.NewWorkspace("")
+	if err != nil {
+		return nil, nil, err
+	}
+	if live, err = testbed.OpenLive(ctx, workspace.Prepare(*sc), o); err != nil {
+		workspace.Close()
+		return nil, nil, err
+	}
+	workspace.Attach(live.Stage)
+	return live, workspace.Close, nil
+}
+
+// report prints the result of each test, and returns them all. They share one trace.
+func (c *serveCommand) report(runs []report.Run, tracePath string) report.Report {
+	for i, run := range runs {
+		runs[i].Trace, run.Scenario = tracePath, run.Name()
+		c.app.out.Run(run)
+	}
+	result := report.New(runs...)
+	if len(runs) > 1 {
+		c.app.out.Totals(result)
+	}
+	return result
 }
 
 func (c *serveCommand) load(args []string) (*scenario.Scenario, error) {
 	if len(args) > 0 {
-		return scenario.Load(args[0], c.Overrides)
+		source, err := findScenario(args[0])
+		if err != nil {
+			return nil, err
+		}
+		return scenario.Parse(source, c.Overrides)
 	}
 	if len(c.Set)+len(c.Upstream)+len(c.Listen) > 0 || c.TLS {
 		return nil, errors.New("--set, --upstream, --listen and --tls change a scenario; name one, or make proxies through the API")
@@ -119,6 +157,9 @@ func (c *serveCommand) stageOptions(sc *scenario.Scenario, args []string) (o tes
 	if c.runFlags.out == "" {
 		return o, "", nil
 	}
+	if err := clearOut(c.runFlags.out); err != nil {
+		return o, "", err
+	}
 	trace = path.Join(runner.Folder(0, sc.Name), runner.TraceFile)
 	o.Trace = filepath.Join(c.runFlags.out, filepath.FromSlash(trace))
 	if err := os.MkdirAll(filepath.Dir(o.Trace), 0o755); err != nil {
@@ -128,9 +169,7 @@ func (c *serveCommand) stageOptions(sc *scenario.Scenario, args []string) (o tes
 }
 
 // serve returns when the judging has ended and the control port is closed.
-func (c *serveCommand) serve(ctx context.Context, live *testbed.Live, listener net.Listener) (cutShort string, err error) {
-	bound := listener.Addr().(*net.TCPAddr)
-	api := control.New(live, control.Options{Token: os.Getenv(tokenVariable), Host: bound.IP.String(), Version: fullVersion()})
+func (c *serveCommand) serve(ctx context.Context, live *testbed.Live, api *control.Server, listener net.Listener) (cutShort string, err error) {
 	if err := c.configure(api); err != nil {
 		return "", err
 	}
@@ -145,7 +184,7 @@ func (c *serveCommand) serve(ctx context.Context, live *testbed.Live, listener n
 			_ = server.Close()
 		}
 	}()
-	if err := c.announce(live, api, bound); err != nil {
+	if err := c.announce(live, api, listener.Addr()); err != nil {
 		return "", err
 	}
 	if live.Await(ctx, testbed.Limits{Duration: c.Duration, FailFast: c.FailFast}) != testbed.Interrupted {
@@ -158,7 +197,7 @@ func (c *serveCommand) configure(api *control.Server) error {
 	if c.config == "" {
 		return nil
 	}
-	data, err := os.ReadFile(c.config)
+	data, err := settings.ReadFile(c.config, 16<<20)
 	if err == nil {
 		err = api.Proxies.Configure(data)
 	}

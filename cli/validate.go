@@ -7,6 +7,7 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/report/terminal"
 	"github.com/skewproxy/skewproxy/internal/scenario"
+	"github.com/skewproxy/skewproxy/internal/scenario/project"
 )
 
 func init() { register(newValidateCommand) }
@@ -15,7 +16,7 @@ func newValidateCommand(a *app) *cobra.Command {
 	var overrides scenario.Overrides
 	cmd := &cobra.Command{
 		Use:               "validate FILE...",
-		Short:             "Check scenarios without starting anything",
+		Short:             "Check scenarios, or skewproxy.yaml, without starting anything",
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: completeScenario,
 		RunE:              func(_ *cobra.Command, args []string) error { return a.validate(args, overrides) },
@@ -34,7 +35,7 @@ func (a *app) validate(args []string, overrides scenario.Overrides) error {
 			continue
 		}
 		for _, source := range sources {
-			if _, err := scenario.Parse(source, overrides); err != nil {
+			if err := check(source, overrides); err != nil {
 				mistakes = append(mistakes, err)
 				continue
 			}
@@ -42,4 +43,13 @@ func (a *app) validate(args []string, overrides scenario.Overrides) error {
 		}
 	}
 	return errors.Join(mistakes...)
+}
+
+func check(source scenario.Source, overrides scenario.Overrides) (err error) {
+	if source.IsProject() {
+		_, err = project.Parse(source)
+	} else {
+		_, err = scenario.Parse(source, overrides)
+	}
+	return err
 }

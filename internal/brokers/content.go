@@ -3,8 +3,6 @@ package brokers
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -50,30 +48,15 @@ func (c *Content) Load(dir string) error {
 	if !filepath.IsAbs(c.BodyFile) {
 		c.BodyFile = filepath.Join(dir, c.BodyFile)
 	}
-	body, err := readBody(c.BodyFile)
+	body, err := settings.ReadFile(c.BodyFile, MaxBody)
+	if err == nil && len(body) == 0 {
+		err = fmt.Errorf("%s is empty", c.BodyFile)
+	}
 	if err != nil {
 		return fmt.Errorf("body_file: %w", err)
 	}
 	c.Body, c.BodyFile = settings.Text(body), ""
 	return nil
-}
-
-func readBody(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	body, err := io.ReadAll(io.LimitReader(file, MaxBody+1))
-	switch {
-	case err != nil:
-		return nil, err
-	case len(body) == 0:
-		return nil, fmt.Errorf("%s is empty", path)
-	case len(body) > MaxBody:
-		return nil, fmt.Errorf("%s is over the limit of 1 MiB", path)
-	}
-	return body, nil
 }
 
 // WithID returns the message that has an id.

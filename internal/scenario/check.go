@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
@@ -15,14 +16,8 @@ func (s *Scenario) checkSetup(root settings.Value) error {
 	for i := range s.Setup {
 		setup, at := &s.Setup[i], root.At("setup").Items()[i]
 		setup.Entity = cmp.Or(setup.Entity, s.Params["entity"])
-		switch {
-		case setup.Messages > MaxMessages:
-			return at.At("messages").Errorf("this is over the limit of %d messages", MaxMessages)
-		case setup.Partitions > MaxPartitions:
-			return at.At("partitions").Errorf("this is over the limit of %d partitions", MaxPartitions)
-		}
-		if err := setup.Load(filepath.Dir(s.Name)); err != nil {
-			return at.Blame(err)
+		if err := CheckSetup(setup, filepath.Dir(s.Name), at); err != nil {
+			return err
 		}
 		if _, err := s.named(setup.Proxy, at); err != nil {
 			return err
@@ -30,6 +25,20 @@ func (s *Scenario) checkSetup(root settings.Value) error {
 	}
 	if len(s.Setup) > 0 && s.Entity == DefaultEntity {
 		s.Entity = s.Setup[0].Entity
+	}
+	return nil
+}
+
+// CheckSetup checks one entry of setup, and reads its body_file from dir.
+func CheckSetup(setup *brokers.Setup, dir string, at settings.Value) error {
+	switch {
+	case setup.Messages > MaxMessages:
+		return at.At("messages").Errorf("this is over the limit of %d messages", MaxMessages)
+	case setup.Partitions > MaxPartitions:
+		return at.At("partitions").Errorf("this is over the limit of %d partitions", MaxPartitions)
+	}
+	if err := setup.Load(dir); err != nil {
+		return at.Blame(err)
 	}
 	return nil
 }
@@ -49,8 +58,9 @@ func (s *Scenario) checkStarts(root settings.Value) error {
 
 var variableName = regexp.MustCompile(`^[^=\x00]+$`)
 
-func (s *Scenario) checkEnv(root settings.Value) error {
-	for name := range s.Env {
+// CheckEnv refuses a name that no variable can have.
+func CheckEnv(env map[string]string, root settings.Value) error {
+	for name := range env {
 		if !variableName.MatchString(name) {
 			return root.At("env").Errorf("%q can't be a variable's name", name)
 		}

@@ -42,7 +42,7 @@ var needs = []struct {
 	{NeedSessions, "a client that uses sessions or message groups"},
 	{NeedCheckpoints, "a consumer with a checkpoint store"},
 	{NeedBatches, "a client that sends or settles several messages in one request"},
-	{NeedTokens, "a client that signs in with a token or a session that expires"},
+	{NeedTokens, "a client whose tokens or sessions last a few minutes at most"},
 	{NeedCopies, "several copies of the command at once"},
 	{NeedSlowHandler, "a handler that outlasts the scenario's lock or timeout"},
 	{NeedFailingHandler, "a handler that fails on the second message"},
@@ -88,4 +88,20 @@ func (s *Scenario) AllNeeds() (all []Need) {
 		}
 	}
 	return all
+}
+
+// ProcessFaults lists the types of the scenario's faults that signal a client's process.
+func (s *Scenario) ProcessFaults() (types []string) {
+	for _, f := range s.Faults {
+		if f.Signals() {
+			types = append(types, f.Type)
+		}
+	}
+	return types
+}
+
+// Signals reports whether the fault acts on a client's process, which skewproxy must then have started.
+func (f Fault) Signals() bool {
+	_, signals := f.Settings.(interface{ Signals() })
+	return signals
 }

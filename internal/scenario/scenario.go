@@ -107,10 +107,13 @@ func (s *Scenario) parse(o Overrides) error {
 	if err != nil {
 		return err
 	}
-	if root.Absent() {
-		return &settings.Error{Line: 1, Cause: "the scenario is empty; `skewproxy init` writes one to start from"}
+	if source := (Source{s.Name, s.Source}); source.IsProject() && !root.Absent() {
+		return &settings.Error{Line: 1, Cause: "this describes a service and is no scenario; `skewproxy test` reads it"}
 	}
-	if err := checkVersion(root); err != nil {
+	if root.Absent() {
+		return &settings.Error{Line: 1, Cause: "the scenario is empty; `skewproxy init PROTOCOL FILE` writes one to start from"}
+	}
+	if err := CheckVersion(root); err != nil {
 		return err
 	}
 	params, err := substitute(root, o.Set)
@@ -125,11 +128,11 @@ func (s *Scenario) parse(o Overrides) error {
 	if err := s.parseProxies(o); err != nil {
 		return err
 	}
-	return cmp.Or(s.checkSetup(root), s.checkStarts(root), s.checkEnv(root), s.parseFaults(), s.parseAssertions())
+	return cmp.Or(s.checkSetup(root), s.checkStarts(root), CheckEnv(s.Env, root), s.parseFaults(), s.parseAssertions())
 }
 
-// checkVersion comes first, since a later version may have keys that this one lacks.
-func checkVersion(root settings.Value) error {
+// CheckVersion comes first, since a later version may have keys that this one lacks.
+func CheckVersion(root settings.Value) error {
 	if v, ok := root.Get("version"); ok && !v.Absent() {
 		if n, err := settings.ParseNumber(v.Node.Value); err != nil || n != Version {
 			return v.Errorf("this skewproxy reads version %d; write that, or upgrade skewproxy", Version)

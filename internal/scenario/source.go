@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +20,15 @@ import (
 type Source struct {
 	Name string // its catalogue name or its path
 	Data []byte
+}
+
+// IsProject reports whether the document describes a service, as skewproxy.yaml
+// does, and not a scenario.
+func (s Source) IsProject() bool {
+	root, _ := settings.Parse(s.Data) // whoever reads it reports the error
+	has := func(key string) bool { _, ok := root.Get(key); return ok }
+	named := strings.TrimSuffix(filepath.Base(s.Name), filepath.Ext(s.Name)) == "skewproxy"
+	return !has("proxies") && (named || has("family") || has("brokers"))
 }
 
 // Catalogue lists the names of the built-in scenarios.
@@ -44,14 +54,15 @@ func BuiltIn(name string) (Source, error) {
 	return Source{known, data}, err
 }
 
-// Find returns the scenarios that an argument names: a catalogue name, a file,
-// or a folder with all those below it, leaving out hidden ones and suites/.
+// Find returns the scenarios that an argument names: a catalogue name, a pattern
+// for such names, a file, or a folder with all those below it, leaving out hidden
+// ones, skewproxy.yaml and suites/.
 func Find(arg string) ([]Source, error) {
 	info, err := os.Stat(arg)
 	if source, missing := BuiltIn(arg); missing == nil && (err != nil || info.IsDir()) {
 		return []Source{source}, nil
 	} else if errors.Is(err, fs.ErrNotExist) && !isScenarioFile(arg) {
-		return nil, missing
+		return matching(arg, missing)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("can't read the scenario: %w", err)
@@ -59,8 +70,28 @@ func Find(arg string) ([]Source, error) {
 	if info.IsDir() {
 		return readFolder(arg)
 	}
-	source, err := readFile(arg)
+	source, err := ReadFile(arg)
 	return []Source{source}, err
+}
+
+// matching returns the catalogue's scenarios that fit a pattern, or else says why there are none.
+func matching(pattern string, missing error) (sources []Source, _ error) {
+	for _, name := range Catalogue() {
+		if family, _, _ := strings.Cut(name, "/"); strings.EqualFold(family, strings.TrimSuffix(pattern, "/")) {
+			return nil, fmt.Errorf("%s is a family of scenarios. `skewproxy test %[1]s -- CMD...` runs those that apply to a service, and '%[1]s/*' names them all", family)
+		}
+		if fits, _ := path.Match(pattern, name); fits { // a malformed pattern fits nothing
+			source, err := BuiltIn(name)
+			if err != nil {
+				return nil, err
+			}
+			sources = append(sources, source)
+		}
+	}
+	if len(sources) == 0 {
+		return nil, missing
+	}
+	return sources, nil
 }
 
 func isScenarioFile(path string) bool {
@@ -76,8 +107,10 @@ func readFolder(dir string) ([]Source, error) {
 		case err != nil || hidden || entry.IsDir() || !isScenarioFile(path):
 			return err
 		}
-		source, err := readFile(filepath.Join(dir, path))
-		sources = append(sources, source)
+		source, err := ReadFile(filepath.Join(dir, path))
+		if !source.IsProject() {
+			sources = append(sources, source)
+		}
 		return err
 	})
 	if err == nil && len(sources) == 0 {
@@ -86,8 +119,8 @@ func readFolder(dir string) ([]Source, error) {
 	return sources, err
 }
 
-// readFile reads one byte past the limit, which parsing then refuses.
-func readFile(path string) (Source, error) {
+// ReadFile reads a document. It takes one byte past the limit, which parsing then refuses.
+func ReadFile(path string) (Source, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return Source{}, fmt.Errorf("can't read the scenario: %w", err)
@@ -120,12 +153,18 @@ func LoadAll(args []string, o Overrides) ([]*Scenario, error) {
 		}
 		sources = append(sources, found...)
 	}
+	return ParseAll(sources, o, nil)
+}
+
+// ParseAll reads several scenarios. A parameter that o sets must belong to at
+// least one of them, and one in defaults goes to any that has it.
+func ParseAll(sources []Source, o Overrides, defaults map[string]string) ([]*Scenario, error) {
 	var all []*Scenario
 	for _, source := range sources {
 		own := o
-		own.Set = maps.Clone(o.Set)
+		own.Set = source.WithDefaults(o.Set, defaults)
 		maps.DeleteFunc(own.Set, func(name, _ string) bool {
-			return !source.takes(name) && slices.ContainsFunc(sources, func(other Source) bool { return other.takes(name) })
+			return !source.Takes(name) && slices.ContainsFunc(sources, func(other Source) bool { return other.Takes(name) })
 		})
 		s, err := Parse(source, own)
 		if err != nil {
@@ -136,10 +175,22 @@ func LoadAll(args []string, o Overrides) ([]*Scenario, error) {
 	return all, nil
 }
 
-// takes reports whether the scenario has a parameter.
-func (s Source) takes(name string) bool {
+// WithDefaults returns the parameters in set, and those in defaults that the scenario has.
+func (s Source) WithDefaults(set, defaults map[string]string) map[string]string {
+	all := map[string]string{}
+	for name, value := range defaults {
+		if s.Takes(name) {
+			all[name] = value
+		}
+	}
+	maps.Copy(all, set)
+	return all
+}
+
+// Takes reports whether the scenario has a parameter.
+func (s Source) Takes(name string) bool {
 	root, _ := settings.Parse(s.Data) // Parse reports the error
 	declared, _ := root.Get("params")
 	_, ok := declared.Get(name)
-	return ok || name == "entity"
+	return ok || name == "entity" || slices.Contains(recoveryParams, name)
 }

@@ -1,5 +1,5 @@
 // Package control serves the control port: our own routes under /v1, metrics,
-// and Toxiproxy's routes everywhere else. No route runs a command or reads a file.
+// and Toxiproxy's routes everywhere else. No route takes a command or a path.
 package control
 
 import (
@@ -36,12 +36,14 @@ type Server struct {
 	live      *testbed.Live
 	own       *http.ServeMux
 	toxiproxy http.Handler
+	tests     tests
 }
 
 // New returns the control port of a stage. From then on, only it may change the stage's proxies.
 func New(live *testbed.Live, o Options) *Server {
 	s := &Server{options: o, live: live, own: http.NewServeMux(), Proxies: adopt(live, o.Host)}
 	s.toxiproxy = s.Proxies.Handler()
+	live.Engine.Follow(0, s.tests.hear)
 	for pattern, serve := range s.routes() {
 		s.own.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if err := serve(w, r); err != nil {

@@ -143,7 +143,11 @@ paths:
   /v1/reset:
     post:
       operationId: reset
-      summary: Go back to the scenario's faults and assertions with nothing counted, and do Toxiproxy's reset.
+      summary: End the test under way, go back to the scenario's faults and assertions with nothing counted, and do Toxiproxy's reset.
+      parameters:
+        - {name: test, in: query, description: What the reports call the next test., schema: {type: string, maxLength: 500}}
+        - {name: feed, in: query, description: Bring each entity of the scenario's setup back to as many messages as it began with., schema: {type: boolean, default: false}}
+        - {name: forget, in: query, description: Leave the test that ends out of the reports., schema: {type: boolean, default: false}}
       responses: {"204": {description: It is done.}, default: *refused}
   /v1/wait:
     post:

@@ -59,16 +59,6 @@ func (s *Server) finish(w http.ResponseWriter, r *http.Request) error {
 
 var errStopping = refusal(http.StatusServiceUnavailable, "the server is stopping")
 
-func (s *Server) reset(w http.ResponseWriter, _ *http.Request) error {
-	for _, reset := range []func() error{s.Proxies.Reset, s.live.Reset} {
-		if err := reset(); err != nil {
-			return refusal(http.StatusInternalServerError, "%v", err)
-		}
-	}
-	w.WriteHeader(http.StatusNoContent)
-	return nil
-}
-
 // query reads the query string into a settings struct, as strictly as a scenario.
 func query(r *http.Request, into any) error {
 	keys, values := &yaml.Node{Kind: yaml.MappingNode}, r.URL.Query()

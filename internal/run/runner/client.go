@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
-	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,9 +23,12 @@ const (
 	drainGrace = 2 * time.Second
 	// readyWithin is how long a driver has to say that it is ready.
 	readyWithin = 30 * time.Second
+	// The wait before a restart doubles with each exit, from firstBackoff to lastBackoff.
+	firstBackoff = 100 * time.Millisecond
+	lastBackoff  = 3 * time.Second
 )
 
-// client is one copy of the command.
+// client is one copy of the command, through all its restarts.
 type client struct {
 	*session
 	index int
@@ -36,12 +38,28 @@ type client struct {
 	condition <-chan wire.Event
 	after     time.Duration
 
-	process *process.Process
-	log     *clientLog
-	input   io.Closer     // a driver's
-	ready   atomic.Bool   // a driver has said that it is
-	gone    chan struct{} // closed once its exit is recorded
+	log   *clientLog    // nil until it starts
+	ready atomic.Bool   // a driver has said that it is
+	gone  chan struct{} // closed once it has ended for good, and that is recorded
+	err   error         // why it could not be started again; read it after gone
+
+	// mu is taken with the engine locked, so nothing may be observed while it is held.
+	mu      sync.Mutex
+	current *instance
 }
+
+// instance is one start of a client's command.
+type instance struct {
+	*process.Process
+	input      io.Closer // a driver's
+	endReports func()
+	// doomed is set once a fault is ending it, and signals counts the faults still at work on it.
+	doomed  atomic.Bool
+	signals sync.WaitGroup
+	reaped  bool // its exit has been seen, and it takes no more signals; guarded by client.mu
+}
+
+func (c *client) started() bool { return c.log != nil }
 
 func (c *client) due() bool {
 	if len(c.condition) > 0 {
@@ -56,40 +74,87 @@ func (c *client) observe(e *wire.Event) {
 }
 
 func (c *client) start() (err error) {
-	if c.log, err = newClientLog(filepath.Join(c.dir, fmt.Sprintf("client-%d.log", c.index)), &c.output, c.Echo); err != nil {
+	if c.log, err = newClientLog(c.dir, c.index, c.stage.Engine.Now, &c.output, c.Echo); err != nil {
 		return err
 	}
-	cmd := exec.Command(c.Command[0], c.Command[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = os.Environ(), c.log, c.log
-	for name, value := range c.env {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
-	endReports := func() {}
-	if c.Driver {
-		if endReports, err = c.drive(cmd); err != nil {
-			return err
-		}
-	}
-	c.observe(&wire.Event{Kind: wire.Started})
-	if c.process, err = process.Start(cmd); err != nil {
-		endReports()
+	first, err := c.launch()
+	if err != nil {
+		close(c.gone)
 		return err
 	}
-	go func() {
-		<-c.process.Done()
-		endReports()
-		c.recordExit()
-	}()
+	go c.supervise(first)
 	return nil
 }
 
-// drive gives cmd its workload and reads its reports. Call end when it has exited.
-func (c *client) drive(cmd *exec.Cmd) (end func(), err error) {
-	input, err := cmd.StdinPipe()
-	if err != nil {
+// launch starts the command. It returns nil once the run is stopping.
+func (c *client) launch() (in *instance, err error) {
+	cmd := exec.Command(c.Command[0], c.Command[1:]...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = environment(c.env), c.log, c.log
+	in = &instance{endReports: func() {}}
+	c.observe(&wire.Event{Kind: wire.Started})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if closed(c.stopping) {
+		return nil, nil
+	}
+	if c.Driver {
+		if err := c.drive(cmd, in); err != nil {
+			return nil, err
+		}
+	}
+	if in.Process, err = process.StartTree(cmd); err != nil {
+		in.endReports()
 		return nil, err
 	}
-	c.input = input
+	c.current = in
+	return in, nil
+}
+
+// supervise records each exit, and starts the command again after a fault has ended it, or under Restart.
+func (c *client) supervise(in *instance) {
+	defer close(c.gone)
+	for backoff := firstBackoff; in != nil && c.awaitExit(in); backoff = min(2*backoff, lastBackoff) {
+		select {
+		case <-c.stopping:
+			return
+		case <-time.After(backoff):
+			in, c.err = c.launch()
+		}
+	}
+}
+
+// awaitExit records an exit after what the client sent last, which may still be on
+// its way. It reports whether the command is to be started again.
+func (c *client) awaitExit(in *instance) (again bool) {
+	<-in.Done()
+	in.endReports()
+	c.mu.Lock()
+	in.reaped = true
+	c.mu.Unlock()
+	in.signals.Wait()
+	if closed(c.stopping) {
+		return false
+	}
+	status := in.Status()
+	if again = in.doomed.Load() || c.Restart && (!c.Driver || status != ""); again {
+		in.Kill() // as a supervisor clears away what a service leaves behind
+	}
+	for deadline := time.Now().Add(drainGrace); c.stage.Conns(c.index) > 0 && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
+	}
+	if !in.doomed.Load() {
+		c.requireReady(fmt.Sprintf("it ended (%s) before it said that it was ready", cmp.Or(status, "exit status 0")))
+	}
+	c.observe(&wire.Event{Kind: wire.Exited, Status: status, Code: status, Supervised: again})
+	return again
+}
+
+// drive gives cmd its workload and reads its reports, until in.endReports.
+func (c *client) drive(cmd *exec.Cmd, in *instance) error {
+	input, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
 	sc, done := c.stage.Scenario, make(chan struct{})
 	reports, stdout := io.Pipe()
 	cmd.Env, cmd.Stdout = append(cmd.Env, "SKEWPROXY_DRIVER=1"), stdout
@@ -101,16 +166,19 @@ func (c *client) drive(cmd *exec.Cmd) (end func(), err error) {
 			if e.Kind == wire.Ready {
 				c.ready.Store(true)
 			}
-			c.observe(e)
+			if e.Kind != wire.Broken || !in.doomed.Load() { // a killed driver may leave half a line
+				c.observe(e)
+			}
 		})
 		_, _ = io.Copy(io.Discard, reports)
 	}()
 	late := time.AfterFunc(readyWithin, func() { c.requireReady(fmt.Sprintf("it did not say that it was ready within %s", readyWithin)) })
-	return func() {
+	in.input, in.endReports = input, func() {
 		late.Stop()
 		_ = stdout.Close()
 		<-done
-	}, nil
+	}
+	return nil
 }
 
 func (c *client) requireReady(otherwise string) {
@@ -119,42 +187,38 @@ func (c *client) requireReady(otherwise string) {
 	}
 }
 
-// recordExit comes after what the client sent last, which may still be on its way.
-func (c *client) recordExit() {
-	defer close(c.gone)
-	if c.stopping.Load() {
-		return
-	}
-	for deadline := time.Now().Add(drainGrace); c.stage.Conns(c.index) > 0 && time.Now().Before(deadline); {
-		time.Sleep(5 * time.Millisecond)
-	}
-	status := c.process.Status()
-	c.requireReady(fmt.Sprintf("it ended (%s) before it said that it was ready", cmp.Or(status, "exit status 0")))
-	c.observe(&wire.Event{Kind: wire.Exited, Status: status, Code: status})
+func (c *client) running() *instance {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.current
+}
+
+func (c *client) alive() bool {
+	in := c.running()
+	return in != nil && !closed(in.Done())
 }
 
 // settle records what is true of the client as the judging ends.
 func (c *client) settle() {
-	switch {
-	case c.process == nil:
-	case closed(c.process.Done()):
+	switch in := c.running(); {
+	case in == nil || in.doomed.Load() || c.Restart:
+	case closed(in.Done()):
 		<-c.gone
 	default:
 		c.requireReady("it never said that it was ready")
 	}
 }
 
+// stop ends the client for good. The session must be stopping.
 func (c *client) stop() {
-	if c.process == nil {
+	in := c.running()
+	if in == nil {
 		return
 	}
-	if c.input != nil {
-		_ = c.input.Close()
-		select {
-		case <-c.process.Done():
-		case <-time.After(inputGrace):
-		}
+	if in.input != nil {
+		_ = in.input.Close()
+		in.Await(inputGrace)
 	}
-	c.process.Stop(stopGrace)
+	in.Stop(stopGrace)
 	<-c.gone
 }

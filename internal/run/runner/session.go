@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/run/process"
@@ -22,8 +21,11 @@ type session struct {
 	clients []*client
 	output  process.Tail
 	logErr  error
-	// stopping is set once an exit is no longer the client's own doing.
-	stopping atomic.Bool
+	// stopping is closed once an exit is no longer the client's own doing.
+	stopping  chan struct{}
+	workspace *Workspace
+	// checked is how the --verify command ended, once it has run.
+	checked outcome
 }
 
 // play runs the clients to the end. It says why the run was cut short, if it
@@ -33,7 +35,11 @@ func (s *session) play(ctx context.Context) (cutShort string, err error) {
 	if err := s.prepare(ctx); err != nil {
 		return "", err
 	}
-	defer s.stop(ctx)
+	defer engine.Listen(s.carryOutSignal)()
+	if s.Watch != nil {
+		defer engine.Listen(s.Watch)()
+	}
+	defer func() { err = cmp.Or(err, s.stop(ctx, err == nil)) }()
 	for _, start := range sc.Start {
 		c := s.clients[start.Client]
 		if c.after = start.After; start.When != nil {
@@ -43,7 +49,7 @@ func (s *session) play(ctx context.Context) (cutShort string, err error) {
 	if cutShort, err = s.wait(ctx); err != nil || cutShort != "" {
 		return cutShort, err
 	}
-	if i := slices.IndexFunc(s.clients, func(c *client) bool { return c.process == nil }); i >= 0 {
+	if i := slices.IndexFunc(s.clients, func(c *client) bool { return !c.started() }); i >= 0 {
 		cutShort = fmt.Sprintf("Client %d never started: what it waited for did not happen.", i)
 	}
 	return cutShort, nil
@@ -83,7 +89,7 @@ func (s *session) wait(ctx context.Context) (cutShort string, err error) {
 
 func (s *session) startDue() error {
 	for _, c := range s.clients {
-		if c.process == nil && c.due() {
+		if !c.started() && c.due() {
 			if err := c.start(); err != nil {
 				return fmt.Errorf("can't start the command: %w", err)
 			}
@@ -95,28 +101,38 @@ func (s *session) startDue() error {
 // exited reports whether every client has exited, or waits for traffic that can no longer come.
 func (s *session) exited() bool {
 	return !slices.ContainsFunc(s.clients, func(c *client) bool {
-		if c.process == nil {
+		if !c.started() {
 			return c.condition == nil || len(c.condition) > 0
 		}
 		return !closed(c.gone)
 	})
 }
 
-// stop ends the judging, and then the clients.
-func (s *session) stop(ctx context.Context) {
+// stop ends the judging and then the clients, and runs the user's check if the run took its course.
+func (s *session) stop(ctx context.Context, tookItsCourse bool) (err error) {
 	for _, c := range s.clients {
 		c.settle()
 	}
 	s.stage.Stop(ctx)
-	s.stopping.Store(true)
+	close(s.stopping)
+	verifying := s.Verify != "" && tookItsCourse
+	if verifying {
+		s.awaitQuiet(ctx)
+	}
 	var stopping sync.WaitGroup
 	for _, c := range s.clients {
 		stopping.Go(c.stop)
 	}
 	stopping.Wait()
 	for _, c := range s.clients {
-		s.logErr = errors.Join(s.logErr, c.log.close())
+		if s.logErr = errors.Join(s.logErr, c.log.close()); c.err != nil {
+			err = fmt.Errorf("can't start the command again: %w", c.err)
+		}
 	}
+	if verifying && ctx.Err() == nil {
+		s.verify(ctx)
+	}
+	return err
 }
 
 func closed(c <-chan struct{}) bool {

@@ -48,7 +48,7 @@ func (s *Stage) makeAuthority() (err error) {
 
 func firstFile(paths []string) []byte {
 	for _, path := range paths {
-		if data, err := os.ReadFile(path); err == nil {
+		if data, err := settings.ReadFile(path, certs.MaxBundle); err == nil {
 			return data
 		}
 	}

@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	"github.com/skewproxy/skewproxy/internal/report"
@@ -19,12 +20,19 @@ type Live struct {
 
 // OpenLive is Open for clients that are started elsewhere.
 func OpenLive(ctx context.Context, sc *scenario.Scenario, o Options) (*Live, error) {
+	if types := sc.ProcessFaults(); len(types) > 0 {
+		return nil, fmt.Errorf("%s: %w", sc.Name, needsProcess(types[0]))
+	}
 	o.History = true
 	s, err := Open(ctx, sc, o)
 	if err != nil {
 		return nil, err
 	}
 	return &Live{Stage: s}, nil
+}
+
+func needsProcess(fault string) error {
+	return fmt.Errorf("%s needs a process that skewproxy started; use `skewproxy run` or `skewproxy test`", fault)
 }
 
 // Current returns the scenario with the proxies that there are now, to check changes against.

@@ -42,6 +42,9 @@ func (l *Live) faults() (all []Armed) {
 
 // AddFault arms a fault or a toxic, on live connections too, and returns its name.
 func (l *Live) AddFault(f scenario.Fault) (name string, err error) {
+	if f.Signals() {
+		return "", needsProcess(f.Type)
+	}
 	l.changing.Lock()
 	defer l.changing.Unlock()
 	armed := l.faults()
@@ -70,6 +73,9 @@ func (l *Live) tryArm(f scenario.Fault) error {
 
 // ReplaceFault puts f in place of the fault with its name, with fresh counts.
 func (l *Live) ReplaceFault(f scenario.Fault) error {
+	if f.Signals() {
+		return needsProcess(f.Type)
+	}
 	l.changing.Lock()
 	defer l.changing.Unlock()
 	if f.Toxic == nil && l.Engine.ReplaceFault(f.FaultSpec) {

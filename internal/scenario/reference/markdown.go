@@ -9,6 +9,7 @@ import (
 	"github.com/skewproxy/skewproxy/internal/run/driver"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/match"
+	"github.com/skewproxy/skewproxy/internal/scenario/project"
 )
 
 type page struct{ strings.Builder }
@@ -25,6 +26,8 @@ func Markdown() string {
 	p.matrix(protocols, "Assertion", assertions)
 	p.heading("## Scenario keys")
 	p.scenarioKeys()
+	p.heading("## skewproxy.yaml")
+	p.keys(Keys("", &project.Keys{}))
 	for _, section := range []Section{{"Faults", faults}, {"Assertions", assertions}, {"Protocols", protocols}} {
 		p.heading("## " + section.Name)
 		for _, e := range section.Entries {
@@ -102,7 +105,7 @@ func (p *page) keys(keys []Key) {
 }
 
 func (p *page) catalogue() {
-	p.header("Scenario", "What happens", "Parameters beside `entity`")
+	p.header("Scenario", "What happens", "Needs", "Parameters beside `entity`")
 	for _, e := range scenarios() {
 		var params []string
 		for _, key := range e.Keys {
@@ -110,6 +113,6 @@ func (p *page) catalogue() {
 				params = append(params, key.Name+"="+key.Default)
 			}
 		}
-		p.row(fmt.Sprintf("[%s](../configs/%s.yaml)", e.Name, e.Name), e.Summary, strings.Join(params, ", "))
+		p.row(fmt.Sprintf("[%s](../configs/%s.yaml)", e.Name, e.Name), e.Summary, e.NeedNames(), strings.Join(params, ", "))
 	}
 }

@@ -33,6 +33,8 @@ type Entry struct {
 	Support []Support
 	// Source is the YAML of a scenario or a suite.
 	Source string
+	// Needs is what a scenario needs of its client.
+	Needs []scenario.Need
 }
 
 // Key is an option, or a scenario's parameter.
@@ -88,8 +90,16 @@ func suites() []Entry {
 // document describes a file of the catalogue, which tests prove to be valid.
 func document(name, file string) Entry {
 	data, _ := configs.FS.ReadFile(file)
-	root, _ := settings.Parse(data)
-	entry := Entry{Name: name, Source: string(data)}
+	return Describe(scenario.Source{Name: name, Data: data})
+}
+
+// Describe describes a scenario or a suite that is valid.
+func Describe(source scenario.Source) Entry {
+	root, _ := settings.Parse(source.Data)
+	entry := Entry{Name: source.Name, Source: string(source.Data)}
+	if sc, err := scenario.Parse(source, scenario.Overrides{}); err == nil {
+		entry.Needs = sc.AllNeeds()
+	}
 	if summary, ok := root.Get("summary"); ok {
 		entry.Summary = strings.TrimSpace(summary.Node.Value)
 	}
@@ -186,4 +196,13 @@ func (e Entry) On(protocol string) (Support, bool) {
 		return Support{}, false
 	}
 	return e.Support[i], true
+}
+
+// NeedNames lists a scenario's needs, with commas between.
+func (e Entry) NeedNames() string {
+	var names []string
+	for _, need := range e.Needs {
+		names = append(names, string(need))
+	}
+	return strings.Join(names, ", ")
 }

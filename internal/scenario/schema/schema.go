@@ -15,23 +15,32 @@ import (
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
-//go:generate go test -run TestFileIsCurrent -update
+//go:generate go test -run FileIsCurrent -update
 
 // URL is where the schema is published.
 const URL = "https://raw.githubusercontent.com/skewproxy/skewproxy/main/configs/scenario.schema.json"
+
+const draft = "http://json-schema.org/draft-07/schema#"
 
 type node = map[string]any
 
 // JSON returns the JSON Schema of a scenario. It is draft 7, which editors know best.
 func JSON() []byte {
 	root := object(new(scenario.Defaults()))
-	root["$schema"], root["$id"], root["title"] = "http://json-schema.org/draft-07/schema#", URL, "skewproxy scenario"
+	root["$schema"], root["$id"], root["title"] = draft, URL, "skewproxy scenario"
 	root["definitions"] = definitions()
 	text, _ := json.MarshalIndent(root, "", " ") // it holds only plain values
 	return append(text, '\n')
 }
 
 func definitions() node {
+	all := scalars()
+	all["match"], all["condition"] = object(new(match.Match)), object(new(match.Condition))
+	all["proxy"], all["fault"], all["assertion"] = union("protocol", proxies()), union("type", faultKinds()), union("type", assertionKinds())
+	return all
+}
+
+func scalars() node {
 	parameter := ref("parameter")
 	return node{
 		"parameter": node{"type": "string", "pattern": `\$\{.+\}`},
@@ -40,11 +49,6 @@ func definitions() node {
 		"integer":   anyOf(node{"type": "integer"}, parameter),
 		"number":    anyOf(node{"type": "number"}, node{"type": "string", "pattern": `%$`}, parameter),
 		"duration":  anyOf(node{"type": "string", "pattern": `[0-9.] *[A-Za-zµμ]+$`}, node{"const": 0}, parameter),
-		"match":     object(new(match.Match)),
-		"condition": object(new(match.Condition)),
-		"proxy":     union("protocol", proxies()),
-		"fault":     union("type", faultKinds()),
-		"assertion": union("type", assertionKinds()),
 	}
 }
 
@@ -55,16 +59,25 @@ type variant struct {
 }
 
 func proxies() (all []variant) {
-	for _, entry := range registry.All() {
+	for _, name := range registry.NamesAndAliases() {
+		entry, _ := registry.Choose(name) // it is one of the names
 		keys := object(new(scenario.Proxy), entry.New())
 		if properties := keys["properties"].(node); entry.Broker == nil {
 			delete(properties, "broker")
 		} else {
-			properties["broker"] = anyOf(object(entry.Broker()), node{"type": "null"})
+			properties["broker"] = brokerOptions(entry.Broker())
 		}
-		all = append(all, variant{entry.Name, entry.Summary, keys})
+		all = append(all, variant{name, entry.Summary, keys})
 	}
 	return all
+}
+
+func brokerOptions(options any) node {
+	forms := []any{object(options), node{"type": "null"}}
+	if choice, ok := options.(registry.BrokerChoice); ok {
+		forms = append(forms, node{"enum": choice.Kinds()}, ref("parameter"))
+	}
+	return anyOf(forms...)
 }
 
 func faultKinds() (all []variant) {

@@ -33,8 +33,10 @@ func TestFileIsCurrent(t *testing.T) {
 	}
 }
 
-func validator(t *testing.T) func([]byte) error {
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(JSON()))
+func validator(t *testing.T) func([]byte) error { return validatorOf(t, JSON()) }
+
+func validatorOf(t *testing.T, text []byte) func([]byte) error {
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
 	must(t, err)
 	compiler := jsonschema.NewCompiler()
 	must(t, compiler.AddResource(URL, document))

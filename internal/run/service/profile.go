@@ -1,0 +1,105 @@
+package service
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skewproxy/skewproxy/internal/scenario"
+	"github.com/skewproxy/skewproxy/internal/scenario/project"
+)
+
+// Profile is what a run with no fault showed of a service.
+type Profile struct {
+	Uses []Use
+	// Start is how long it took to connect.
+	Start time.Duration
+	// Forwards says that it published an output for each input, with the input's id in it.
+	Forwards bool
+}
+
+// Use is what a service does with one broker.
+type Use struct {
+	Family project.Family
+	// Inputs are the entities that it takes work from, and Outputs those that it publishes its work to.
+	Inputs, Outputs []string
+	// Chatty says that it uses other entities too, as for a framework's own heartbeats.
+	Chatty bool
+	// Log says that the entities are partitioned logs.
+	Log bool
+	// Has lists the needs of scenarios that it meets.
+	Has []scenario.Need
+}
+
+func (p *Profile) use(family project.Family) Use {
+	if i := slices.IndexFunc(p.Uses, func(u Use) bool { return u.Family == family }); i >= 0 {
+		return p.Uses[i]
+	}
+	return Use{Family: family}
+}
+
+func (p *Profile) any(holds func(Use) bool) bool { return slices.ContainsFunc(p.Uses, holds) }
+
+func (p *Profile) consumes() bool  { return p.any(func(u Use) bool { return len(u.Inputs) > 0 }) }
+func (p *Profile) publishes() bool { return p.any(func(u Use) bool { return len(u.Outputs) > 0 }) }
+func (p *Profile) chatty() bool    { return p.any(func(u Use) bool { return u.Chatty }) }
+
+func (p *Profile) inputs() (all []string) {
+	for _, use := range p.Uses {
+		all = append(all, use.Inputs...)
+	}
+	return all
+}
+
+// entities lists the inputs and the outputs on every broker.
+func (p *Profile) entities() (all []string) {
+	for _, use := range p.Uses {
+		all = slices.Concat(all, use.Inputs, use.Outputs)
+	}
+	return all
+}
+
+// String says in a sentence what the service does with the broker.
+func (u Use) String() string {
+	var does, with []string
+	if len(u.Inputs) > 0 {
+		does = append(does, "consumes "+strings.Join(u.Inputs, ", "))
+	}
+	if len(u.Outputs) > 0 {
+		does = append(does, "publishes to "+strings.Join(u.Outputs, ", "))
+	}
+	if len(does) == 0 {
+		return fmt.Sprintf("On %s it neither consumes nor publishes.", u.Family)
+	}
+	for _, need := range u.Has {
+		if need != scenario.NeedConsumer && need != scenario.NeedPublisher {
+			with = append(with, string(need))
+		}
+	}
+	text := fmt.Sprintf("On %s it %s", u.Family, strings.Join(does, " and "))
+	if len(with) > 0 {
+		text += ", with " + strings.Join(with, ", ")
+	}
+	return text + "."
+}
+
+// lacks says why a scenario does not apply to the service and how to include it, or is "".
+func (u Use) lacks(sc *scenario.Scenario, declared []scenario.Need) string {
+	missing := slices.DeleteFunc(sc.AllNeeds(), func(need scenario.Need) bool {
+		return slices.Contains(u.Has, need) || slices.Contains(declared, need)
+	})
+	switch {
+	case len(missing) == 0:
+		return ""
+	case slices.Contains(missing, scenario.NeedDriver):
+		return "Needs a driver: see `skewproxy certify`."
+	case missing[0] == scenario.NeedConsumer || missing[0] == scenario.NeedPublisher:
+		return fmt.Sprintf("Needs %s.", missing[0].Text())
+	}
+	var texts, names []string
+	for _, need := range missing {
+		texts, names = append(texts, need.Text()), append(names, string(need))
+	}
+	return fmt.Sprintf("Needs %s. To include: --has %s", strings.Join(texts, ", and "), strings.Join(names, ","))
+}
