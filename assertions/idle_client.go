@@ -81,7 +81,7 @@ func (c *idleClient) observe(e *wire.Event) {
 		c.done = c.spawned && !c.judge.untilStopped
 	case wire.Exited:
 		c.exit(e)
-	case wire.Due, wire.Met, wire.Recovering, wire.Audit, wire.Verified:
+	case wire.Due, wire.Met, wire.Audit, wire.Verified:
 		return // they are the run's, and say nothing of this client's waits
 	}
 	c.polls, c.clock.waiting = e.Polls, waitsAfter(e)

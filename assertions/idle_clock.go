@@ -79,8 +79,12 @@ func leavesWaiting(e *wire.Event) bool {
 		return false
 	case e.Action.Verb == wire.Drop:
 		return e.Ordered && !e.OneWay || !e.Ordered && e.Op != wire.Deliver
+	case e.Action.Verb == wire.Disconnect || e.Action.Verb == wire.Detach:
+		// Some SDKs leave a call on a link that has ended to its own timeout.
+		unanswered := e.Side == wire.Request && !e.OneWay || e.Ref != 0
+		return e.Action.How == wire.BySilence || e.Tied && unanswered
 	default:
-		return e.Action.How == wire.BySilence
+		return false
 	}
 }
 

@@ -68,6 +68,8 @@ func (j *idleJudge) Observe(e *wire.Event) {
 		j.untilStopped = e.Count == 0
 	case wire.Setup, wire.Fed:
 		j.addBacklog(e)
+	case wire.Recovering:
+		j.served++ // recovers says what is owed
 	case wire.Gap, wire.Stopping:
 		for _, c := range j.clients {
 			c.observe(e)

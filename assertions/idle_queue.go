@@ -241,6 +241,9 @@ func (q *queueModel) deliver(e *wire.Event) {
 	if !e.Reaches() {
 		return
 	}
+	if known := q.client.judge.queues[queueID{e.Proxy, e.Entity}]; known != nil && known.proof != 0 {
+		q.client.judge.served++
+	}
 	l := q.link(e)
 	if l.credit > 0 {
 		q.setCredit(e, l.credit-1)

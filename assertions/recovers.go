@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	counting "github.com/skewproxy/skewproxy/internal/judge/account"
+	"github.com/skewproxy/skewproxy/internal/judge/account"
 	"github.com/skewproxy/skewproxy/internal/scenario/units"
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -47,7 +47,7 @@ func (a *recovers) Start() Judge {
 type recoveryJudge struct {
 	ledger
 	recovers
-	account  counting.Account
+	account  account.Account
 	patience patience
 	consumer consumerEvidence
 	producer producerEvidence
@@ -86,7 +86,7 @@ func (j *recoveryJudge) Observe(e *wire.Event) {
 		j.fail(f)
 		return
 	}
-	before, published := j.account.Duty(), j.account.Published
+	before, published := j.duty(), j.account.Published
 	j.account.Observe(e)
 	j.note(e)
 	j.patience.observe(e)
@@ -240,7 +240,7 @@ func (j *recoveryJudge) recoveryStart() time.Duration {
 }
 
 func (j *recoveryJudge) diagnose() (cause, advice string) {
-	switch totals := j.account.Duty(); {
+	switch totals := j.duty(); {
 	case j.produces():
 		return "stopped-publishing", "After a failed or a lost publish, connect again and go on. Give every send a timeout."
 	case totals.Destroyed > 0:

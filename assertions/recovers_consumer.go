@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	counting "github.com/skewproxy/skewproxy/internal/judge/account"
+	"github.com/skewproxy/skewproxy/internal/judge/account"
 	"github.com/skewproxy/skewproxy/internal/scenario/units"
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -32,8 +32,8 @@ type consumerEvidence struct {
 	refused string
 }
 
-func (j *recoveryJudge) observeConsumer(e *wire.Event, before counting.Totals) {
-	c, now := &j.consumer, j.account.Duty()
+func (j *recoveryJudge) observeConsumer(e *wire.Event, before account.Totals) {
+	c, now := &j.consumer, j.duty()
 	switch {
 	case e.Kind == wire.Fed:
 		c.lastFed = e.Seq
@@ -82,8 +82,17 @@ func (j *recoveryJudge) count() int {
 	return j.workload.Count
 }
 
-func (j *recoveryJudge) consumerOwes() bool {
+// duty is the account's, but a message that a driver's SDK has only prefetched is not finished.
+func (j *recoveryJudge) duty() account.Totals {
 	totals := j.account.Duty()
+	if unhandled := totals.Finished - j.consumer.received; totals.Completed == 0 && totals.Fetched > 0 && j.consumer.received > 0 && unhandled > 0 {
+		totals.Finished, totals.Owed = totals.Finished-unhandled, totals.Owed+unhandled
+	}
+	return totals
+}
+
+func (j *recoveryJudge) consumerOwes() bool {
+	totals := j.duty()
 	owed := totals.Owed > 0 || totals.Entities == 0 && j.account.PutIn > 0
 	if j.implied {
 		return owed && j.lastFault != 0 && !j.endless && !j.met && (j.consumer.lastWorked < j.lastFault || j.clientsGone())
@@ -102,14 +111,14 @@ func (j *recoveryJudge) clientsGone() bool {
 
 // returnedAt is when the messages that are left are taken for dead-lettered, or Forever.
 func (j *recoveryJudge) returnedAt() time.Duration {
-	if totals := j.account.Duty(); j.produces() || totals.Returned == 0 || totals.Owed > totals.Returned || !j.afterFaults(j.consumer.lastFinished) {
+	if totals := j.duty(); j.produces() || totals.Returned == 0 || totals.Owed > totals.Returned || !j.afterFaults(j.consumer.lastFinished) {
 		return wire.Forever
 	}
 	return max(j.consumer.activeAt, j.patience.giveBackEnd) + returnGrace
 }
 
 func (j *recoveryJudge) consumerStanding(now time.Duration) (s standing) {
-	c, totals := &j.consumer, j.account.Duty()
+	c, totals := &j.consumer, j.duty()
 	if s.doubt, s.hopeless = j.setupDoubt(totals); totals.Entities == 0 {
 		totals.Owed = j.account.PutIn
 	}
@@ -133,7 +142,7 @@ func (j *recoveryJudge) consumerStanding(now time.Duration) (s standing) {
 }
 
 // setupDoubt says why a client that has completed nothing may only be set up for other messages.
-func (j *recoveryJudge) setupDoubt(totals counting.Totals) (doubt string, hopeless bool) {
+func (j *recoveryJudge) setupDoubt(totals account.Totals) (doubt string, hopeless bool) {
 	polled, filled := j.entities()
 	refusedAll := totals.GivenBack >= refusals*totals.Delivered || totals.DeadLettered > 0 && totals.Owed == 0
 	switch {
@@ -191,7 +200,7 @@ func (j *recoveryJudge) polled() bool {
 // consumerFinished reports whether the clients have finished all that they were given, as
 // far as they can tell. They could not know that fresh messages were to come.
 func (j *recoveryJudge) consumerFinished() bool {
-	totals := j.account.Duty()
+	totals := j.duty()
 	given := totals.PutIn - totals.Fresh - totals.Before
 	if count := j.count(); count > 0 {
 		given = min(given, count)
@@ -210,7 +219,7 @@ func (j *recoveryJudge) consumerFinished() bool {
 
 // checkLosses fails a client for the messages that can never come.
 func (j *recoveryJudge) checkLosses() {
-	totals := j.account.Duty()
+	totals := j.duty()
 	switch {
 	case j.firstFault == 0:
 	case totals.Destroyed > 0:

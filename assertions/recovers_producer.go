@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	counting "github.com/skewproxy/skewproxy/internal/judge/account"
+	"github.com/skewproxy/skewproxy/internal/judge/account"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
@@ -24,7 +24,7 @@ type producerEvidence struct {
 func (j *recoveryJudge) observeProducer(e *wire.Event, publishedBefore int) {
 	p := &j.producer
 	switch {
-	case counting.Publishes(e):
+	case account.Publishes(e):
 		p.sent++
 		p.unstored = p.unstored || !e.Reaches() && e.Action.Verb != wire.Fake
 	case e.Is(wire.Publish, wire.Reply):

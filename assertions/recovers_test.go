@@ -126,6 +126,9 @@ func TestALogConsumerRecovers(t *testing.T) {
 		{"a refused commit completes nothing", together(faulted(0), reads(s, 0, 11), commits(s, 1), exchange(s, wire.Settle, 11, refused(wire.Moved)), end), Fail, ""},
 		{"it starts at the end, and takes the fresh message", together(faulted(10), reads(s, 10, 1), commits(s, 11), end), Pass, ""},
 		{"it starts at the end each time", together(faulted(10), exchange(s, wire.Poll, 11), end), Inconclusive, "latest offset"},
+		{"a hub's reader that claims partitions must checkpoint", together(backlogOf(1),
+			history{at(0, request(wire.Claim, position(0, 0)), oneWay, func(e *wire.Event) { e.Proxy, e.Group = "store", "g" })}, freshAt(0),
+			history{at(0, deliver(position(0, 2)), func(e *wire.Event) { e.Log, e.Link, e.Tied = true, "1", true })}, end), Inconclusive, "committed none"},
 		{"it jumps to the end", together(faulted(0), reads(s, 10, 1), commits(s, 11), end), Fail, "passed over 10 messages"},
 	})
 }

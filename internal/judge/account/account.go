@@ -120,6 +120,7 @@ type Account struct {
 	entities map[entityID]*Entity
 	order    []*Entity
 	logs     map[string]*Entity // by name in lower case
+	claimed  map[string]bool    // the same names, of logs whose partitions are claimed
 	open     int
 	// awaited holds the settlements that reached the broker and await its reply, by connection and Seq.
 	awaited map[uint64]map[uint64]*wire.Event
@@ -173,12 +174,7 @@ func (a *Account) request(e *wire.Event) {
 	case wire.Subscribe, wire.Poll:
 		a.eachItem(e, func(n *Entity, item *wire.Item, _ int) { n.ask(e, item) })
 	case wire.Claim:
-		// A consumer that claims a log's partitions keeps its position beside the claims.
-		for i := range e.Items {
-			if n := a.logs[strings.ToLower(e.EntityOf(&e.Items[i]))]; n != nil && e.Group != "" {
-				a.change(n, func() { n.Commits = true })
-			}
-		}
+		a.claim(e)
 	case wire.Publish, wire.Settle:
 		if Publishes(e) {
 			a.OneWay = a.OneWay || e.OneWay
@@ -186,6 +182,22 @@ func (a *Account) request(e *wire.Event) {
 		}
 		if !e.Action.Kept() {
 			a.arrived(e, e.At)
+		}
+	}
+}
+
+// claim notes the logs whose partitions a consumer claims. It keeps its position beside the claims.
+func (a *Account) claim(e *wire.Event) {
+	for i := range e.Items {
+		name := strings.ToLower(e.EntityOf(&e.Items[i]))
+		if e.Group == "" || a.claimed[name] || len(a.claimed) >= maxEntities {
+			continue
+		}
+		if a.claimed == nil {
+			a.claimed = map[string]bool{}
+		}
+		if a.claimed[name] = true; a.logs[name] != nil {
+			a.change(a.logs[name], func() { a.logs[name].Commits = true })
 		}
 	}
 }
@@ -382,10 +394,11 @@ func (a *Account) change(n *Entity, apply func()) {
 	wasLog := n.Log
 	a.total(n, -1)
 	apply()
-	a.total(n, 1)
 	if n.Log && !wasLog {
-		a.logs[strings.ToLower(n.Name)] = n
+		name := strings.ToLower(n.Name)
+		a.logs[name], n.Commits = n, n.Commits || a.claimed[name]
 	}
+	a.total(n, 1)
 }
 
 func (a *Account) total(n *Entity, sign int) {
