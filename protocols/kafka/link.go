@@ -163,6 +163,7 @@ func (l *link) awaitUnmuted(ctx context.Context) error {
 // closeWhenIdle looks at the connection after a while, and again until it is idle or ctx ends.
 func (l *link) closeWhenIdle(ctx context.Context, after time.Duration) {
 	time.AfterFunc(after, func() {
+		defer pipe.Guard(l.client)
 		switch left := time.Duration(l.activeAt.Load()) + l.IdleTimeout - l.hop.Now(); {
 		case ctx.Err() != nil || l.cut.Load():
 		case left > 0:

@@ -385,3 +385,11 @@ func TestTheLocalBrokerGivesANewTopicsSettingsASource(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestTheLocalBrokerSendsNoNullListOfReplicas(t *testing.T) {
+	req := &kmsg.DescribeTopicPartitionsRequest{ResponsePartitionLimit: 10, Topics: []kmsg.DescribeTopicPartitionsRequestTopic{{Topic: "orders"}}}
+	got := dial(t, start(t, 0, nil).Addr).ask(req).(*kmsg.DescribeTopicPartitionsResponse).Topics[0].Partitions[0]
+	if got.EligibleLeaderReplicas == nil || got.LastKnownELR == nil {
+		t.Errorf("got %+v", got)
+	}
+}

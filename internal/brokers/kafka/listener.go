@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"net"
+	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -56,7 +57,7 @@ func (c *checkedConn) Read(p []byte) (int, error) {
 		if size < headerSize || size > maxRequest || kmsg.RequestForKey(key) == nil {
 			return 0, errBadRequest
 		}
-		if key == kmsg.OffsetFetch.Int16() || key == kmsg.CreateTopics.Int16() || key == kmsg.Fetch.Int16() && c.stamped {
+		if slices.Contains(alwaysMended, kmsg.Key(key)) || key == kmsg.Fetch.Int16() && c.stamped {
 			resp := kmsg.ResponseForKey(key)
 			resp.SetVersion(int16(binary.BigEndian.Uint16(start[6:])))
 			c.toMend.Store([4]byte(start[8:]), resp)

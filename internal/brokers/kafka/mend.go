@@ -7,6 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// alwaysMended lists the responses in which kfake sends what a real broker never does.
+var alwaysMended = []kmsg.Key{kmsg.OffsetFetch, kmsg.CreateTopics, kmsg.DescribeTopicPartitions}
+
 // mend returns a response's frame as a real broker would have written it. resp is
 // an empty response of its kind and version.
 func mend(frame []byte, resp kmsg.Response) []byte {
@@ -25,6 +28,8 @@ func mend(frame []byte, resp kmsg.Response) []byte {
 		fillMetadata(resp)
 	case *kmsg.CreateTopicsResponse:
 		fillConfigSources(resp)
+	case *kmsg.DescribeTopicPartitionsResponse:
+		fillReplicaLists(resp)
 	}
 	header := len(frame) - len(r.Src)
 	frame = resp.AppendTo(frame[:header:header])
@@ -61,6 +66,17 @@ func fillConfigSources(resp *kmsg.CreateTopicsResponse) {
 			if topic.Configs[i].Source < 0 {
 				topic.Configs[i].Source = int8(kmsg.ConfigSourceDynamicTopicConfig)
 			}
+		}
+	}
+}
+
+// fillReplicaLists makes the lists of eligible leaders empty where kfake sends null.
+func fillReplicaLists(resp *kmsg.DescribeTopicPartitionsResponse) {
+	for _, topic := range resp.Topics {
+		for i := range topic.Partitions {
+			p := &topic.Partitions[i]
+			p.EligibleLeaderReplicas = append([]int32{}, p.EligibleLeaderReplicas...)
+			p.LastKnownELR = append([]int32{}, p.LastKnownELR...)
 		}
 	}
 }

@@ -1,5 +1,5 @@
-// Package explore searches for the smallest fault that breaks a client. It knows
-// no protocol: what can be tried comes from what each protocol declares.
+// Package explore searches for the smallest fault that breaks a client. What can
+// be tried comes from what each protocol declares, and from what a control run shows.
 package explore
 
 import (

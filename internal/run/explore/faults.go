@@ -14,19 +14,19 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/faults"
 	"github.com/skewproxy/skewproxy/internal/judge"
-	"github.com/skewproxy/skewproxy/internal/judge/trace"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )
 
-// A fair fault may make any client slow, as when a lost message stays locked. So
-// a search does not ask that the client finishes in time, but that it never hangs.
-const (
-	finishes = "finishes"
-	idleHang = "idle-hang"
-)
+// A fair fault may make any client slow, as when a lost message stays locked. So a
+// search does not ask that the client finishes in time, but that it recovers.
+const finishes = "finishes"
+
+// liveness lists the assertions that a search adds to a scenario that lacks them.
+var liveness = []string{"recovers", "idle-hang"}
 
 // Hunt says what a search for faults does with what it finds.
 type Hunt struct {
@@ -52,8 +52,8 @@ func Faults(ctx context.Context, hunt Hunt, o Options) (Result, error) {
 type faultSearch struct {
 	*lab
 	Hunt
-	added []string // assertions
-	deck  *deck
+	added    []string // assertions
+	schedule *schedule
 
 	// shrinking is held while a failure is looked into, and guards the rest.
 	shrinking sync.Mutex
@@ -75,12 +75,12 @@ func (s *faultSearch) search(ctx context.Context) error {
 		return err
 	}
 	size := len(menu)
-	s.Say(fmt.Sprintf("Trying %s, up to %d in a run, for %s", units.Count(size, "fair fault"), handSize, time.Until(s.deadline).Round(time.Second)))
-	s.deck = newDeck(menu, s.Runner.Seed)
+	s.Say(fmt.Sprintf("Trying %s, each alone and then up to %d in a run, for %s", units.Count(size, "fair fault"), maxCombined, time.Until(s.deadline).Round(time.Second)))
+	s.schedule = newSchedule(menu, s.Runner.Seed)
 	if err := s.hunt(ctx); err != nil {
 		return err
 	}
-	switch fired := s.deck.coverage(); {
+	switch fired := s.schedule.coverage(); {
 	case s.result.Verdict == assertions.Fail:
 	case fired == 0:
 		s.conclude(assertions.Inconclusive, "No run with a fault in it was judged. See that each assertion has something to judge, or raise --budget.")
@@ -98,19 +98,19 @@ func (s *faultSearch) control(ctx context.Context) ([]fault, error) {
 	}
 	s.addAssertions(sc)
 	s.Say("A control run, to see what the client does")
+	seen := newSurvey()
+	s.Runner.Watch = seen.observe
 	runs, err := s.play(ctx, nil)
-	if err != nil {
+	if s.Runner.Watch = nil; err != nil {
 		return nil, err
 	}
-	run, seen := runs[0], newSurvey()
+	run := runs[0]
 	s.result.Runs = runs
-	if _, err := trace.Each(filepath.Join(s.Runner.Out, run.Trace), seen.observe); err != nil {
-		return nil, err
-	}
-	if slices.ContainsFunc(run.Assertions, func(a report.Assertion) bool { return a.Type == idleHang && undecided(a) }) {
-		s.added = nil // this client is owed no work
-	}
-	menu := seen.menu(sc, func(f fault) bool { return s.valid(variant{faults: []fault{f}}) })
+	// A client that only holds leases, say, is owed no work and has none to recover with.
+	s.added = slices.DeleteFunc(s.added, func(added string) bool {
+		return slices.ContainsFunc(run.Assertions, func(a report.Assertion) bool { return a.Type == added && undecided(a) })
+	})
+	menu := seen.menu(sc, s.parse)
 	switch _, detail := run.Status(); {
 	case len(run.Reasons) > 0 && run.Verdict != assertions.Fail || len(menu) == 0:
 		s.conclude(assertions.Inconclusive, "The control run gave nothing to explore. %s", detail)
@@ -128,28 +128,34 @@ func (s *faultSearch) addAssertions(sc *scenario.Scenario) {
 	if s.Runner.Driver {
 		own = slices.Concat(own, sc.DriverAssertions)
 	}
-	watched := slices.ContainsFunc(own, func(spec judge.Spec) bool { return spec.Type == idleHang })
-	if added := []string{idleHang}; !watched && s.valid(variant{assertions: added}) {
-		s.added = added
+	for _, name := range liveness {
+		listed := slices.ContainsFunc(own, func(spec judge.Spec) bool { return spec.Type == name })
+		if _, err := s.build(variant{assertions: []string{name}}); !listed && err == nil {
+			s.added = append(s.added, name)
+		}
 	}
 }
 
-func (s *faultSearch) valid(v variant) bool {
-	_, err := s.build(v)
-	return err == nil
+// parse returns a fault as a run would have it, or nil if the scenario can't have it.
+func (l *lab) parse(f fault) faults.Fault {
+	sc, err := l.build(variant{faults: []fault{f}})
+	if err != nil {
+		return nil
+	}
+	return sc.Faults[len(sc.Faults)-1].Settings
 }
 
 func undecided(a report.Assertion) bool { return a.Verdict == assertions.Inconclusive && a.Level == "" }
 
 // play makes a run for each combination of faults, until one fails.
-func (s *faultSearch) play(ctx context.Context, hands ...[]fault) ([]report.Run, error) {
-	trials := make([]trial, len(hands))
-	for i, hand := range hands {
-		sc, err := s.build(variant{name: s.Source.Name, faults: hand, assertions: s.added})
+func (s *faultSearch) play(ctx context.Context, combinations ...[]fault) ([]report.Run, error) {
+	trials := make([]trial, len(combinations))
+	for i, chosen := range combinations {
+		sc, err := s.build(variant{name: s.Source.Name, faults: chosen, assertions: s.added})
 		if err != nil {
 			return nil, err
 		}
-		if trials[i] = (trial{describe(hand), sc}); len(hand) == 0 {
+		if trials[i] = (trial{describe(chosen), sc}); len(chosen) == 0 {
 			trials[i].name = "control"
 		}
 	}
@@ -164,13 +170,13 @@ func (s *faultSearch) hunt(ctx context.Context) error {
 	defer stop()
 	for range s.Parallel {
 		group.Go(func() error {
-			for hand := s.deck.deal(); len(hand) > 0; hand = s.deck.deal() {
-				runs, err := s.play(hunting, hand)
+			for chosen := s.schedule.next(); len(chosen) > 0; chosen = s.schedule.next() {
+				runs, err := s.play(hunting, chosen)
 				if hunting.Err() != nil {
 					return ctx.Err()
 				}
 				if err == nil {
-					err = s.follow(ctx, hand, runs[0], stop)
+					err = s.follow(ctx, chosen, runs[0], stop)
 				}
 				if err != nil {
 					return err
@@ -183,12 +189,12 @@ func (s *faultSearch) hunt(ctx context.Context) error {
 }
 
 // follow looks into a run that failed, and calls stop when the search has its answer.
-func (s *faultSearch) follow(ctx context.Context, hand []fault, run report.Run, stop func()) error {
+func (s *faultSearch) follow(ctx context.Context, chosen []fault, run report.Run, stop func()) error {
 	judged := !slices.ContainsFunc(run.Assertions, undecided)
 	var fired []fault
-	for i, tally := range run.Faults[len(run.Faults)-len(hand):] {
-		if s.deck.played(hand[i], tally.Fired > 0 && judged); tally.Fired > 0 {
-			fired = append(fired, hand[i])
+	for i, tally := range run.Faults[len(run.Faults)-len(chosen):] {
+		if s.schedule.tried(chosen[i], tally.Fired > 0, judged, len(chosen) == 1); tally.Fired > 0 {
+			fired = append(fired, chosen[i])
 		}
 	}
 	if run.Failure() == nil || len(fired) == 0 {

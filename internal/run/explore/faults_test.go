@@ -22,9 +22,14 @@ func menuFor(t *testing.T, protocol string, operations ...wire.Event) []fault {
 	t.Helper()
 	l, seen := labFor("proxies: {p: {protocol: "+protocol+"}}", scenario.Overrides{}), newSurvey()
 	for _, e := range slices.Concat(operations, operations) {
-		e.Proxy, e.Side = "p", wire.Request
+		if e.Proxy, e.Side = "p", wire.Request; e.Op == wire.Deliver {
+			e.Side = wire.Reply
+		}
+		if e.Can == 0 {
+			e.Can = ^e.Can
+		}
 		seen.observe(&e)
-		if e.Side, e.Ref = wire.Reply, 1; !e.OneWay {
+		if e.Side, e.Ref = wire.Reply, 1; !e.OneWay && e.Op != wire.Deliver {
 			seen.observe(&e)
 		}
 	}
@@ -32,7 +37,7 @@ func menuFor(t *testing.T, protocol string, operations ...wire.Event) []fault {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return seen.menu(sc, func(f fault) bool { return (&faultSearch{lab: l}).valid(variant{faults: []fault{f}}) })
+	return seen.menu(sc, l.parse)
 }
 
 func TestTheMenuHoldsWhatIsFairAndPossible(t *testing.T) {
@@ -44,6 +49,10 @@ func TestTheMenuHoldsWhatIsFairAndPossible(t *testing.T) {
 		{"kafka", wire.Event{Op: wire.Heartbeat, Native: "Heartbeat"}, "error ILLEGAL_GENERATION on heartbeat #1", "detach"},
 		{"servicebus", wire.Event{Op: wire.Drain, Native: "flow"}, "drop on the reply to drain (flow) #1", "move"},
 		{"amqp091", wire.Event{Op: wire.Settle, Native: "basic.ack", OneWay: true}, "detach on settle", "drop"},
+		{"kafka", wire.Event{Op: wire.List, Native: "Metadata"}, "edit leader_id to -1 on list (Metadata)", "x-opt"},
+		{"servicebus", wire.Event{Op: wire.Deliver, Native: "transfer"}, "edit annotations.x-opt-partition-key to null", "leader_id"},
+		{"amqp091", wire.Event{Op: wire.Deliver, Native: "basic.deliver"}, "outage 4s on deliver (basic.deliver) #1 + kill-client on", "edit"},
+		{"kafka", wire.Event{Op: wire.Publish, Native: "Produce", Can: wire.CanDisconnect}, "disconnect on publish", "error"},
 		{"sqs", wire.Event{Op: wire.Poll, Native: "ReceiveMessage"}, "error ", "fake"},
 	} {
 		if got := describe(menuFor(t, c.protocol, c.operation)); !strings.Contains(got, c.has) || strings.Contains(got, c.lacks) {
@@ -52,23 +61,35 @@ func TestTheMenuHoldsWhatIsFairAndPossible(t *testing.T) {
 	}
 }
 
-func TestTheDeckDealsEveryFaultBeforeAnyAgain(t *testing.T) {
+func TestEveryFaultIsTriedAloneBeforeAnyAreCombined(t *testing.T) {
 	menu := menuFor(t, "kafka", wire.Event{Op: wire.Heartbeat, Native: "Heartbeat"}, wire.Event{Op: wire.Poll, Native: "Fetch"})
-	d, twin, dealt := newDeck(slices.Clone(menu), 7), newDeck(slices.Clone(menu), 7), map[fault]bool{}
-	for len(dealt) < len(menu) {
-		hand := d.deal()
-		if !reflect.DeepEqual(hand, twin.deal()) || len(hand) == 2 && hand[0].site == hand[1].site {
-			t.Fatalf("the hand %v is not seeded, or strikes one operation twice", hand)
+	s, twin, tried := newSchedule(slices.Clone(menu), 7), newSchedule(slices.Clone(menu), 7), map[fault]bool{}
+	for range menu {
+		chosen := s.next()
+		if !reflect.DeepEqual(chosen, twin.next()) || len(chosen) != 1 || tried[chosen[0].kind()] || chosen[0].Match.Nth > 2 {
+			t.Fatalf("%v is not seeded, not alone, not new or out of reach", chosen)
 		}
-		for _, f := range hand {
-			if dealt[f.kind()] || f.Match.Nth > 2 {
-				t.Fatalf("%v was dealt twice, or can't be reached", f)
-			}
-			dealt[f.kind()] = true
-		}
+		tried[chosen[0].kind()] = true
 	}
-	if d.retire(menu[1:]); len(d.deal()) != 1 || !d.retired(menu[1]) {
-		t.Error("a retired fault is dealt")
+	if chosen := s.next(); len(chosen) != 2 || chosen[0].site == chosen[1].site {
+		t.Errorf("the second round begins with %v", chosen)
+	}
+	if s.retire(menu[1:]); len(s.next()) != 1 || !s.retired(menu[1]) {
+		t.Error("a retired fault is chosen")
+	}
+}
+
+func TestAFaultThatMissesTheFirstOperationIsDropped(t *testing.T) {
+	first := fault{Type: "drop", Match: target{Nth: 1}, chance: 2}
+	second := first
+	second.Match.Nth = 2
+	s := newSchedule([]fault{first}, 1)
+	s.next()
+	if s.tried(second, false, true, true); !slices.Equal(s.next(), []fault{first}) {
+		t.Fatal("it is not tried on the first operation")
+	}
+	if s.tried(first, false, true, true); len(s.next()) != 0 {
+		t.Error("it is tried again")
 	}
 }
 
@@ -76,10 +97,10 @@ func TestShrinkFindsTheFewestFaults(t *testing.T) {
 	a, b, c := fault{Type: "a"}, fault{Type: "b"}, fault{Type: "c"}
 	failed := report.Run{Verdict: assertions.Fail, Assertions: []report.Assertion{{Verdict: assertions.Fail, Findings: make([]report.Finding, 1)}}}
 	for _, needed := range [][]fault{{b}, {a, c}, {a, b, c}} {
-		got, _, _ := shrink([]fault{a, b, c}, failed, func(hands [][]fault) ([]report.Run, error) {
-			runs := make([]report.Run, len(hands))
-			for i, hand := range hands {
-				if !slices.ContainsFunc(needed, func(f fault) bool { return !slices.Contains(hand, f) }) {
+		got, _, _ := shrink([]fault{a, b, c}, failed, func(combinations [][]fault) ([]report.Run, error) {
+			runs := make([]report.Run, len(combinations))
+			for i, chosen := range combinations {
+				if !slices.ContainsFunc(needed, func(f fault) bool { return !slices.Contains(chosen, f) }) {
 					runs[i] = failed
 				}
 			}

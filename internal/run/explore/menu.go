@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skewproxy/skewproxy/faults"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -32,9 +33,13 @@ func (s site) compare(other site) int {
 // survey counts the operations of a control run.
 type survey struct {
 	began, answered map[site]int
+	// requests and replies each hold an event that can do all that any of its kind could.
+	requests, replies map[site]*wire.Event
 }
 
-func newSurvey() *survey { return &survey{began: map[site]int{}, answered: map[site]int{}} }
+func newSurvey() *survey {
+	return &survey{began: map[site]int{}, answered: map[site]int{}, requests: map[site]*wire.Event{}, replies: map[site]*wire.Event{}}
+}
 
 func (s *survey) observe(e *wire.Event) {
 	at := site{e.Proxy, e.Op, e.Native}
@@ -47,6 +52,22 @@ func (s *survey) observe(e *wire.Event) {
 	case s.began[at] > 0 || len(s.began) < maxSites:
 		s.began[at]++
 	}
+	if e.Kind != wire.Traffic || s.began[at] == 0 {
+		return
+	}
+	samples := s.requests
+	if e.Side == wire.Reply {
+		samples = s.replies
+	}
+	if samples[at] == nil {
+		samples[at] = &wire.Event{Op: e.Op, Side: e.Side, Native: e.Native, Outcome: e.Outcome, OneWay: e.OneWay}
+	}
+	samples[at].Can |= e.Can
+}
+
+// couldFire reports whether a fault applies to any of the operations that were seen at a site.
+func (s *survey) couldFire(f faults.Fault, at site) bool {
+	return slices.ContainsFunc([]*wire.Event{s.requests[at], s.replies[at]}, func(e *wire.Event) bool { return e != nil && f.Applies(e) })
 }
 
 // fault is a fault as a scenario writes it.
@@ -58,6 +79,8 @@ type fault struct {
 	By     string `yaml:"by,omitempty"`
 	Time   string `yaml:"time,omitempty"`
 	Lasts  string `yaml:"lasts,omitempty"`
+	Field  string `yaml:"field,omitempty"`
+	Value  string `yaml:"value,omitempty"`
 	Match  target `yaml:"match,flow"`
 	site   site
 	chance int // how many such operations the control run had
@@ -82,7 +105,11 @@ func (f fault) String() string {
 	if subject += fmt.Sprint(" #", f.Match.Nth); f.Match.Times > 1 {
 		subject += fmt.Sprint(" to #", f.Match.Nth+f.Match.Times-1)
 	}
-	return strings.TrimSpace(f.Type+" "+f.Code+f.Scope+f.By+f.Time+f.Lasts) + " on " + subject
+	detail := f.Code + f.Scope + f.By + f.Time + f.Lasts
+	if f.Field != "" {
+		detail = f.Field + " to " + cmp.Or(f.Value, "null")
+	}
+	return strings.TrimSpace(f.Type+" "+detail) + " on " + subject
 }
 
 func describe(faults []fault) string {
@@ -95,9 +122,9 @@ func describe(faults []fault) string {
 
 // menu lists the fair faults for what a survey saw: those that a real broker or
 // network could cause, and that a client can notice and get over. So nothing is
-// faked, and nothing is lost unless an answer is awaited. valid weeds out what a
-// protocol can't do.
-func (s *survey) menu(sc *scenario.Scenario, valid func(fault) bool) (faults []fault) {
+// faked, and nothing is lost unless an answer is awaited. parse returns nil for a fault
+// that the protocol can't carry out.
+func (s *survey) menu(sc *scenario.Scenario, parse func(fault) faults.Fault) (menu []fault) {
 	for _, at := range slices.SortedFunc(maps.Keys(s.began), site.compare) {
 		i := slices.IndexFunc(sc.Proxies, func(p scenario.Proxy) bool { return p.Name == at.proxy })
 		for _, f := range fairFaults(at, sc.Proxies[i], s.answered[at] > 0) {
@@ -108,34 +135,45 @@ func (s *survey) menu(sc *scenario.Scenario, valid func(fault) bool) (faults []f
 			if len(sc.Proxies) > 1 {
 				f.Match.Proxy = at.proxy
 			}
-			if valid(f) {
-				faults = append(faults, f)
+			if parsed := parse(f); parsed != nil && s.couldFire(parsed, at) {
+				menu = append(menu, f)
 			}
 		}
 	}
-	return faults
+	return menu
+}
+
+// oddAnswers are edits that leave a reply as a broker could send it. Each protocol accepts those whose field it has.
+var oddAnswers = []fault{
+	{Type: "edit", Field: "leader_id", Value: "-1"},
+	{Type: "edit", Field: "brokers", Value: "none"},
+	{Type: "edit", Field: "annotations.x-opt-partition-key"},
 }
 
 func fairFaults(at site, p scenario.Proxy, answered bool) []fault {
-	faults := []fault{{Type: "disconnect"}, {Type: "delay", By: "1s"}}
+	fair := []fault{{Type: "disconnect"}}
 	if at.op == wire.Other || at.op == wire.Connect {
-		return faults[:1]
+		return fair
 	}
+	fair = append(fair, fault{Type: "delay", By: "1s"}, fault{Type: "detach"}, fault{Type: "move"})
 	if credit := at.op == wire.Poll && !answered; p.Entry.Codes != nil && !credit {
 		for i, code := range p.Entry.Codes(at.op, at.native) {
-			if faults = append(faults, fault{Type: "error", Code: code}); i == 0 {
-				faults = append(faults, fault{Type: "error", Code: code, Match: target{Times: burst}})
+			if fair = append(fair, fault{Type: "error", Code: code}); i == 0 {
+				fair = append(fair, fault{Type: "error", Code: code, Match: target{Times: burst}})
 			}
 		}
 	}
 	if answered {
-		faults = append(faults, fault{Type: "drop", Side: "reply"}, fault{Type: "disconnect", Side: "reply"}, fault{Type: "throttle", Time: "1s"})
+		fair = append(fair, fault{Type: "drop", Side: "reply"}, fault{Type: "disconnect", Side: "reply"}, fault{Type: "throttle", Time: "1s"})
 	}
 	switch at.op {
 	case wire.Deliver:
-		faults = append(faults, fault{Type: "detach", Scope: "consumer"})
+		fair = append(fair, fault{Type: "detach", Scope: "consumer"})
 	case wire.Publish:
-		faults = append(faults, fault{Type: "block", Lasts: "2s"})
+		fair = append(fair, fault{Type: "block", Lasts: "2s"})
 	}
-	return append(faults, fault{Type: "detach"}, fault{Type: "move"})
+	if at.op == wire.Deliver || at.op == wire.Settle || at.op == wire.Publish || at.op == wire.Transact {
+		fair = append(fair, fault{Type: "outage", Time: "4s"}, fault{Type: "kill-client"}, fault{Type: "stop-client"}, fault{Type: "pause-client", Time: "3s"})
+	}
+	return append(fair, oddAnswers...)
 }

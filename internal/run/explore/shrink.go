@@ -15,13 +15,13 @@ import (
 
 // investigate shrinks the faults that fired in a failed run, and records the result.
 func (s *faultSearch) investigate(ctx context.Context, fired []fault, failed report.Run) error {
-	if slices.ContainsFunc(fired, s.deck.retired) {
+	if slices.ContainsFunc(fired, s.schedule.retired) {
 		return nil // a culprit that is known already
 	}
 	if len(fired) > 1 {
 		s.Say(fmt.Sprintf("Shrinking a failure of %s from %s", failed.Failure().Name, units.Count(len(fired), "fault")))
 	}
-	culprits, failed, err := shrink(fired, failed, func(hands [][]fault) ([]report.Run, error) { return s.play(ctx, hands...) })
+	culprits, failed, err := shrink(fired, failed, func(combinations [][]fault) ([]report.Run, error) { return s.play(ctx, combinations...) })
 	return errors.Join(err, s.confirm(ctx, culprits, failed))
 }
 
@@ -29,13 +29,13 @@ func (s *faultSearch) investigate(ctx context.Context, fired []fault, failed rep
 // every subset, the smallest first.
 func shrink(faults []fault, failed report.Run, play func([][]fault) ([]report.Run, error)) ([]fault, report.Run, error) {
 	for size := 1; size < len(faults); size++ {
-		hands := subsets(faults, size)
-		runs, err := play(hands)
+		combinations := subsets(faults, size)
+		runs, err := play(combinations)
 		if err != nil {
 			return faults, failed, err
 		}
 		if i := slices.IndexFunc(runs, func(run report.Run) bool { return run.Failure() != nil }); i >= 0 {
-			return hands[i], runs[i], nil
+			return combinations[i], runs[i], nil
 		}
 	}
 	return faults, failed, nil
@@ -58,7 +58,7 @@ func (s *faultSearch) confirm(ctx context.Context, culprits []fault, failed repo
 	assertion, name := failed.Failure().Type, describe(culprits)
 	sc, err := s.build(variant{
 		name: freeName(s.Dir), summary: "Found by skewproxy explore: " + name + ".", faults: culprits,
-		assertions: slices.DeleteFunc(slices.Clone(s.added), func(added string) bool { return added != assertion }),
+		assertions: s.added,
 	})
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (s *faultSearch) confirm(ctx context.Context, culprits []fault, failed repo
 	again := slices.DeleteFunc(slices.Clone(runs), func(run report.Run) bool { return run.Failure() == nil })
 	if len(again) > 0 {
 		s.repeatable = true
-		s.deck.retire(culprits)
+		s.schedule.retire(culprits)
 	}
 	failed.Scenario, failed.Summary, failed.Case = sc.Name, sc.Summary, &report.Case{Name: name}
 	failed.Repeat = "" // its own command lacks the faults
