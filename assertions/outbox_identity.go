@@ -12,7 +12,7 @@ func (o *outbox) file(a *attempt, key messageKey, carries string) {
 	m := o.resent(a, key, carries)
 	if m == nil {
 		o.forgetOldest()
-		m = &outMessage{messageKey: key, carries: carries}
+		m = &outMessage{messageKey: key, carries: carries, equal: o.byKey[key]}
 		o.remember(m)
 	}
 	a.message = m
@@ -34,8 +34,8 @@ func (o *outbox) resent(a *attempt, key messageKey, carries string) *outMessage 
 		}
 		return m
 	}
-	if m != nil && m.last().mayReturnAs(a) {
-		return m
+	if again := o.resentAmong(m, a); again != nil {
+		return again
 	}
 	earlier := o.byCarries[carriesKey{key.destination, carries}]
 	if earlier != nil && earlier.last().mayReturnAs(a) {
@@ -48,6 +48,24 @@ func (o *outbox) resent(a *attempt, key messageKey, carries string) *outMessage 
 	o.equalBodies = o.equalBodies || m != nil
 	o.fansOut = o.fansOut || m == nil && earlier != nil
 	return nil
+}
+
+// maxEqual is how many of the latest equal messages a retry is looked for among.
+const maxEqual = 64
+
+// resentAmong returns the one that a repeats, of latest and the equal messages before it.
+// That is the one with its sequence number, or else the one that has waited longest.
+func (o *outbox) resentAmong(latest *outMessage, a *attempt) (oldest *outMessage) {
+	for m, n := latest, 0; m != nil && n < maxEqual && (n == 0 || o.disturbed); m, n = m.equal, n+1 {
+		switch last := m.last(); {
+		case !last.mayReturnAs(a):
+		case last.sameTo(a):
+			return m
+		case oldest == nil || last.seq <= oldest.last().seq && !m.stored():
+			oldest = m
+		}
+	}
+	return oldest
 }
 
 func (o *outbox) remember(m *outMessage) {
@@ -80,7 +98,7 @@ func (o *outbox) forgetOldest() {
 }
 
 func (o *outbox) forget(m *outMessage) {
-	o.unchecked = o.unchecked || !m.stored()
+	o.unchecked, m.equal = o.unchecked || !m.stored(), nil
 	if o.byKey[m.messageKey] == m {
 		delete(o.byKey, m.messageKey)
 		delete(o.calls, callKey{m.client, m.digest})

@@ -20,6 +20,8 @@ type outMessage struct {
 	messageKey
 	carries  string // the ids of the fed messages in its body
 	attempts []*attempt
+	// equal is the message before it with the same body and key.
+	equal *outMessage
 	// delivered says that a queue has given it to a consumer, so it was stored.
 	delivered bool
 	// rewritten says that its attempts differ in their bodies, and have only their ids in common.

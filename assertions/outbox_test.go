@@ -55,6 +55,7 @@ func TestNoLoss(t *testing.T) {
 		{"nothing published", history{runStops}, Inconclusive, "No message"},
 		{"acknowledged and stored", history{posts("a"), confirms(1), runStops}, Pass, "1 message"},
 		{"lost and sent again", history{at(0, posts("a"), isLost), posts("a"), confirms(2), runStops}, Pass, "1 message"},
+		{"equal bodies that are sent again together", history{at(0, posts("a", "a"), isLost), posts("a", "a"), confirms(2), runStops}, Pass, "2 messages"},
 		{"a lost reply loses nothing", history{posts("a"), at(0, confirms(1), isLost), runStops}, Pass, ""},
 		{"on its way when the run ends", history{posts("a"), confirms(1), posts("b"), runStops}, Pass, ""},
 		{"lost, with no driver to ask", history{at(0, posts("a"), isLost), runStops}, Inconclusive, "wire alone"},
