@@ -84,7 +84,7 @@ func (p Part) copyRun(run *report.Run, out, folder string) error {
 		run.Trace = ""
 		return nil
 	}
-	names, _ := fs.Glob(from, path.Join(path.Dir(run.Trace), "client-*.log")) // logs are a courtesy
+	names, _ := fs.Glob(from, path.Join(path.Dir(run.Trace), "client-*")) // logs are a courtesy
 	for _, name := range append(names, run.Trace) {
 		if err := copyFile(from, name, filepath.Join(out, folder, name)); err != nil {
 			return err
