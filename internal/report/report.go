@@ -2,16 +2,26 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
 	"time"
 
 	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
 // Version is the version of report.json.
 const Version = 1
+
+// The limits of a report.json that is read. An empty run takes a hundred times its
+// length in memory, so objects and values are counted before any is decoded.
+const (
+	maxBytes   = 64 << 20
+	maxObjects = 300_000
+	maxValues  = 2_000_000
+)
 
 // The exit codes.
 const (
@@ -111,6 +121,8 @@ type Assertion struct {
 type Finding struct {
 	assertions.Finding
 	Story []Line `json:"story,omitzero"`
+	// Forgotten is how many of its events the story lacks, because a long run had no trace.
+	Forgotten int `json:"forgotten,omitzero"`
 }
 
 // Line is one moment of a story. A mark has no Seq.
@@ -164,9 +176,12 @@ func (r Report) Save(path string) error {
 // Load reads a report.json.
 func Load(path string) (Report, error) {
 	var r Report
-	data, err := os.ReadFile(path)
+	data, err := settings.ReadFile(path, maxBytes)
 	if err != nil {
 		return r, err
+	}
+	if bytes.Count(data, []byte("{")) > maxObjects || bytes.Count(data, []byte(",")) > maxValues {
+		return r, fmt.Errorf("%s is over the limit of %d objects or %d values", path, maxObjects, maxValues)
 	}
 	if err := json.Unmarshal(data, &r); err != nil {
 		return r, fmt.Errorf("%s is not a skewproxy report: %w", path, err)

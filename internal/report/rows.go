@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/internal/scenario/units"
@@ -39,6 +40,42 @@ func (r Report) Rows() []Row {
 	return rows
 }
 
+// Graded reports whether the rows have grades.
+func (r Report) Graded() bool { return r.Suite != nil && !r.Suite.Service }
+
+// Recovery returns the longest time that a row's runs took to recover, or "" if none did.
+func (r Report) Recovery(row Row) string {
+	var times []time.Duration
+	for _, i := range row.Runs {
+		if took := r.Runs[i].Recovery; took != nil {
+			times = append(times, *took)
+		}
+	}
+	if len(times) == 0 {
+		return ""
+	}
+	return units.Seconds(slices.Max(times))
+}
+
+// Messages returns the account of a row's first failed run, or else of its first run.
+func (r Report) Messages(row Row) string {
+	if len(row.Runs) == 0 {
+		return ""
+	}
+	failed := slices.IndexFunc(row.Runs, func(i int) bool { return r.Runs[i].Verdict == assertions.Fail })
+	return Accounts(r.Runs[row.Runs[max(0, failed)]].Messages)
+}
+
+// Settings lists what the driver changed from its SDK's defaults, once for each set of changes.
+func (r Report) Settings() (changes []string) {
+	for _, run := range r.Runs {
+		if run.Driver != nil && len(run.Driver.Settings) > 0 && !slices.Contains(changes, run.Driver.Changed()) {
+			changes = append(changes, run.Driver.Changed())
+		}
+	}
+	return changes
+}
+
 // SDK returns the name and version of the first driver that gave them, or "".
 func (r Report) SDK() string {
 	for _, run := range r.Runs {
@@ -53,6 +90,8 @@ func (r Report) SDK() string {
 func (r Report) Title() string {
 	subject := units.Count(len(r.Runs), "run")
 	switch {
+	case r.Suite != nil && r.Suite.Service:
+		subject = "your service on " + r.Suite.Name
 	case r.Suite != nil && r.Suite.Omitted > 0:
 		subject = "part of the " + r.Suite.Name + " suite"
 	case r.Suite != nil:
@@ -155,7 +194,7 @@ func (c CaseResult) Verdict() assertions.Verdict {
 	switch c.Status {
 	case StatusFail, StatusFlaky, StatusStale:
 		return assertions.Fail
-	case StatusPass, StatusKnown, StatusElsewhere:
+	case StatusPass, StatusKnown, StatusElsewhere, StatusLeftOut:
 		return assertions.Pass
 	case StatusUnsupported:
 		if c.Known != "" || c.Grade == Control {

@@ -12,7 +12,7 @@ import (
 )
 
 // Finder looks events up by Seq. Those that it no longer has are left out.
-type Finder func(seqs map[uint64]bool) (map[uint64]wire.Event, error)
+type Finder func(seqs map[uint64]bool) (map[uint64]Brief, error)
 
 // Narrate gives each of the run's findings its story.
 func (r *Run) Narrate(find Finder) error {
@@ -36,13 +36,14 @@ func (r *Run) Narrate(find Finder) error {
 	return err
 }
 
-func (f *Finding) narrate(events map[uint64]wire.Event) {
+func (f *Finding) narrate(events map[uint64]Brief) {
 	f.Story = nil
 	for _, seq := range f.Events {
 		if e, ok := events[seq]; ok {
-			f.Story = append(f.Story, Line{seq, e.At, Describe(&e)})
+			f.Story = append(f.Story, Line{seq, e.At, e.Describe()})
 		}
 	}
+	f.Forgotten = len(f.Events) - len(f.Story)
 	for _, mark := range f.Marks {
 		f.Story = append(f.Story, Line{At: mark.At, Text: mark.Text})
 	}
@@ -50,18 +51,21 @@ func (f *Finding) narrate(events map[uint64]wire.Event) {
 }
 
 // Describe puts an event in one line of words. The line may hold text from the wire.
-func Describe(e *wire.Event) string {
+func Describe(e *wire.Event) string { return describe(e, 0) }
+
+// describe is Describe for an event that had more items than it now holds.
+func describe(e *wire.Event, omitted int) string {
 	switch e.Kind {
 	case wire.Traffic:
-		line := describeOperation(e, "", slices.Concat(truth(e), treatment(e)))
+		line := describeOperation(e, omitted, "", slices.Concat(truth(e), treatment(e)))
 		if len(e.Faults) > 0 {
 			line += " (" + strings.Join(e.Faults, ", ") + ")"
 		}
 		return line
 	case wire.Call:
-		return describeOperation(e, "driver: ", callOutcome(e))
+		return describeOperation(e, omitted, "driver: ", callOutcome(e))
 	case wire.Released:
-		return fmt.Sprintf("event %d is released %s", e.Ref, e.Code)
+		return fmt.Sprintf("event %d is released%s", e.Ref, when(e.Expired, ", since its hold gave up"))
 	case wire.Stalled:
 		return "the network stalls for " + span(e.Wait)
 	case wire.Clock:
@@ -83,7 +87,13 @@ func Describe(e *wire.Event) string {
 	case wire.Unanswered:
 		return "the broker has said nothing for " + span(e.Wait)
 	case wire.Signalled:
-		return fmt.Sprintf("client %d is sent %s", e.Client, e.Action.Signal)
+		return fmt.Sprintf("client %d is %s", e.Client, signalWords(&e.Action))
+	case wire.Verified:
+		return "the --verify command " + cmp.Or(when(e.Note != "", "could not run: "+e.Note), when(e.Status != "", "fails ("+e.Status+")"), "succeeds")
+	case wire.Blind:
+		return when(e.Refused(), "skewproxy ends the connection: ") + when(!e.Refused(), "the rest of the connection is not decoded: ") + e.Note
+	case wire.Ready:
+		return strings.TrimSpace("the driver is ready: " + e.Native + " " + e.Version)
 	case wire.Done:
 		return fmt.Sprintf("client %d says that it is done", e.Client)
 	case wire.Declared:
@@ -101,7 +111,18 @@ func Describe(e *wire.Event) string {
 	}
 }
 
-func describeOperation(e *wire.Event, prefix string, details []string) string {
+func signalWords(a *wire.Action) string {
+	switch a.Signal {
+	case wire.SignalKill:
+		return "killed"
+	case wire.SignalPause:
+		return "paused" + when(a.Pause > 0, " for "+span(a.Pause))
+	default:
+		return "told to stop"
+	}
+}
+
+func describeOperation(e *wire.Event, omitted int, prefix string, details []string) string {
 	if e.Client > 0 {
 		details = append(details, fmt.Sprintf("client %d", e.Client))
 	}
@@ -109,10 +130,10 @@ func describeOperation(e *wire.Event, prefix string, details []string) string {
 	if e.Op == wire.Other && e.Native != "" {
 		op = e.Native
 	}
-	return strings.TrimSpace(fmt.Sprintf("%s%-8s %s", prefix, op, strings.TrimSpace(subject(e)+"  "+strings.Join(details, ", "))))
+	return strings.TrimSpace(fmt.Sprintf("%s%-8s %s", prefix, op, strings.TrimSpace(subject(e, omitted)+"  "+strings.Join(details, ", "))))
 }
 
-func subject(e *wire.Event) string {
+func subject(e *wire.Event, omitted int) string {
 	name := cmp.Or(e.Entity, e.Group)
 	if name == "" && e.Kind == wire.Traffic && e.Op != wire.Other { // otherwise Native is said elsewhere
 		name = e.Native
@@ -121,7 +142,7 @@ func subject(e *wire.Event) string {
 		name = cmp.Or(e.Label(&e.Items[0]), name)
 	}
 	if len(e.Items) > 1 {
-		name += fmt.Sprintf(" and %d more", len(e.Items)-1)
+		name += fmt.Sprintf(" and %d more", len(e.Items)+omitted-1)
 	}
 	if e.Node != "" {
 		name += " on node " + e.Node
@@ -140,7 +161,7 @@ func callOutcome(e *wire.Event) []string {
 func truth(e *wire.Event) []string {
 	var item wire.Item
 	if len(e.Items) > 0 {
-		item = e.Items[max(0, slices.IndexFunc(e.Items, func(i wire.Item) bool { return i.Refusal != wire.Accepted }))]
+		item = e.Items[max(0, firstRefused(e))]
 	}
 	var words []string
 	add := func(when bool, text string) {
@@ -163,6 +184,9 @@ func truth(e *wire.Event) []string {
 	add(item.Until > 0 && e.Op != wire.Deliver, "locked until "+span(item.Until))
 	add(item.Until > 0 && e.Action.Shift != 0 && e.Op == wire.Deliver, "shown as "+span(item.Until+e.Action.Shift-e.At))
 	add(item.Until > 0 && e.Action.Shift != 0 && e.Op != wire.Deliver, "shown as "+span(item.Until+e.Action.Shift))
+	add(e.Uncertain || item.Uncertain, "perhaps done all the same")
+	add(e.Txn != "" && e.Op != wire.Transact && e.Side == wire.Request, "in a transaction")
+	add(e.Expires > 0, "expires at "+span(e.Expires))
 	add(e.Forged, "made up by the proxy")
 	add(e.Note != "", e.Note)
 	return words
@@ -187,6 +211,9 @@ func treatment(e *wire.Event) []string {
 		words = append(words, "throttled for "+span(e.Action.Time))
 	} else if word := verbWords[e.Action.Verb]; word != "" {
 		words = append(words, word)
+	}
+	if e.Action.Verb == wire.Change {
+		words[len(words)-1] += " in " + e.Action.Edit.Field
 	}
 	if e.Action.Outage > 0 {
 		words = append(words, "the broker goes away for "+span(e.Action.Outage))

@@ -4,6 +4,8 @@ package report
 type Suite struct {
 	Name    string `json:"name"`
 	Summary string `json:"summary,omitzero"`
+	// Service marks the scenarios that `skewproxy test` chose for a service. Its cases have no Grade.
+	Service bool `json:"service,omitzero"`
 	// Shards is how many shards the suite was spread over, and Present lists
 	// those, from 1, that this report holds.
 	Shards  int   `json:"shards"`
@@ -24,7 +26,7 @@ type Case struct {
 // CaseResult is a case of a suite, and what came of its runs.
 type CaseResult struct {
 	Name   string `json:"name"`
-	Grade  Grade  `json:"grade"`
+	Grade  Grade  `json:"grade,omitzero"`
 	Reason string `json:"reason,omitzero"`
 	Expect string `json:"expect,omitzero"`
 	// Role is the driver's role, which ties the case to its controls.
@@ -67,4 +69,5 @@ const (
 	StatusBroken       Status = "broken" // the driver broke the contract, or failed a control
 	StatusNotRun       Status = "not-run"
 	StatusElsewhere    Status = "other-shard" // in one shard's own report
+	StatusLeftOut      Status = "left-out"    // it does not apply to the service, and Detail says why
 )

@@ -18,7 +18,7 @@ func Check(path string) (run report.Run, err error) {
 	if err != nil {
 		return run, err
 	}
-	err = run.Narrate(func(seqs map[uint64]bool) (map[uint64]wire.Event, error) { return find(path, seqs) })
+	err = run.Narrate(func(seqs map[uint64]bool) (map[uint64]report.Brief, error) { return find(path, seqs) })
 	return run, err
 }
 

@@ -11,11 +11,20 @@ import (
 	"strconv"
 
 	"github.com/skewproxy/skewproxy/internal/judge/contract"
+	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// MaxLine is the longest line that is read.
-const MaxLine = 256 << 20
+// The limits of a line. A short item takes a hundred times its length in memory,
+// so objects and values are counted before any is decoded.
+const (
+	MaxLine    = 256 << 20
+	maxNote    = 8 << 20 // a header or a note
+	maxObjects = 1 << 20
+	maxValues  = 16 << 20
+)
+
+var errNotATrace = errors.New("this is not a skewproxy trace; give a trace.jsonl from a run's --out folder")
 
 var eventStart = []byte(`{"seq":`)
 
@@ -35,6 +44,9 @@ func NewReader(input io.Reader) (*Reader, error) {
 	r.lines.Buffer(make([]byte, 64<<10), MaxLine)
 	r.lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		n, line, err := bufio.ScanLines(data, atEOF)
+		if r.Header.Version == 0 && (len(line) > maxNote || n == 0 && len(data) > maxNote) {
+			return 0, nil, errNotATrace
+		}
 		r.whole = n > 0 && data[n-1] == '\n'
 		return n, line, err
 	})
@@ -43,7 +55,7 @@ func NewReader(input io.Reader) (*Reader, error) {
 		return nil, err
 	}
 	if json.Unmarshal(bytes.TrimPrefix(line, []byte("\ufeff")), &r.Header) != nil || r.Header.Version == 0 {
-		return nil, errors.New("this is not a skewproxy trace; give a trace.jsonl from a run's --out folder")
+		return nil, errNotATrace
 	}
 	if r.Header.Version != Version {
 		return nil, fmt.Errorf("this trace has version %d, and this skewproxy reads version %d; upgrade it", r.Header.Version, Version)
@@ -57,7 +69,7 @@ func (r *Reader) Next() (*wire.Event, *Note, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if !bytes.HasPrefix(line, eventStart) {
+	if !bytes.HasPrefix(line, eventStart) && len(line) <= maxNote {
 		if note := new(Note); json.Unmarshal(line, note) == nil && (note.Assert != nil || note.Retract != "" || note.Reset || note.End != nil) {
 			if r.Header.Contract == 0 {
 				contract.UpgradeAssertion(note.Assert)
@@ -69,8 +81,18 @@ func (r *Reader) Next() (*wire.Event, *Note, error) {
 }
 
 func (r *Reader) decode(line []byte) (*wire.Event, *Note, error) {
+	objects := bytes.Count(line, []byte("{"))
+	if objects > maxObjects || len(line) > maxValues && bytes.Count(line, []byte(",")) > maxValues {
+		return nil, nil, r.errorf("it is over the limit of %d items or %d values in one event", maxObjects, maxValues)
+	}
 	r.event = wire.Event{}
+	if objects > 1 {
+		r.event.Items = make([]wire.Item, 0, objects-1)
+	}
 	err := json.Unmarshal(line, &r.event)
+	if len(r.event.Items) == 0 {
+		r.event.Items = nil
+	}
 	switch {
 	case err == nil && r.event.Seq > 0:
 		if r.Header.Contract == 0 {
@@ -122,8 +144,8 @@ func Each(path string, visit func(*wire.Event)) (header Header, err error) {
 }
 
 // find picks events from a trace file, and decodes no other.
-func find(path string, seqs map[uint64]bool) (map[uint64]wire.Event, error) {
-	found := map[uint64]wire.Event{}
+func find(path string, seqs map[uint64]bool) (map[uint64]report.Brief, error) {
+	found := map[uint64]report.Brief{}
 	return found, read(path, func(r *Reader) error {
 		for len(found) < len(seqs) {
 			line, err := r.line()
@@ -136,7 +158,9 @@ func find(path string, seqs map[uint64]bool) (map[uint64]wire.Event, error) {
 				if err != nil {
 					return err
 				}
-				found[seq] = *e
+				var brief report.Brief
+				brief.Set(e)
+				found[seq] = brief
 			}
 		}
 		return nil

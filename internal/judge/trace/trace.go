@@ -39,7 +39,7 @@ type Store interface {
 	Event(*wire.Event)
 	Note(Note)
 	// Find is a report.Finder.
-	Find(seqs map[uint64]bool) (map[uint64]wire.Event, error)
+	Find(seqs map[uint64]bool) (map[uint64]report.Brief, error)
 	// Err returns the first failure to store something.
 	Err() error
 	Close() error

@@ -136,6 +136,8 @@ func TestADamagedTraceIsRefused(t *testing.T) {
 		"version 2":               strings.Replace(whole, `"skewproxy_trace":1`, `"skewproxy_trace":2`, 1),
 		"neither an event":        whole + whole,
 		"not a skewproxy trace":   "",
+		"give a trace.jsonl":      strings.Repeat("\x00", 9<<20),
+		"limit of 1048576 items":  strings.Replace(whole, `{"seq":2,`, `{"seq":2,"items":[`+strings.Repeat("{},", 3<<20)+`{}],`, 1),
 	} {
 		if _, err := judgeAgain([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -164,6 +166,24 @@ func TestAWindowKeepsTheLatestEvents(t *testing.T) {
 	}
 	if kept := w.Since(0); len(kept) != trace.WindowSize || kept[0].Seq != 6 {
 		t.Errorf("it keeps %d, from %d", len(kept), kept[0].Seq)
+	}
+}
+
+func TestAWindowTellsOfEarlyAndFaultedEventsLongAfter(t *testing.T) {
+	var w trace.Window
+	const early, routine, faulted, last = 3, 30_000, 30_001, 100_000
+	for seq := uint64(1); seq <= last; seq++ {
+		e := wire.Event{Seq: seq}
+		if seq == faulted {
+			e.Faults = []string{"drop"}
+		}
+		w.Event(&e)
+	}
+	finding := report.Finding{Finding: assertions.Finding{Events: []uint64{early, routine, faulted, last}}}
+	run := report.Run{Assertions: []report.Assertion{{Findings: []report.Finding{finding}}}}
+	_ = run.Narrate(w.Find)
+	if f := run.Assertions[0].Findings[0]; len(f.Story) != 3 || f.Story[0].Seq != early || f.Story[1].Seq != faulted || f.Forgotten != 1 {
+		t.Errorf("the finding is %+v", f)
 	}
 }
 

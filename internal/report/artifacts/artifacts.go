@@ -73,7 +73,7 @@ func symbol(s report.Status) string {
 		return "✗"
 	case report.StatusFlaky:
 		return "~"
-	case report.StatusUnsupported, report.StatusNotRun:
+	case report.StatusUnsupported, report.StatusNotRun, report.StatusLeftOut:
 		return "–"
 	case report.StatusInconclusive:
 		return "?"

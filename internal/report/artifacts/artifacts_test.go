@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/internal/report"
@@ -33,7 +34,8 @@ func TestHostileTextStaysText(t *testing.T) {
 	finding := report.Finding{Finding: assertions.Finding{Summary: hostile, Advice: hostile}, Story: []report.Line{{Text: hostile}}}
 	files := written(t, report.New(report.Run{
 		About: report.About{Scenario: hostile, Summary: hostile, Repeat: hostile}, Verdict: assertions.Fail, Trace: hostile,
-		Driver: &report.Driver{SDK: hostile, Broken: hostile}, Faults: []report.Fault{{Name: hostile}}, Output: "a private log",
+		Driver:   &report.Driver{SDK: hostile, Broken: hostile, Settings: map[string]string{hostile: hostile}},
+		Messages: []report.Account{{Proxy: hostile, Entity: hostile}}, Faults: []report.Fault{{Name: hostile}}, Output: "a private log",
 		Assertions: []report.Assertion{{Name: hostile, Verdict: assertions.Fail, Findings: []report.Finding{finding}}},
 	}))
 	for name, text := range files {
@@ -56,10 +58,25 @@ func TestHostileTextStaysText(t *testing.T) {
 	}
 }
 
+func TestEveryFormatShowsTheAccountTheRecoveryAndTheSettings(t *testing.T) {
+	files := written(t, report.New(report.Run{
+		Verdict: assertions.Fail, Recovery: new(4200 * time.Millisecond),
+		Messages: []report.Account{{Entity: "orders", PutIn: 77, Delivered: 77, Completed: 76, Left: 1}},
+		Driver:   &report.Driver{Settings: map[string]string{"timeout": "3s"}},
+	}))
+	for name, text := range files {
+		for _, want := range []string{"4.2s", "orders", "76", "timeout=3s"} {
+			if !strings.Contains(text, want) {
+				t.Errorf("%s lacks %q", name, want)
+			}
+		}
+	}
+}
+
 func TestJUnitShowsOnlyAPassAsAPass(t *testing.T) {
 	for status, want := range map[report.Status]string{
 		report.StatusPass: `failures="0" errors="0" skipped="0"`, report.StatusFail: "<failure", report.StatusFlaky: "<failure",
-		report.StatusStale: "<failure", report.StatusKnown: "<skipped", report.StatusUnsupported: "<skipped",
+		report.StatusStale: "<failure", report.StatusKnown: "<skipped", report.StatusLeftOut: "<skipped", report.StatusUnsupported: "<skipped",
 		report.StatusInconclusive: "<error", report.StatusBroken: "<error", report.StatusNotRun: "<error", report.StatusElsewhere: `tests="0"`,
 	} {
 		got := written(t, report.Report{Suite: &report.Suite{Cases: []report.CaseResult{{Name: "c", Status: status}}}})["junit.xml"]

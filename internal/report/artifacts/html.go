@@ -24,6 +24,9 @@ const (
 	maxEventsOfPage = 60_000
 )
 
+// maxAccounts is how many entities the page lists for a run.
+const maxAccounts = 50
+
 var (
 	//go:embed page/page.html
 	pageSource string
@@ -41,7 +44,9 @@ type page struct {
 	Script template.JS
 	// Opened is the run that is open at first, or -1.
 	Opened int
-	dir    string
+	// Timed says that some run has a recovery time.
+	Timed bool
+	dir   string
 }
 
 // pageRun is a run in its place on the page.
@@ -53,12 +58,13 @@ type pageRun struct {
 
 func writePage(w io.Writer, dir string, r report.Report) error {
 	layout, err := template.New("page").Funcs(template.FuncMap{
-		"text":    func(v any) string { return terminal.Text(fmt.Sprint(v)) },
-		"symbol":  func(status any) string { return symbol(report.Status(fmt.Sprint(status))) },
-		"status":  func(run report.Run) report.Status { status, _ := run.Status(); return status },
-		"upper":   func(v assertions.Verdict) string { return strings.ToUpper(string(v)) },
-		"seconds": units.Seconds,
-		"count":   units.Count[int],
+		"text":          func(v any) string { return terminal.Text(fmt.Sprint(v)) },
+		"symbol":        func(status any) string { return symbol(report.Status(fmt.Sprint(status))) },
+		"status":        func(run report.Run) report.Status { status, _ := run.Status(); return status },
+		"upper":         func(v assertions.Verdict) string { return strings.ToUpper(string(v)) },
+		"seconds":       units.Seconds,
+		"firstAccounts": func(all []report.Account) []report.Account { return all[:min(len(all), maxAccounts)] },
+		"count":         units.Count[int],
 	}).Parse(pageSource)
 	if err != nil {
 		return err
@@ -67,6 +73,7 @@ func writePage(w io.Writer, dir string, r report.Report) error {
 	p := page{
 		Report: r, Style: template.CSS(pageStyle), Script: template.JS(pageScript), dir: dir,
 		Policy: "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(hash[:]) + "'",
+		Timed:  slices.ContainsFunc(r.Runs, func(run report.Run) bool { return run.Recovery != nil }),
 		Opened: slices.IndexFunc(r.Runs, func(run report.Run) bool { return len(r.Runs) == 1 || run.Failure() != nil }),
 	}
 	return layout.Execute(w, p)

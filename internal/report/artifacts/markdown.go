@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/skewproxy/skewproxy/internal/report"
@@ -39,10 +40,10 @@ func writeSummary(w io.Writer, r report.Report) error {
 	for _, conclusion := range r.Conclusions {
 		out.WriteString(inline(conclusion) + "\n\n")
 	}
-	out.WriteString("| Result | Case | Grade | Detail |\n|---|---|---|---|\n")
-	for _, row := range r.Rows() {
-		tableRow(&out, symbol(row.Status)+" "+string(row.Status), row.Name, string(row.Grade), row.Detail)
+	for _, changed := range r.Settings() {
+		out.WriteString("The driver changed these defaults: " + inline(changed) + "\n\n")
 	}
+	writeMatrix(&out, r)
 	told := map[string]bool{}
 	for _, run := range r.Runs {
 		if run.Failure() == nil || told[run.Name()] || len(told) == maxStories {
@@ -53,6 +54,27 @@ func writeSummary(w io.Writer, r report.Report) error {
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
+}
+
+// writeMatrix leaves out the columns that are empty in every row.
+func writeMatrix(out *strings.Builder, r report.Report) {
+	table := [][]string{{"Result", "Case", "Grade", "Recovery", "Messages", "Detail"}, slices.Repeat([]string{"---"}, 6)}
+	for _, row := range r.Rows() {
+		table = append(table, []string{symbol(row.Status) + " " + string(row.Status), row.Name, string(row.Grade), r.Recovery(row), r.Messages(row), row.Detail})
+	}
+	var shown []int
+	for column := range table[0] {
+		if column < 2 || slices.ContainsFunc(table[2:], func(cells []string) bool { return cells[column] != "" }) {
+			shown = append(shown, column)
+		}
+	}
+	for _, cells := range table {
+		var kept []string
+		for _, column := range shown {
+			kept = append(kept, cells[column])
+		}
+		tableRow(out, kept...)
+	}
 }
 
 func writeChanges(w io.Writer, c report.Comparison) error {

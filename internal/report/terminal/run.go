@@ -45,6 +45,9 @@ func (p *Printer) Run(run report.Run) {
 			p.writeFindings(&out, a.Findings)
 		}
 	}
+	if run.Recovery != nil && run.Verdict != assertions.Pass { // a pass has said it among its grounds
+		out.WriteString("  " + p.Paint(Dim, "Recovered in "+units.Seconds(*run.Recovery)) + "\n")
+	}
 	if len(run.Messages) > 0 {
 		out.WriteString("  " + p.Paint(Dim, "Messages: "+report.Accounts(run.Messages)) + "\n")
 	}
@@ -77,6 +80,9 @@ func (p *Printer) writeFindings(out *strings.Builder, findings []report.Finding)
 		for _, line := range f.Story {
 			fmt.Fprintf(out, "  %s  %s\n", p.Paint(Dim, fmt.Sprintf("%6.1fs", line.At.Seconds())), Text(line.Text))
 		}
+		if f.Forgotten > 0 {
+			out.WriteString("  " + p.Paint(Dim, "The story lacks "+units.Count(f.Forgotten, "earlier event")+". Add --out to keep them all.") + "\n")
+		}
 		if f.Advice != "" && (i == len(shown)-1 || f.Advice != shown[i+1].Advice) {
 			out.WriteString("  " + Text(f.Advice) + "\n")
 		}
@@ -92,7 +98,7 @@ func (p *Printer) writeOutput(out *strings.Builder, run report.Run) {
 	if run.Output == "" || !crashed && (run.Driver == nil || run.Driver.Broken == "") {
 		return
 	}
-	lines := strings.Split(report.Redact(run.Output), "\n")
+	lines := strings.Split(run.Output, "\n")
 	out.WriteString("  The client's output ends:\n" + Lines("    | ", strings.Join(lines[max(0, len(lines)-outputShown):], "\n")))
 }
 

@@ -5,8 +5,9 @@
 /**
  * @typedef {{seq: number, at: number, client: number, lanes: number[], shape: string, text: string, fault?: string, proof?: boolean}} Point
  * @typedef {{lane: number, from: number, to: number, kind: string, label?: string}} Span
+ * @typedef {{at: number, client: number, lane: number, text: string}} LogLine
  * @typedef {{end: number, total: number, lanes: {client: number, label: string}[], events: Point[], spans: Span[],
- *   marks: {at: number, text: string}[], step: number, density: number[]}} Data
+ *   marks: {at: number, text: string}[], step: number, density: number[], log: LogLine[], logTotal: number}} Data
  */
 
 const WIDTH = 1100;
@@ -21,6 +22,7 @@ const SHAPES = {
   reply: ['M0 5L4.5 -3H-4.5Z', 'reply'],
   deliver: ['M-4 0a4 4 0 1 0 8 0a4 4 0 1 0 -8 0', 'delivery'],
   report: ['M-3 -3h6v6h-6Z', 'process or driver'],
+  log: ['M0 -6V6', 'log line'],
   error: ['M-4 -4L4 4M-4 4L4 -4', 'error'],
   fault: ['M0 -7L7 0L0 7L-7 0Z', 'fault'],
   proof: ['M-10 0a10 10 0 1 0 20 0a10 10 0 1 0 -20 0', 'in a finding'],
@@ -33,6 +35,7 @@ const BARS = {
   call: [2, 'call'],
   open: [6, 'call still open'],
   kept: [3, 'delayed or held'],
+  away: [20, 'outage or pause'],
 };
 
 /**
@@ -57,6 +60,11 @@ function tickStep(length) {
   return power * ([1, 2, 5].find((n) => length / (power * n) <= 12) ?? 10);
 }
 
+/** @param {Point} point */
+function nameOf(point) {
+  return point.shape === 'log' ? 'log' : `#${point.seq}`;
+}
+
 class Timeline {
   /**
    * @param {Element} root
@@ -64,6 +72,11 @@ class Timeline {
    */
   constructor(root, data) {
     this.data = data;
+    /** @type {Point[]} The events and the log lines, in order. A log line has a negative seq. */
+    this.points = [
+      ...data.events,
+      ...data.log.map(({ at, client, lane, text }, i) => ({ seq: -1 - i, at, client, lanes: [lane], shape: 'log', text })),
+    ].sort((a, b) => a.at - b.at);
     this.from = 0;
     this.to = data.end;
     this.picked = 0;
@@ -87,13 +100,14 @@ class Timeline {
 
   /** @param {Element} root */
   addTools(root) {
-    const { events, total, end } = this.data;
+    const { events, total, end, log, logTotal } = this.data;
     const tools = add(root, 'div', { class: 'tools' });
     add(tools, 'button', {}, 'Zoom in').addEventListener('click', () => this.zoom(1 / 3));
     add(tools, 'button', {}, 'Zoom out').addEventListener('click', () => this.zoom(3));
     add(tools, 'button', {}, 'Whole run').addEventListener('click', () => this.show(0, end));
     const count = events.length < total ? `${events.length} of ${total.toLocaleString('en')} events are drawn; the trace has them all.` : `${total} events.`;
-    add(tools, 'span', { class: 'soft' }, `Drag across the chart to zoom. ${count}`);
+    const lines = logTotal ? ` ${log.length} of ${logTotal.toLocaleString('en')} log lines.` : '';
+    add(tools, 'span', { class: 'soft' }, `Drag across the chart to zoom. ${count}${lines}`);
   }
 
   /** @param {Element} root */
@@ -105,7 +119,9 @@ class Timeline {
       add(add(item, 'svg', { viewBox: '-12 -11 24 22', width: 20, height: 16 }), tag, attributes);
       item.append(name);
     };
-    for (const [shape, [d, name]] of Object.entries(SHAPES)) entry(name, 'path', { class: shape, d });
+    for (const [shape, [d, name]] of Object.entries(SHAPES)) {
+      if (shape !== 'log' || this.data.log.length > 0) entry(name, 'path', { class: shape, d });
+    }
     for (const [kind, [height, name]] of Object.entries(BARS)) {
       if (this.data.spans.some((s) => s.kind === kind)) entry(name, 'rect', { class: kind, x: -11, y: -height / 2, width: 22, height });
     }
@@ -114,9 +130,9 @@ class Timeline {
   fillList() {
     const table = add(this.list, 'table');
     const several = this.data.lanes.some((lane) => lane.client > 0);
-    for (const e of this.data.events) {
-      const row = add(table, 'tr', { 'data-seq': e.seq, class: e.proof ? 'proof' : '' });
-      for (const text of [`#${e.seq}`, `${e.at.toFixed(3)}s`, ...(several ? [`client ${e.client}`] : [])]) {
+    for (const e of this.points) {
+      const row = add(table, 'tr', { 'data-seq': e.seq, class: e.proof ? 'proof' : e.shape });
+      for (const text of [nameOf(e), `${e.at.toFixed(3)}s`, ...(several ? [`client ${e.client}`] : [])]) {
         add(row, 'td', { class: 'tight soft' }, text);
       }
       add(row, 'td', {}, e.text);
@@ -182,7 +198,7 @@ class Timeline {
    * @param {number} factor
    */
   zoom(factor) {
-    const at = this.data.events.find((e) => e.seq === this.picked)?.at ?? -1;
+    const at = this.points.find((e) => e.seq === this.picked)?.at ?? -1;
     const centre = this.visible(at) ? at : (this.from + this.to) / 2;
     const half = ((this.to - this.from) * factor) / 2;
     this.show(centre - half, centre + half);
@@ -190,7 +206,7 @@ class Timeline {
 
   /** @param {number} seq */
   pick(seq) {
-    const event = this.data.events.find((e) => e.seq === seq);
+    const event = this.points.find((e) => e.seq === seq);
     if (!event) return;
     this.picked = seq;
     this.list.querySelector('.picked')?.classList.remove('picked');
@@ -266,7 +282,7 @@ class Timeline {
 
   drawEvents() {
     const weight = (/** @type {Point} */ e) => (e.proof ? 2 : 0) + (e.fault ? 1 : 0);
-    const events = this.data.events.filter((e) => this.visible(e.at)).sort((a, b) => weight(a) - weight(b));
+    const events = this.points.filter((e) => this.visible(e.at)).sort((a, b) => weight(a) - weight(b));
     const drawn = new Set();
     for (const e of events) {
       for (const lane of e.lanes) {
@@ -286,7 +302,7 @@ class Timeline {
    */
   drawEvent(e, x, y) {
     const point = add(this.chart, 'g', { 'data-seq': e.seq, transform: `translate(${x} ${y})` });
-    add(point, 'title', {}, `#${e.seq}  ${e.at.toFixed(3)}s  ${e.text}`);
+    add(point, 'title', {}, `${nameOf(e)}  ${e.at.toFixed(3)}s  ${e.text}`);
     add(point, 'path', { class: e.shape, d: SHAPES[e.shape][0] });
     if (e.proof || e.seq === this.picked) add(point, 'path', { class: e.seq === this.picked ? 'picked' : 'proof', d: SHAPES.proof[0] });
     if (e.fault) this.caption(x + 10, y - 12, e.fault, '');

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
@@ -20,6 +21,7 @@ type Lane struct {
 
 const (
 	callsLabel  = "driver's calls"
+	logLabel    = "its log"
 	othersLabel = "other messages"
 )
 
@@ -31,22 +33,26 @@ type layout struct {
 	aliases map[string]string
 }
 
-func newLayout(events []wire.Event, proof map[uint64]bool) *layout {
+func newLayout(events []report.Brief, log []LogLine, proof map[uint64]bool) *layout {
 	l := &layout{index: map[Lane]int{}, aliases: map[string]string{}}
 	for i := range events {
-		l.learn(&events[i])
+		l.learn(&events[i].Event)
 	}
 	wanted := map[Lane]bool{}
 	for i := range events {
-		for _, item := range items(&events[i]) {
+		for _, item := range items(&events[i].Event) {
 			if proof[events[i].Seq] && len(wanted) < 2*maxLanes {
-				wanted[l.own(&events[i], &item)] = true
+				wanted[l.own(&events[i].Event, &item)] = true
 			}
 		}
 	}
 	counts := map[int]int{}
 	for i := range events {
-		l.place(&events[i], wanted, counts)
+		l.place(&events[i].Event, wanted, counts)
+	}
+	for _, line := range log {
+		l.add(clientLane(line.Client))
+		l.add(Lane{line.Client, logLabel})
 	}
 	slices.SortStableFunc(l.lanes, func(a, b Lane) int { return cmp.Or(a.Client-b.Client, a.rank()-b.rank()) })
 	for i, lane := range l.lanes {
@@ -57,10 +63,10 @@ func newLayout(events []wire.Event, proof map[uint64]bool) *layout {
 
 // items returns the items to draw, or one empty item for an event without any.
 func items(e *wire.Event) []wire.Item {
-	if len(e.Items) == 0 || e.Kind == wire.Setup {
+	if len(e.Items) == 0 || e.Kind == wire.Setup || e.Kind == wire.Fed || e.Kind == wire.Audit {
 		return []wire.Item{{}}
 	}
-	return e.Items[:min(len(e.Items), maxItems)]
+	return e.Items
 }
 
 func clientLane(client int) Lane { return Lane{client, fmt.Sprint("client ", client)} }
@@ -69,7 +75,7 @@ func (l Lane) rank() int {
 	switch l.Label {
 	case clientLane(l.Client).Label:
 		return 0
-	case callsLabel:
+	case callsLabel, logLabel:
 		return 1
 	case othersLabel:
 		return 3
@@ -90,7 +96,7 @@ func label(e *wire.Event, item wire.Item) string {
 
 // learn prefers the wire's name for a message to the driver's.
 func (l *layout) learn(e *wire.Event) {
-	for _, item := range e.Items {
+	for _, item := range items(e) {
 		name := label(e, item)
 		for _, alias := range []string{item.Digest, item.Lock, item.Next} {
 			if alias != "" && name != "" && (e.Kind == wire.Traffic || l.aliases[alias] == "") {

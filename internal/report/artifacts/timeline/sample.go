@@ -5,15 +5,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/judge/trace"
+	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
 const (
 	// nearProof is how many events are kept on each side of one that a finding names.
 	nearProof = 10
-	// maxItems is how many of an event's items get a lane.
-	maxItems = 16
-	maxBins  = 400
+	maxBins   = 400
 )
 
 // sample keeps what is worth drawing of a trace of any length: all of a short one,
@@ -22,9 +22,9 @@ const (
 type sample struct {
 	quota   int // for each of head and notable; tail has twice as much
 	near    map[uint64]bool
-	kept    []wire.Event
+	kept    []report.Brief
 	notable int
-	tail    []wire.Event // a ring
+	tail    []report.Brief // a ring
 	total   int
 	end     time.Duration
 	// bins counts all the events, in stretches of step.
@@ -44,18 +44,23 @@ func newSample(limit int, proof map[uint64]bool) *sample {
 
 func (s *sample) observe(e *wire.Event) {
 	s.count(e.At)
-	notable := s.notable < s.quota && (len(e.Faults) > 0 || e.Refused() || e.Kind != wire.Traffic && e.Kind != wire.Call)
 	switch {
 	case s.total <= s.quota || s.near[e.Seq]:
-		s.kept = append(s.kept, *e)
-	case notable:
+		s.kept = appendBrief(s.kept, e)
+	case s.notable < s.quota && trace.Notable(e):
 		s.notable++
-		s.kept = append(s.kept, *e)
+		s.kept = appendBrief(s.kept, e)
 	case len(s.tail) < 2*s.quota:
-		s.tail = append(s.tail, *e)
+		s.tail = appendBrief(s.tail, e)
 	default:
-		s.tail[s.total%len(s.tail)] = *e
+		s.tail[s.total%len(s.tail)].Set(e)
 	}
+}
+
+func appendBrief(briefs []report.Brief, e *wire.Event) []report.Brief {
+	var b report.Brief
+	b.Set(e)
+	return append(briefs, b)
 }
 
 func (s *sample) count(at time.Duration) {
@@ -74,8 +79,8 @@ func (s *sample) count(at time.Duration) {
 	s.bins[at/s.step]++
 }
 
-func (s *sample) events() []wire.Event {
+func (s *sample) events() []report.Brief {
 	events := slices.Concat(s.kept, s.tail)
-	slices.SortFunc(events, func(a, b wire.Event) int { return cmp.Compare(a.Seq, b.Seq) })
+	slices.SortFunc(events, func(a, b report.Brief) int { return cmp.Compare(a.Seq, b.Seq) })
 	return events
 }

@@ -3,11 +3,12 @@ package timeline
 import (
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario/units"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// Span is a stretch of time in a lane. Its Kind is lock, shown, call, open or kept.
+// Span is a stretch of time in a lane. Its Kind is lock, shown, call, open, kept or away.
 type Span struct {
 	Lane  int     `json:"lane"`
 	From  float64 `json:"from"`
@@ -25,19 +26,36 @@ type spanner struct {
 
 type heldLock struct{ proxy, lock, kind string }
 
-func spansOf(events []wire.Event, l *layout, end time.Duration) []Span {
+func spansOf(events []report.Brief, l *layout, end time.Duration) []Span {
 	s := spanner{spans: []Span{}, locks: map[heldLock]int{}, waits: map[uint64]int{}}
 	for i := range events {
-		e := &events[i]
+		e := &events[i].Event
 		if i > 0 && e.Seq != events[i-1].Seq+1 {
 			s.cutWaits(events[i-1].At)
 		}
 		s.wait(e, l.laneOf(e, &items(e)[0]), end)
+		s.absence(e, l.index[clientLane(e.Client)])
 		for _, item := range items(e) {
 			s.lock(e, &item, l.laneOf(e, &item))
 		}
 	}
 	return s.spans
+}
+
+// absence draws the time for which e takes the broker, the client or skewproxy itself away.
+func (s *spanner) absence(e *wire.Event, lane int) {
+	from, to, label := e.At, e.At, ""
+	switch {
+	case e.Action.Outage > 0 && !e.Along:
+		to, label = e.At+e.Action.Outage, "the broker is away"
+	case e.Kind == wire.Signalled && e.Action.Signal == wire.SignalPause:
+		to, label = e.At+e.Action.Pause, "paused"
+	case e.Kind == wire.Gap:
+		from, label = e.At-e.Wait, "skewproxy did not run"
+	default:
+		return
+	}
+	s.spans = append(s.spans, Span{Lane: lane, From: seconds(from), To: seconds(to), Kind: "away", Label: label})
 }
 
 // cutWaits ends the open spans where events are left out, since their ends may be among those.

@@ -4,6 +4,7 @@ package timeline
 import (
 	"cmp"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +32,9 @@ type Timeline struct {
 	Events  []Point `json:"events"`
 	Spans   []Span  `json:"spans"`
 	Marks   []Mark  `json:"marks"`
+	// Log holds some of the LogTotal lines that the clients printed.
+	Log      []LogLine `json:"log"`
+	LogTotal int       `json:"logTotal"`
 }
 
 // Point is an event.
@@ -55,7 +59,8 @@ type Mark struct {
 // Read streams a run's trace, and keeps about limit of its events, beside those
 // around its findings.
 func Read(path string, run report.Run, limit int) (*Timeline, error) {
-	t, proof := &Timeline{Marks: []Mark{}, Events: []Point{}, Lanes: []Lane{}}, map[uint64]bool{}
+	t, proof := &Timeline{Marks: []Mark{}, Events: []Point{}, Lanes: []Lane{}, Log: []LogLine{}}, map[uint64]bool{}
+	var moments []time.Duration // of the findings
 	for _, a := range run.Assertions {
 		for _, f := range a.Findings {
 			for _, seq := range f.Events {
@@ -63,6 +68,7 @@ func Read(path string, run report.Run, limit int) (*Timeline, error) {
 			}
 			for _, mark := range f.Marks {
 				t.Marks = append(t.Marks, Mark{seconds(mark.At), text(mark.Text)})
+				moments = append(moments, mark.At)
 			}
 		}
 	}
@@ -71,20 +77,46 @@ func Read(path string, run report.Run, limit int) (*Timeline, error) {
 		return nil, err
 	}
 	t.End, t.Total, t.Step, t.Density = margin*seconds(max(s.end, time.Millisecond)), s.total, s.step.Seconds(), append(s.bins, 0)
-	t.draw(s.events(), proof, s.end)
+	events := s.events()
+	t.addLogs(filepath.Dir(path), events, proof, moments, s.quota)
+	t.draw(events, proof, s.end)
 	return t, nil
 }
 
-func (t *Timeline) draw(events []wire.Event, proof map[uint64]bool, end time.Duration) {
-	l := newLayout(events, proof)
+// addLogs shares limit among the logs of the clients that were started.
+func (t *Timeline) addLogs(dir string, events []report.Brief, proof map[uint64]bool, moments []time.Duration, limit int) {
+	var clients []int
+	for i := range events {
+		e := &events[i]
+		if proof[e.Seq] {
+			moments = append(moments, e.At)
+		}
+		if e.Kind == wire.Started && !slices.Contains(clients, e.Client) {
+			clients = append(clients, e.Client)
+		}
+	}
+	for _, client := range clients {
+		lines, total := readLog(dir, client, max(limit/len(clients), 2*nearProof), moments)
+		t.Log, t.LogTotal = append(t.Log, lines...), t.LogTotal+total
+	}
+	for _, line := range t.Log {
+		t.End = max(t.End, line.At)
+	}
+}
+
+func (t *Timeline) draw(events []report.Brief, proof map[uint64]bool, end time.Duration) {
+	l := newLayout(events, t.Log, proof)
+	for i, line := range t.Log {
+		t.Log[i].Lane = l.index[Lane{line.Client, logLabel}]
+	}
 	for _, lane := range l.lanes {
 		t.Lanes = append(t.Lanes, Lane{lane.Client, text(lane.Label)})
 	}
 	for i := range events {
-		e := &events[i]
+		e := &events[i].Event
 		p := Point{
 			Seq: e.Seq, At: seconds(e.At), Client: e.Client, Shape: shape(e), Proof: proof[e.Seq],
-			Text: text(report.Describe(e)), Fault: text(strings.Join(e.Faults, ", ")),
+			Text: text(events[i].Describe()), Fault: text(strings.Join(e.Faults, ", ")),
 		}
 		for _, item := range items(e) {
 			p.Lanes = append(p.Lanes, l.laneOf(e, &item))
@@ -95,11 +127,13 @@ func (t *Timeline) draw(events []wire.Event, proof map[uint64]bool, end time.Dur
 	t.Spans = spansOf(events, l, end)
 }
 
+var troubles = []wire.Kind{wire.Broken, wire.Blind, wire.Gap, wire.Unanswered}
+
 func shape(e *wire.Event) string {
 	switch {
-	case len(e.Faults) > 0:
+	case len(e.Faults) > 0 || e.Kind == wire.Signalled:
 		return "fault"
-	case e.Refused() || e.Kind == wire.Broken || e.Code != "" && (e.Kind == wire.Call || e.Kind == wire.Exited):
+	case e.Refused() || e.Status != "" || e.Kind == wire.Call && e.Code != "" || slices.Contains(troubles, e.Kind):
 		return "error"
 	case e.Kind != wire.Traffic:
 		return "report"

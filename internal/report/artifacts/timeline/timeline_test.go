@@ -9,16 +9,19 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
 const s = time.Second
 
 func drawn(events ...wire.Event) (t Timeline) {
+	var briefs []report.Brief
 	for i := range events {
 		events[i].Seq = uint64(i + 1)
+		briefs = appendBrief(briefs, &events[i])
 	}
-	t.draw(events, map[uint64]bool{uint64(len(events)): true}, events[len(events)-1].At)
+	t.draw(briefs, map[uint64]bool{uint64(len(events)): true}, events[len(events)-1].At)
 	return t
 }
 
@@ -48,6 +51,29 @@ func TestAFindingsMessageGetsALaneAmongMany(t *testing.T) {
 	}
 }
 
+func TestAnOutageAndAPauseAreDrawn(t *testing.T) {
+	got := drawn(
+		wire.Event{At: s, Op: wire.Poll, Action: wire.Action{Verb: wire.Disconnect, Outage: 5 * s}},
+		wire.Event{At: 7 * s, Kind: wire.Signalled, Action: wire.Action{Signal: wire.SignalPause, Pause: 2 * s}},
+	)
+	if want := []Span{{0, 1, 6, "away", "the broker is away"}, {0, 7, 9, "away", "paused"}}; !reflect.DeepEqual(got.Spans, want) {
+		t.Errorf("spans %v", got.Spans)
+	}
+	if e := got.Events[1]; e.Shape != "fault" || e.Text != "client 0 is paused for 2.0s" {
+		t.Errorf("the signal is %+v", e)
+	}
+}
+
+func TestABatchKeepsItsSizeAndItsErrorButFewItems(t *testing.T) {
+	batch := wire.Event{Seq: 1, Op: wire.Publish, Side: wire.Reply, Entity: "q", Items: make([]wire.Item, 500)}
+	batch.Items[400] = wire.Item{Refusal: wire.Busy, Code: "503"}
+	sample := newSample(100, nil)
+	sample.observe(&batch)
+	if kept := sample.events()[0]; cap(kept.Items) > 2*report.BriefItems || kept.Describe() != report.Describe(&batch) {
+		t.Errorf("it keeps %d items, and says %q", cap(kept.Items), kept.Describe())
+	}
+}
+
 func TestASampleIsBoundedAndKeepsWhatMatters(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		total := rapid.Uint64Range(1, 1000).Draw(t, "total")
@@ -63,7 +89,7 @@ func TestASampleIsBoundedAndKeepsWhatMatters(t *testing.T) {
 		if len(kept) > 100+2*nearProof+1 || len(sample.bins) > maxBins || counted != int(total) {
 			t.Fatalf("%d events kept, %d counted in %d bins", len(kept), counted, len(sample.bins))
 		}
-		if !slices.ContainsFunc(kept, func(e wire.Event) bool { return e.Seq == proof }) || kept[len(kept)-1].Seq != total {
+		if !slices.ContainsFunc(kept, func(e report.Brief) bool { return e.Seq == proof }) || kept[len(kept)-1].Seq != total {
 			t.Fatal("the proof or the last event is missing")
 		}
 	})
