@@ -22,10 +22,10 @@ type dialect struct {
 	lock   time.Duration // as declared, or 0
 	remote bool          // the broker's clock has to be learnt
 
-	messages  *lru.Cache[[16]byte, held]        // by lock token
-	sessions  *lru.Cache[sessionKey, string]    // each one's lock
-	grants    *lru.Cache[string, grant]         // the latest on each entity
-	published *lru.Cache[string, time.Duration] // when, by the digest of the message id
+	messages  *lru.Cache[[16]byte, lockedMessage] // by lock token
+	sessions  *lru.Cache[sessionKey, string]      // each one's lock
+	grants    *lru.Cache[string, grant]           // the latest on each entity
+	published *lru.Cache[string, time.Duration]   // when, by the digest of the message id
 }
 
 // remembered is how many entries each of a dialect's tables keeps.
@@ -34,15 +34,15 @@ const remembered = 1 << 15
 func newDialect(hop protocols.Hop, lock time.Duration, remote bool) *dialect {
 	d := &dialect{hop: hop, lock: lock, remote: remote}
 	// Only a size below 1 is an error.
-	d.messages, _ = lru.New[[16]byte, held](remembered)
+	d.messages, _ = lru.New[[16]byte, lockedMessage](remembered)
 	d.sessions, _ = lru.New[sessionKey, string](remembered)
 	d.grants, _ = lru.New[string, grant](remembered)
 	d.published, _ = lru.New[string, time.Duration](remembered)
 	return d
 }
 
-// held is what a lock token stands for.
-type held struct{ message, session, lock string }
+// lockedMessage is what a lock token stands for.
+type lockedMessage struct{ message, session, lock string }
 
 type sessionKey struct{ entity, id string }
 
@@ -124,7 +124,7 @@ func (d *dialect) Delivered(n *amqprelay.Node, item *wire.Item, tag []byte, m *a
 		item.Lock = d.hop.Digest(token[:])
 		d.granted(n.Entity, item, until, n.Asked)
 	}
-	d.messages.Add(token, held{item.Message, item.Partition, item.Lock})
+	d.messages.Add(token, lockedMessage{item.Message, item.Partition, item.Lock})
 }
 
 // locked returns the item that a lock token stands for.

@@ -1,5 +1,9 @@
 // Package servicebus relays Azure Service Bus and Event Hubs: AMQP 1.0 with
 // locks, tokens sent to $cbs, and operations sent to $management.
+//
+// It is a dialect of amqprelay. For each client it tracks which message and session
+// each lock token stands for, and when locks and tokens end on the broker's clock, so
+// that a delivery, its renewals and its settlement name the same lock in their events.
 package servicebus
 
 import (

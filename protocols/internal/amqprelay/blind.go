@@ -26,12 +26,12 @@ func checkHeader(from end, b []byte) error {
 	return errors.New("sent something other than a header of AMQP 1.0 or its SASL layer")
 }
 
-// giveUp sends on what has been kept, and relays the rest of the connection raw.
-func (c *conn) giveUp(reason string) {
+// goBlind sends on what has been kept, and relays the rest of the connection raw.
+func (c *conn) goBlind(reason string) {
 	c.front.Blind(reason)
-	c.givingUp = true
+	c.flushing = true
 	for from := range c.peers {
-		c.peers[from].order.hurry(everywhere)
+		c.peers[from].order.openGates(everywhere)
 	}
 	c.advance()
 	for from := range c.peers {

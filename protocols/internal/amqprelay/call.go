@@ -22,7 +22,7 @@ type call struct {
 // callKey makes ids equal that differ only in their encoding.
 func callKey(id amqp.Value) string { return id.Text() + strconv.FormatInt(id.Int(), 10) }
 
-func (c *conn) observeCall(p *parcel, m *amqp.Message) {
+func (c *conn) observeCall(p *incoming, m *amqp.Message) {
 	l := p.link
 	e := c.newEvent(wire.Other, client, "", l, canRequest&^wire.CanFake)
 	p.call = &call{
@@ -49,7 +49,7 @@ func (c *conn) replyLink(l *link, replyTo amqp.Value) (best *link) {
 	bestScore := 0
 	for _, s := range c.peers[client].sessions {
 		for _, r := range s.links[client] {
-			if r.sender != broker || !r.Calls || r.severed || s.severed {
+			if r.sender != broker || !r.Calls || r.forcedShut || s.forcedShut {
 				continue
 			}
 			score := 0
@@ -71,7 +71,7 @@ func (c *conn) replyLink(l *link, replyTo amqp.Value) (best *link) {
 }
 
 // observeCallReply observes a reply, unless no request waits for it.
-func (c *conn) observeCallReply(p *parcel, m *amqp.Message) {
+func (c *conn) observeCallReply(p *incoming, m *amqp.Message) {
 	key := callKey(m.Properties.Field(amqp.PropertiesCorrelationID))
 	if p.call = p.link.calls[key]; p.call == nil {
 		return
@@ -84,8 +84,8 @@ func (c *conn) observeCallReply(p *parcel, m *amqp.Message) {
 	}
 }
 
-// handOver observes the messages within a reply as deliveries, as it goes to the client.
-func (c *conn) handOver(k *call, reply *amqp.Message) {
+// observeEnclosed observes the messages within a reply as deliveries, as it goes to the client.
+func (c *conn) observeEnclosed(k *call, reply *amqp.Message) {
 	for item, m := range k.Deliveries(reply) {
 		if k.keptSince != 0 && item.Until != 0 { // the client is not to blame for that time
 			item.Slack += c.Hop.Now() - k.keptSince
@@ -114,11 +114,11 @@ func (c *conn) answerCall(k *call, failure *Code) {
 	l := k.replies
 	d := l.ownDelivery(!l.unsettled)
 	var send func() bool
-	c.later(broker, everywhere, loose, 0, nil, func() bool {
-		if l.severed || l.session.severed || c.gone(l, client) || c.gone(l, broker) {
+	c.addStep(broker, everywhere, loose, 0, nil, func() bool {
+		if l.forcedShut || l.session.forcedShut || c.gone(l, client) || c.gone(l, broker) {
 			return true
 		}
-		if send == nil && l.stage[broker] == opened {
+		if send == nil && l.forwarded[broker] == opened {
 			transfer := amqp.Compose(amqp.Transfer, amqp.Fields{
 				amqp.TransferHandle: amqp.Uint(l.handle[broker]), amqp.TransferDeliveryID: amqp.Uint(0),
 				amqp.TransferDeliveryTag: newTag(), amqp.TransferMessageFormat: amqp.Uint(0),

@@ -28,25 +28,26 @@ func (e end) side() wire.Side { return wire.Request + wire.Side(e) }
 
 func (e end) String() string { return [...]string{"client", "broker"}[e] }
 
-// stage is how much of one peer's link or session the other has been shown.
-type stage uint8
+// lifecycle is how far one peer's connection, session or link has been forwarded to the
+// other peer: not at all, as far as its opening frame, or to its end.
+type lifecycle uint8
 
 const (
-	unseen stage = iota
+	unopened lifecycle = iota
 	opened
 	ended
 )
 
 // peer is a connection's state for one end.
 type peer struct {
-	out      outlet              // to this peer
-	order    order               // from this peer
-	sessions map[uint32]*session // by its channel; 32-bit keys are the quickest
-	begun    map[uint16]*session // those that the other peer has yet to answer
-	maxFrame int
-	greeted  bool  // it has sent a protocol header
-	left     bool  // it has sent close, or its stream has ended
-	stage    stage // of its open and its close
+	out       writeQueue          // to this peer
+	order     order               // from this peer
+	sessions  map[uint32]*session // by its channel; 32-bit keys are the quickest
+	begun     map[uint16]*session // those that the other peer has yet to answer
+	maxFrame  int
+	greeted   bool      // it has sent a protocol header
+	left      bool      // it has sent close, or its stream has ended
+	forwarded lifecycle // of its open and its close
 
 	idleTimeout time.Duration // after which it gives up on a silent connection, or 0
 	// written says that it has been sent something since silentSince.
@@ -69,8 +70,8 @@ type conn struct {
 	collected  int                      // bytes of deliveries that are still arriving
 	cut        wire.How
 	mutedUntil time.Duration // nothing is read from the client before this run time
-	givingUp   bool          // what is kept goes on, whatever the credit
-	blind      bool          // and after that, the rest passes raw
+	flushing   bool          // the relay is going blind, and sends all that it holds, whatever the credit
+	blind      bool          // the rest of the connection passes undecoded
 	over       bool
 
 	// These are reused from frame to frame.
@@ -192,7 +193,7 @@ func (c *conn) consume(from end, b []byte) (used, need int) {
 			err = c.handle(from, b[used:used+size])
 		}
 		if err != nil {
-			c.giveUp(fmt.Sprintf("the %s %v", from, err))
+			c.goBlind(fmt.Sprintf("the %s %v", from, err))
 			break
 		}
 		used += size
@@ -247,8 +248,8 @@ func (c *conn) hangUp(ctx context.Context, from end, rest []byte) error {
 	return c.change(from, func() {})
 }
 
-// later makes run a step of one peer's, which first waits for gate if there is one.
-func (c *conn) later(from end, at place, r rank, size int, gate <-chan struct{}, run func() bool) {
+// addStep queues run behind what one peer has sent before. If there is a gate, it waits for that too.
+func (c *conn) addStep(from end, at place, r rank, size int, gate <-chan struct{}, run func() bool) {
 	const overhead = 512
 	s := &step{place: at, rank: r, size: size + overhead, gated: gate != nil}
 	s.run = func() bool { return c.over || c.blind || c.cut != 0 || run() }

@@ -18,12 +18,12 @@ func (c *conn) disposition(s *session, f *frame) {
 	x := &c.fields
 	byReceiver, first := x[amqp.DispositionRole].Bool(), x[amqp.DispositionFirst].Uint()
 	last := uintOr(x[amqp.DispositionLast], first)
-	n := &s.lanes[f.from]
+	n := &s.directions[f.from]
 	if byReceiver {
-		n = &s.lanes[f.from.other()]
+		n = &s.directions[f.from.other()]
 	}
 	found := n.find(c.found[:0], first, last, byReceiver)
-	intact := !s.bent || uint64(len(found)) == uint64(last-first)+1
+	intact := !s.translated || uint64(len(found)) == uint64(last-first)+1
 	for i := range found {
 		m := &found[i]
 		m.action = c.observeSettlement(m.delivery, f.from)
@@ -44,8 +44,8 @@ func (c *conn) disposition(s *session, f *frame) {
 	case len(found) == 0 && intact:
 		c.passLater(f, f.session(), loose)
 	case len(found) > 0:
-		s.bent = true
-		c.splitDisposition(f.keep(), found)
+		s.translated = true
+		c.splitDisposition(f.clone(), found)
 	}
 	clear(found)
 	if c.found = found; cap(found) > 1024 {
@@ -61,7 +61,7 @@ func (c *conn) splitDisposition(f *frame, found []settlement) {
 		if !m.sent {
 			r = ordered // behind the delivery itself
 		}
-		c.carryOnLink(m.link, f.from, m.action, r, 0, func() bool {
+		c.scheduleOnLink(m.link, f.from, m.action, r, 0, func() bool {
 			c.sendSettlement(f.from, m, &request, *x)
 			return true
 		})
@@ -108,7 +108,7 @@ func (c *conn) answerSettlement(m settlement, request *operation, state amqp.Val
 		state = rejected(failure) // it stays known, as the client may try again
 	} else {
 		state = amqp.Confirmation(state)
-		l.session.lanes[l.sender].forget(m.delivery)
+		l.session.directions[l.sender].forget(m.delivery)
 	}
 	c.forgeSettlement(l.session, l.sender, amqp.RoleSender, m.out, state)
 }
@@ -140,7 +140,7 @@ func outcome(state amqp.Value) amqp.Value {
 func (c *conn) observeSettlement(d *delivery, from end) wire.Action {
 	l, settled, state := d.link, c.fields[amqp.DispositionSettled].Bool(), outcome(c.fields[amqp.DispositionState])
 	switch {
-	case d.quiet || !settled && state.IsNull():
+	case d.unobserved || !settled && state.IsNull():
 	case from == client && l.sender == broker:
 		return c.observeSettle(d, state, settled)
 	case from == broker && d.request.op != wire.Deliver:
@@ -149,7 +149,7 @@ func (c *conn) observeSettlement(d *delivery, from end) wire.Action {
 			e.Can = canAlways
 		}
 		noteOutcome(e, d, state)
-		d.quiet = true
+		d.unobserved = true
 		return c.observe(e)
 	}
 	return wire.Action{}

@@ -182,7 +182,7 @@ func (t FieldType) fromText(text string) (amqp.Value, error) {
 
 // edited returns a whole delivery as one frame, with its action's edit made. A
 // delivery that was aborted, or is no message, stays as it is.
-func (c *conn) edited(p *parcel) []amqp.Frame {
+func (c *conn) edited(p *incoming) []amqp.Frame {
 	first, last := p.frames[0], p.frames[len(p.frames)-1]
 	m, err := amqp.ParseMessage(p.message)
 	if err != nil || last.Body.Field(amqp.TransferAborted).Bool() || c.Annotations.apply(&m, p.action.Edit) != nil {

@@ -26,7 +26,7 @@ func remember(e *wire.Event) *operation {
 	return o
 }
 
-// set is remember in o's own memory.
+// set copies into o what a reply to e will repeat. It reuses o's items, to spare an allocation.
 func (o *operation) set(e *wire.Event) {
 	o.seq, o.op, o.outcome, o.scope, o.count = e.Seq, e.Op, e.Outcome, e.Scope, e.Count
 	o.native, o.entity, o.items = e.Native, e.Entity, append(o.items[:0], e.Items...)
@@ -64,7 +64,7 @@ func (c *conn) observe(e *wire.Event) wire.Action {
 	return e.Action
 }
 
-// observeInLine is observe for what can't overtake the earlier frames of its link.
+// observeInLine observes an event that must stay behind any delayed frame of its link.
 func (c *conn) observeInLine(e *wire.Event, l *link, from end) wire.Action {
 	e.Behind = l.lastKept[from]
 	a := c.observe(e)

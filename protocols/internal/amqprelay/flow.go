@@ -9,7 +9,7 @@ import (
 // can close a window.
 func (c *conn) flow(s *session, f *frame) {
 	x := &c.fields
-	in, out := &s.lanes[f.from.other()], &s.lanes[f.from]
+	in, out := &s.directions[f.from.other()], &s.directions[f.from]
 	in.granted = grant{uintOr(x[amqp.FlowNextIncomingID], in.first), x[amqp.FlowIncomingWindow].Uint()}
 	ahead := x[amqp.FlowNextOutgoingID].Uint() - out.received // nonzero for a peer that counts in its own way
 	out.received += ahead
@@ -21,9 +21,9 @@ func (c *conn) flow(s *session, f *frame) {
 		if c.peers[f.from].order.free(f.session(), loose) {
 			c.sendFlow(s, f, x)
 		} else {
-			c.carry(f, wire.Action{}, f.session(), loose, func(f *frame) { c.sendFlow(s, f, f.fields()) })
+			c.schedule(f, wire.Action{}, f.session(), loose, func(f *frame) { c.sendFlow(s, f, f.fields()) })
 		}
-	case !l.severed:
+	case !l.forcedShut:
 		c.linkFlow(l, f)
 	}
 	c.advance()
@@ -41,9 +41,9 @@ func (c *conn) linkFlow(l *link, f *frame) {
 		c.sendLinkFlow(l, f, &c.fields, skipped)
 		return
 	}
-	kept, lost, given := f.keep(), a.Verb == wire.Drop, skipped
-	l.session.bent = true
-	c.carryOnLink(l, f.from, a, ordered, len(f.raw), func() bool {
+	kept, lost, given := f.clone(), a.Verb == wire.Drop, skipped
+	l.session.translated = true
+	c.scheduleOnLink(l, f.from, a, ordered, len(f.raw), func() bool {
 		if !lost {
 			c.sendLinkFlow(l, kept, kept.fields(), given)
 		}
@@ -93,15 +93,15 @@ func (l *link) grantIn(flow *amqp.Fields) grant {
 }
 
 func (c *conn) sendLinkFlow(l *link, f *frame, x *amqp.Fields, skipped uint32) {
-	m, bent := &l.credit, l.session.bent
+	m, translated := &l.credit, l.session.translated
 	switch {
 	case f.from == l.receiver():
 		m.granted, l.draining = l.grantIn(x), x[amqp.FlowDrain].Bool()
 		m.shown = m.granted
-		if bent && l.stage[l.sender] != unseen {
+		if translated && l.forwarded[l.sender] != unopened {
 			setCredit(x, m.offer())
 		}
-	case !bent:
+	case !translated:
 		m.sent += skipped
 	default:
 		drained := l.draining && x[amqp.FlowLinkCredit].Uint() == 0
@@ -112,7 +112,7 @@ func (c *conn) sendLinkFlow(l *link, f *frame, x *amqp.Fields, skipped uint32) {
 		x[amqp.FlowDrain] = amqp.Bool(drained)
 	}
 	c.sendFlow(l.session, f, x)
-	if f.from == l.sender && bent {
+	if f.from == l.sender && translated {
 		c.renewCredit(l)
 	}
 }
@@ -123,8 +123,8 @@ func setCredit(x *amqp.Fields, g grant) {
 
 // sendFlow sends on a flow whose fields are x.
 func (c *conn) sendFlow(s *session, f *frame, x *amqp.Fields) {
-	in, out := &s.lanes[f.from.other()], &s.lanes[f.from]
-	if !s.bent && out.received == out.sent {
+	in, out := &s.directions[f.from.other()], &s.directions[f.from]
+	if !s.translated && out.received == out.sent {
 		in.shown = in.granted
 		c.pass(f)
 		return
@@ -134,9 +134,9 @@ func (c *conn) sendFlow(s *session, f *frame, x *amqp.Fields) {
 
 // forgeFlow sends a flow in one peer's name, with the session's state as it is now.
 func (c *conn) forgeFlow(s *session, as end, x *amqp.Fields) {
-	s.bent = true
-	in, out := &s.lanes[as.other()], &s.lanes[as]
-	if s.stage[as.other()] != unseen {
+	s.translated = true
+	in, out := &s.directions[as.other()], &s.directions[as]
+	if s.forwarded[as.other()] != unopened {
 		window := in.offer()
 		x[amqp.FlowNextIncomingID], x[amqp.FlowIncomingWindow] = amqp.Uint(window.from), amqp.Uint(window.size)
 	}
@@ -147,7 +147,7 @@ func (c *conn) forgeFlow(s *session, as end, x *amqp.Fields) {
 // reopenWindow gives a sender the part of its window that went on frames which
 // the receiver has not seen.
 func (c *conn) reopenWindow(s *session, sender end) {
-	if s.lanes[sender].starved() && s.stage == [2]stage{opened, opened} {
+	if s.directions[sender].starved() && s.forwarded == [2]lifecycle{opened, opened} {
 		c.forgeFlow(s, sender.other(), &amqp.Fields{})
 	}
 }
@@ -155,7 +155,7 @@ func (c *conn) reopenWindow(s *session, sender end) {
 // renewCredit gives a sender the credit that went on deliveries which the
 // receiver will never see.
 func (c *conn) renewCredit(l *link) {
-	if l.session.bent && l.credit.starved() && l.stage == [2]stage{opened, opened} && !c.gone(l, l.sender) {
+	if l.session.translated && l.credit.starved() && l.forwarded == [2]lifecycle{opened, opened} && !c.gone(l, l.sender) {
 		x := amqp.Fields{amqp.FlowHandle: amqp.Uint(l.handle[l.receiver()]), amqp.FlowDrain: amqp.Bool(l.draining)}
 		setCredit(&x, l.credit.offer())
 		c.forgeFlow(l.session, l.receiver(), &x)

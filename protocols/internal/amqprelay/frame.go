@@ -15,8 +15,8 @@ type frame struct {
 	raw  []byte
 }
 
-// keep returns a copy of f that outlives the read that brought it.
-func (f *frame) keep() *frame {
+// clone returns a copy of f that outlives the read that brought it.
+func (f *frame) clone() *frame {
 	kept := &frame{from: f.from, raw: bytes.Clone(f.raw)}
 	kept.Frame, _ = amqp.ParseFrame(kept.raw)
 	return kept
@@ -63,7 +63,7 @@ func (c *conn) handle(from end, raw []byte) error {
 func (c *conn) handleInSession(f *frame, kind amqp.Kind) (err error) {
 	s := c.peers[f.from].sessions[uint32(f.Channel)]
 	if s == nil {
-		c.stray(f)
+		c.passUnknown(f)
 		return nil
 	}
 	out := &c.peers[f.from.other()].out
@@ -71,7 +71,7 @@ func (c *conn) handleInSession(f *frame, kind amqp.Kind) (err error) {
 	switch {
 	case kind == amqp.End:
 		c.end(s, f)
-	case s.severed:
+	case s.forcedShut:
 	case kind == amqp.Transfer:
 		err = c.transfer(s, f)
 	case kind == amqp.Disposition:
@@ -83,7 +83,7 @@ func (c *conn) handleInSession(f *frame, kind amqp.Kind) (err error) {
 	case kind == amqp.Detach:
 		c.detach(s, f)
 	default:
-		c.stray(f)
+		c.passUnknown(f)
 	}
 	if c.advance(); err == nil && out.queued == queued {
 		c.keepAlive(s, f.from)
@@ -91,23 +91,23 @@ func (c *conn) handleInSession(f *frame, kind amqp.Kind) (err error) {
 	return err
 }
 
-// stray passes on a frame that fits nothing we know, for the other peer to judge.
-func (c *conn) stray(f *frame) {
+// passUnknown passes on a frame that fits nothing we know, for the other peer to judge.
+func (c *conn) passUnknown(f *frame) {
 	e := c.newEvent(wire.Other, f.from, f.Body.Kind().String(), nil, canAlways)
 	e.OneWay = true
-	c.carry(f, c.observe(e), f.session(), loose, c.pass)
+	c.schedule(f, c.observe(e), f.session(), loose, c.pass)
 }
 
 func (c *conn) pass(f *frame) { c.write(f.from.other(), f.raw) }
 
 // passLater passes on a frame that is no event, in its turn.
-func (c *conn) passLater(f *frame, at place, r rank) { c.carry(f, wire.Action{}, at, r, c.pass) }
+func (c *conn) passLater(f *frame, at place, r rank) { c.schedule(f, wire.Action{}, at, r, c.pass) }
 
-// carry carries out the action for a frame that belongs to no link: in its turn,
-// a Disconnect or a Drop happens, and anything else is left to send.
-func (c *conn) carry(f *frame, a wire.Action, at place, r rank, send func(*frame)) {
-	kept := f.keep()
-	c.later(f.from, at, r, len(f.raw), a.Gate, func() bool {
+// schedule queues a frame that belongs to no link. When its turn comes, a Disconnect
+// or a Drop is carried out here, and for any other action send is called.
+func (c *conn) schedule(f *frame, a wire.Action, at place, r rank, send func(*frame)) {
+	kept := f.clone()
+	c.addStep(f.from, at, r, len(f.raw), a.Gate, func() bool {
 		switch a.Verb {
 		case wire.Disconnect:
 			c.disconnect(a.How)
@@ -119,23 +119,24 @@ func (c *conn) carry(f *frame, a wire.Action, at place, r rank, send func(*frame
 	})
 }
 
-// carryOnLink is carry for what belongs to a link, and may end it. It leaves a
-// Drop to send, which returns false to be tried again.
-func (c *conn) carryOnLink(l *link, from end, a wire.Action, r rank, size int, send func() bool) {
+// scheduleOnLink queues something that belongs to a link. When its turn comes, a
+// Disconnect or a Detach is carried out here. For any other action, Drop included, send
+// is called, and it is called again later if it returns false.
+func (c *conn) scheduleOnLink(l *link, from end, a wire.Action, r rank, size int, send func() bool) {
 	if a.Gate != nil || a.Verb != wire.Pass {
-		l.session.bent = true
+		l.session.translated = true
 	}
-	c.later(from, l.place(from), r, size, a.Gate, func() bool {
+	c.addStep(from, l.place(from), r, size, a.Gate, func() bool {
 		switch {
-		case l.severed || l.session.severed:
-		case a.Verb != wire.Pass && l.session.stage[broker] == unseen:
+		case l.forcedShut || l.session.forcedShut:
+		case a.Verb != wire.Pass && l.session.forwarded[broker] == unopened:
 			return c.peers[broker].left // nothing can be made up before the broker names its channel
 		case a.Verb == wire.Disconnect:
 			c.disconnect(a.How)
 		case a.Verb == wire.Detach && a.Scope == wire.ScopeSession:
-			c.severSession(l.session, c.code(a))
+			c.forceEnd(l.session, c.code(a))
 		case a.Verb == wire.Detach:
-			c.severLink(l, c.code(a))
+			c.forceDetach(l, c.code(a))
 		default:
 			if a.Verb == wire.Throttle && a.Mute {
 				c.mutedUntil = c.Hop.Now() + a.Time
@@ -150,7 +151,7 @@ func (c *conn) disconnect(how wire.How) { c.cut = max(how, wire.ByReset) }
 
 // forge sends a performative in one peer's name, if its session is still there.
 func (c *conn) forge(s *session, as end, kind amqp.Kind, fields amqp.Fields) {
-	if s.stage[as] == opened && c.peers[as].stage != ended {
+	if s.forwarded[as] == opened && c.peers[as].forwarded != ended {
 		c.write(as.other(), amqp.Frame{Channel: s.channel[as], Body: amqp.Compose(kind, fields)}.Append(nil))
 	}
 }

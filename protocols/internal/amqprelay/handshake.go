@@ -44,12 +44,12 @@ func (c *conn) sasl(f *frame, kind amqp.Kind) {
 	}
 	switch a.Verb {
 	case wire.Refuse:
-		c.carry(f, a, everywhere, fence, func(*frame) { c.refuseSASL(c.code(a)) })
+		c.schedule(f, a, everywhere, fence, func(*frame) { c.refuseSASL(c.code(a)) })
 	case wire.Drop: // what follows would make no sense without it
 		a.Verb, a.How = wire.Disconnect, wire.BySilence
 		fallthrough
 	default:
-		c.carry(f, a, everywhere, fence, c.pass)
+		c.schedule(f, a, everywhere, fence, c.pass)
 	}
 }
 
@@ -82,9 +82,9 @@ func (c *conn) open(f *frame) {
 		e.Timeout = timeout
 		a = c.observe(e)
 	}
-	c.carry(f, a, everywhere, fence, func(f *frame) {
+	c.schedule(f, a, everywhere, fence, func(f *frame) {
 		c.pass(f)
-		p.stage = opened
+		p.forwarded = opened
 	})
 }
 
@@ -98,9 +98,9 @@ func (c *conn) close(f *frame) {
 	for _, channel := range slices.Sorted(maps.Keys(sessions)) {
 		c.observeLinksClosed(sessions[channel], f.from, "close", err, false)
 	}
-	c.carry(f, a, everywhere, fence, func(f *frame) {
+	c.schedule(f, a, everywhere, fence, func(f *frame) {
 		c.pass(f)
-		p.stage = ended
+		p.forwarded = ended
 	})
 }
 

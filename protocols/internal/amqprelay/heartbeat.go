@@ -9,8 +9,8 @@ import (
 func (c *conn) heartbeat(f *frame) {
 	e := c.newEvent(wire.Heartbeat, f.from, "heartbeat", nil, canHeartbeat)
 	e.OneWay = true
-	if a := c.observe(e); a.Gate != nil || a.Verb != wire.Pass || c.peers[f.from].stage == unseen {
-		c.carry(f, a, everywhere, loose, c.pass)
+	if a := c.observe(e); a.Gate != nil || a.Verb != wire.Pass || c.peers[f.from].forwarded == unopened {
+		c.schedule(f, a, everywhere, loose, c.pass)
 	} else {
 		c.pass(f)
 	}
@@ -20,11 +20,11 @@ func (c *conn) heartbeat(f *frame) {
 // sends no heartbeats, so the other would take the connection for dead.
 func (c *conn) keepAlive(s *session, from end) {
 	to := &c.peers[from.other()]
-	if to.idleTimeout == 0 || c.peers[from].stage != opened {
+	if to.idleTimeout == 0 || c.peers[from].forwarded != opened {
 		return
 	}
 	now := c.Hop.Now()
-	if to.written && s.bent || !to.written && now-to.silentSince > to.idleTimeout/4 {
+	if to.written && s.translated || !to.written && now-to.silentSince > to.idleTimeout/4 {
 		c.write(from.other(), amqp.Frame{}.Append(nil))
 	}
 	if to.written {

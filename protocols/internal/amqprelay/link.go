@@ -19,29 +19,29 @@ type linkName struct {
 type link struct {
 	Node
 	linkName
-	id       string // in events
-	session  *session
-	handle   [2]uint32
-	stage    [2]stage
-	left     [2]bool   // that peer has sent detach
-	lastKept [2]uint64 // the Seq of its latest event that holds up those behind it
+	id        string // in events
+	session   *session
+	handle    [2]uint32
+	forwarded [2]lifecycle
+	left      [2]bool   // that peer has sent detach
+	lastKept  [2]uint64 // the Seq of its latest event that holds up those behind it
 
 	replyTo     string // the client's own address on it
 	coordinator bool   // its messages declare and discharge transactions
 	unsettled   bool   // the client asked for unsettled deliveries only
 
-	credit       meter
+	credit       flowCounter
 	copies       int // how many of the deliveries that wait for credit are the relay's own
 	firstCount   uint32
 	draining     bool      // the receiver's last flow asked for a drain
-	arriving     *parcel   // the delivery whose last frame is still to come
+	arriving     *incoming // the delivery whose last frame is still to come
 	sending      *delivery // the one whose last frame is still to go
 	calls        map[string]*call
 	attaching    *operation // the client's requests
 	drain, close *operation
 
-	closed  bool // a Close has been observed
-	severed bool // the relay has ended it, and swallows what still comes
+	closed     bool // a Close has been observed
+	forcedShut bool // the relay has ended it, and swallows what still comes
 }
 
 func (l *link) receiver() end { return l.sender.other() }
@@ -68,7 +68,7 @@ func (c *conn) attach(s *session, f *frame) error {
 	l := s.answered(name, f.from)
 	if l == nil {
 		l = c.newLink(s, name)
-		s.halves[half{name, f.from}] = append(s.halves[half{name, f.from}], l)
+		s.halfAttached[halfLink{name, f.from}] = append(s.halfAttached[halfLink{name, f.from}], l)
 	}
 	l.handle[f.from] = x[amqp.AttachHandle].Uint()
 	s.links[f.from][l.handle[f.from]] = l
@@ -76,19 +76,19 @@ func (c *conn) attach(s *session, f *frame) error {
 		l.firstCount = x[amqp.AttachInitialDeliveryCount].Uint()
 		l.credit.start(l.firstCount)
 	}
-	if l.severed {
+	if l.forcedShut {
 		return nil
 	}
-	a, kept := c.observeAttach(l, f), f.keep()
-	c.carryOnLink(l, f.from, a, fence, len(f.raw), func() bool {
+	a, kept := c.observeAttach(l, f), f.clone()
+	c.scheduleOnLink(l, f.from, a, fence, len(f.raw), func() bool {
 		c.sendAttach(l, kept, a)
 		return true
 	})
 	return nil
 }
 
-// half is a link that only one peer has attached so far.
-type half struct {
+// halfLink is a link that only one peer has attached so far.
+type halfLink struct {
 	linkName
 	by end
 }
@@ -96,19 +96,19 @@ type half struct {
 // answered returns the oldest link that one peer's attach answers, or nil. There
 // can be several, if a client gives up on an attach and tries the name again.
 func (s *session) answered(name linkName, by end) *link {
-	key := half{name, by.other()}
-	if len(s.halves[key]) == 0 {
+	key := halfLink{name, by.other()}
+	if len(s.halfAttached[key]) == 0 {
 		return nil
 	}
-	l := s.halves[key][0]
+	l := s.halfAttached[key][0]
 	s.forgetHalf(key, l)
 	return l
 }
 
-func (s *session) forgetHalf(key half, l *link) {
-	s.halves[key] = slices.DeleteFunc(s.halves[key], func(m *link) bool { return m == l })
-	if len(s.halves[key]) == 0 {
-		delete(s.halves, key)
+func (s *session) forgetHalf(key halfLink, l *link) {
+	s.halfAttached[key] = slices.DeleteFunc(s.halfAttached[key], func(m *link) bool { return m == l })
+	if len(s.halfAttached[key]) == 0 {
+		delete(s.halfAttached, key)
 	}
 }
 
@@ -143,7 +143,7 @@ func (c *conn) newLink(s *session, name linkName) *link {
 func (c *conn) observeAttach(l *link, f *frame) wire.Action {
 	var e *wire.Event
 	switch {
-	case f.from == client && l.stage[broker] == unseen:
+	case f.from == client && l.forwarded[broker] == unopened:
 		e = c.newEvent(wire.Other, client, "attach", l, canAttach|wire.CanThrottle)
 	case f.from == broker && l.attaching != nil:
 		e = c.newReply(l.attaching, l, canAttach)
@@ -167,45 +167,45 @@ func (c *conn) observeAttach(l *link, f *frame) wire.Action {
 func (c *conn) sendAttach(l *link, f *frame, a wire.Action) {
 	switch {
 	case a.Verb == wire.Drop:
-		c.severFromBroker(l)
+		c.detachAtBroker(l)
 	case answers(a.Verb):
 		failure := c.code(a)
 		c.observeForged(c.newReply(l.attaching, l, 0), failure)
-		c.severLink(l, failure)
+		c.forceDetach(l, failure)
 	default:
 		if a.Shift != 0 {
 			f.Body = c.Dialect.ShiftAttach(f.Body, a.Shift)
 			f.raw = f.Append(nil)
 		}
 		c.pass(f)
-		l.stage[f.from] = opened
+		l.forwarded[f.from] = opened
 	}
 }
 
 func (c *conn) detach(s *session, f *frame) {
 	l := s.links[f.from][c.fields[amqp.DetachHandle].Uint()]
 	if l == nil {
-		c.stray(f)
+		c.passUnknown(f)
 		return
 	}
 	c.leave(l, f.from)
 	var a wire.Action
-	if !l.severed || !l.closed && f.from == client {
+	if !l.forcedShut || !l.closed && f.from == client {
 		a, l.close = c.observeClosing(f, l, wire.ScopeLink, l.closed, l.close, c.fields[amqp.DetachError])
 		l.closed = true
 	}
-	if l.severed {
-		if f.from == client && l.stage[broker] != ended { // it gave up on an attach that was lost
+	if l.forcedShut {
+		if f.from == client && l.forwarded[broker] != ended { // it gave up on an attach that was lost
 			c.observeForged(c.newReply(l.close, l, 0), nil)
-			c.severFromClient(l, nil)
+			c.detachAtClient(l, nil)
 		}
 		return
 	}
-	kept := f.keep()
-	c.carryOnLink(l, f.from, a, fence, len(f.raw), func() bool {
+	kept := f.clone()
+	c.scheduleOnLink(l, f.from, a, fence, len(f.raw), func() bool {
 		c.pass(kept)
-		if l.stage[kept.from] = ended; l.stage[kept.from.other()] == ended {
-			s.lanes[l.sender].forgetLink(l)
+		if l.forwarded[kept.from] = ended; l.forwarded[kept.from.other()] == ended {
+			s.directions[l.sender].forgetLink(l)
 		}
 		return true
 	})

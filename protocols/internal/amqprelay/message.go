@@ -11,10 +11,10 @@ import (
 
 // observeTransfer observes a delivery. payload is its message, or enough of it.
 // One that is no message is observed with what could be read of it.
-func (c *conn) observeTransfer(p *parcel, payload []byte) {
+func (c *conn) observeTransfer(p *incoming, payload []byte) {
 	l, m := p.link, &c.message
 	*m, _ = amqp.ParseMessage(payload)
-	p.observed, p.quiet = true, l.Calls || l.Log && l.sender == broker
+	p.observed, p.unobserved = true, l.Calls || l.Log && l.sender == broker
 	switch {
 	case l.Calls && l.sender == client:
 		c.observeCall(p, m)
@@ -34,13 +34,13 @@ func (c *conn) observeTransfer(p *parcel, payload []byte) {
 	*m = amqp.Message{}
 }
 
-func (c *conn) newPublish(p *parcel, m *amqp.Message) *wire.Event {
+func (c *conn) newPublish(p *incoming, m *amqp.Message) *wire.Event {
 	l := p.link
 	e := c.newEvent(wire.Publish, client, "transfer", l, canRequest)
 	if e.OneWay = p.settled; e.OneWay {
 		e.Can = canOneWay | wire.CanFake
 	}
-	if p.enlisted { // only the broker can answer within a transaction
+	if p.inTransaction { // only the broker can answer within a transaction
 		e.Can &= canOneWay
 	}
 	if l.coordinator {
@@ -85,7 +85,7 @@ func AddPublished(hop protocols.Hop, dialect Dialect, e *wire.Event, m *amqp.Mes
 	}
 }
 
-func (c *conn) newDeliver(p *parcel, m *amqp.Message) *wire.Event {
+func (c *conn) newDeliver(p *incoming, m *amqp.Message) *wire.Event {
 	l, tag := p.link, p.tag
 	e := c.newEvent(wire.Deliver, broker, "transfer", l, canOneWay|wire.CanChange)
 	if e.OneWay = p.settled || l.Log; e.OneWay {
@@ -151,7 +151,7 @@ func batched(m *amqp.Message) iter.Seq[*amqp.Message] {
 }
 
 // shift applies a delivery's Shift to payload, in place, as it goes on.
-func (c *conn) shift(p *parcel, payload []byte) {
+func (c *conn) shift(p *incoming, payload []byte) {
 	by := p.action.Shift
 	if by == 0 && p.call == nil {
 		return
@@ -163,7 +163,7 @@ func (c *conn) shift(p *parcel, payload []byte) {
 			p.call.Shift(&m, by)
 		}
 		if p.link.sender == broker {
-			c.handOver(p.call, &m)
+			c.observeEnclosed(p.call, &m)
 		}
 	case p.format == amqp.BatchFormat:
 		for inner := range batched(&m) {

@@ -80,7 +80,7 @@ func (o *order) add(s *step) {
 	o.pending[s] = struct{}{}
 	o.size += s.size
 	if s.waits++; !s.gated {
-		o.lift(s)
+		o.unblock(s)
 	}
 }
 
@@ -91,7 +91,7 @@ func (s *step) follow(earlier *step) {
 	}
 }
 
-func (o *order) lift(s *step) {
+func (o *order) unblock(s *step) {
 	if s.waits--; s.waits == 0 {
 		o.ready = append(o.ready, s)
 	}
@@ -101,12 +101,12 @@ func (o *order) lift(s *step) {
 func (o *order) open(s *step) {
 	if s.gated {
 		s.gated = false
-		o.lift(s)
+		o.unblock(s)
 	}
 }
 
-// hurry opens every gate within p.
-func (o *order) hurry(p place) {
+// openGates opens every gate within p.
+func (o *order) openGates(p place) {
 	for s := range o.pending {
 		if p.holds(s.place) {
 			o.open(s)
@@ -137,6 +137,6 @@ func (o *order) finish(s *step) {
 		delete(o.last[s.rank], s.place)
 	}
 	for _, later := range s.next {
-		o.lift(later)
+		o.unblock(later)
 	}
 }

@@ -1,11 +1,16 @@
 // Package amqprelay relays AMQP 1.0 for the protocols that are built on it.
 //
-// Frames pass as they came until a fault bends their session. From then on the
-// two peers have different views of it, and the relay translates between them:
-// delivery ids, delivery counts, credit and windows.
+// For each connection it follows the sessions, the links and every unsettled
+// delivery. It observes each frame as an event when it is read, and carries out the
+// event's action when the frames that must go before it have gone.
 //
-// One mutex guards a connection's state. Nothing blocks under it: frames go to an
-// outlet, which is written after the mutex is released.
+// Frames pass unchanged until a fault acts on their session. From then on the two
+// peers have different views of it, so the session is translated: the relay rewrites
+// delivery ids, delivery counts, credit and windows. A Dialect adds what one kind of
+// broker means by addresses, locks and management requests.
+//
+// One mutex guards a connection's state. Nothing blocks under it: frames go to a
+// writeQueue, which is written after the mutex is released.
 package amqprelay
 
 import (

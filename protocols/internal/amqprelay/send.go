@@ -10,13 +10,13 @@ import (
 
 // act carries out the action for a whole delivery. It returns a function that
 // sends whatever is to be sent, and returns false while some of it has to wait.
-func (c *conn) act(p *parcel) func() bool {
+func (c *conn) act(p *incoming) func() bool {
 	l, verb := p.link, p.action.Verb
 	if verb == wire.Drop || answers(verb) && l.sender == client {
 		if verb != wire.Drop {
 			c.answerTransfer(p)
 		}
-		c.lose(p.delivery)
+		c.discard(p.delivery)
 		c.renewCredit(l)
 		return func() bool { return true }
 	}
@@ -37,7 +37,7 @@ func (c *conn) act(p *parcel) func() bool {
 }
 
 // duplicate makes a copy of p that the relay settles itself.
-func (c *conn) duplicate(p *parcel) func() bool {
+func (c *conn) duplicate(p *incoming) func() bool {
 	l, frames := p.link, slices.Clone(p.frames)
 	d := l.ownDelivery(p.settled)
 	if !p.locked { // a tag that is a lock token must stay, for the lock to be renewed by it
@@ -53,16 +53,16 @@ func (c *conn) duplicate(p *parcel) func() bool {
 
 // ownDelivery begins a delivery of which l's sender knows nothing.
 func (l *link) ownDelivery(settled bool) *delivery {
-	l.session.bent = true
+	l.session.translated = true
 	l.credit.waiting++
 	l.copies++
-	return &delivery{link: l, settled: settled, own: true, quiet: true, shared: true}
+	return &delivery{link: l, settled: settled, own: true, unobserved: true, shared: true}
 }
 
 func newTag() amqp.Value { return amqp.Binary([]byte(rand.Text()[:16])) }
 
 // answerTransfer answers the client's message in the broker's place.
-func (c *conn) answerTransfer(p *parcel) {
+func (c *conn) answerTransfer(p *incoming) {
 	l, failure := p.link, c.code(p.action)
 	state := rejected(failure)
 	if failure == nil || p.call != nil { // a call's failure is in its reply
@@ -79,24 +79,24 @@ func (c *conn) answerTransfer(p *parcel) {
 	}
 }
 
-// lose gives up a delivery that has not been sent.
-func (c *conn) lose(d *delivery) {
+// discard gives up a delivery that has not been sent.
+func (c *conn) discard(d *delivery) {
 	s := d.link.session
-	s.bent = true
-	s.lanes[d.link.sender].forget(d)
+	s.translated = true
+	s.directions[d.link.sender].forget(d)
 	d.link.credit.waiting--
 }
 
-// mayStart reports whether l can take a new delivery. Until a session is bent,
+// mayStart reports whether l can take a new delivery. Until a session is translated,
 // its peers' own flow control holds.
 func (c *conn) mayStart(l *link) bool {
-	return l.sending == nil && (!l.session.bent || l.credit.room() > 0)
+	return l.sending == nil && (!l.session.translated || l.credit.room() > 0)
 }
 
 func (c *conn) start(d *delivery) {
 	l := d.link
-	l.session.lanes[l.sender].number(d)
-	l.session.bent = l.session.bent || d.in != d.out
+	l.session.directions[l.sender].number(d)
+	l.session.translated = l.session.translated || d.in != d.out
 	l.credit.sent++
 	l.credit.waiting--
 	if l.sending = d; d.own {
@@ -110,7 +110,7 @@ func (c *conn) sender(d *delivery, frames []amqp.Frame, last bool) func() bool {
 	l, s := d.link, d.link.session
 	return func() bool {
 		for len(frames) > 0 {
-			if stuck := s.bent && s.lanes[l.sender].room() <= 0 || !d.sent && !c.mayStart(l); stuck && !c.givingUp {
+			if stuck := s.translated && s.directions[l.sender].room() <= 0 || !d.sent && !c.mayStart(l); stuck && !c.flushing {
 				return c.gone(l, broker) || l.sender == broker && c.gone(l, client) // then no more is granted
 			}
 			if !d.sent {
@@ -132,8 +132,8 @@ func (c *conn) sendArrived(d *delivery, f *frame) {
 	if c.lastTransfer() {
 		d.link.sending = nil
 	}
-	if !d.link.session.bent {
-		d.link.session.lanes[f.from].sent++
+	if !d.link.session.translated {
+		d.link.session.directions[f.from].sent++
 		c.pass(f)
 		return
 	}
@@ -146,7 +146,7 @@ func (c *conn) sendArrived(d *delivery, f *frame) {
 // f is left with the rest. raw is nil, or the bytes that f is a view of.
 func (c *conn) sendFrame(d *delivery, f *amqp.Frame, raw []byte) bool {
 	l, s := d.link, d.link.session
-	s.lanes[l.sender].sent++
+	s.directions[l.sender].sent++
 	if id := f.Body.Field(amqp.TransferDeliveryID); !id.IsNull() && !id.Patch(int64(d.out)) {
 		f.Body, raw = f.Body.With(amqp.TransferDeliveryID, amqp.Uint(d.out)), nil
 	}
@@ -158,7 +158,7 @@ func (c *conn) sendFrame(d *delivery, f *amqp.Frame, raw []byte) bool {
 		return c.peers[l.receiver()].maxFrame - amqp.HeaderSize - len(f.Extended) - body.Size()
 	}
 	part, all := *f, true
-	if s.bent && len(f.Payload) > max(room(f.Body), 1) {
+	if s.translated && len(f.Payload) > max(room(f.Body), 1) {
 		part.Body = f.Body.With(amqp.TransferMore, amqp.Bool(true))
 		n := min(max(room(part.Body), 1), len(f.Payload)-1)
 		part.Payload, f.Payload, all = f.Payload[:n], f.Payload[n:], false

@@ -11,36 +11,36 @@ import (
 
 // session is one AMQP session. Its arrays are indexed by end.
 type session struct {
-	channel [2]uint16
-	stage   [2]stage
-	left    [2]bool // that peer has sent end
-	lanes   [2]lane // by the peer that sends the transfers
-	links   [2]map[uint32]*link
-	// halves holds the links that only one peer has attached so far.
-	halves    map[half][]*link
-	live      int    // links that a peer has yet to detach
-	handleMax uint32 // the client's
-	spares    uint32 // how many handles the relay has made up
+	channel    [2]uint16
+	forwarded  [2]lifecycle
+	left       [2]bool      // that peer has sent end
+	directions [2]direction // by the peer that sends the transfers
+	links      [2]map[uint32]*link
+	// halfAttached holds the links that only one peer has attached so far.
+	halfAttached map[halfLink][]*link
+	live         int    // links that a peer has yet to detach
+	handleMax    uint32 // the client's
+	spares       uint32 // how many handles the relay has made up
 	// began and ending are the client's requests.
 	began, ending *operation
-	// bent is set once the peers' views may differ, so that frames need translating.
-	bent bool
-	// severed is set once the relay has ended it toward both peers.
-	severed bool
+	// translated is set once the peers' views may differ, so that frames need translating.
+	translated bool
+	// forcedShut is set once the relay has ended it toward both peers.
+	forcedShut bool
 }
 
 func (c *conn) begin(f *frame) {
 	x := &c.fields
 	var s *session
 	if remote := x[amqp.BeginRemoteChannel]; remote.IsNull() {
-		s = &session{links: [2]map[uint32]*link{{}, {}}, halves: map[half][]*link{}, handleMax: math.MaxUint32}
+		s = &session{links: [2]map[uint32]*link{{}, {}}, halfAttached: map[halfLink][]*link{}, handleMax: math.MaxUint32}
 		c.peers[f.from].begun[f.Channel] = s
 	} else if s = c.peers[f.from.other()].answered(uint16(remote.Uint())); s == nil {
-		c.stray(f)
+		c.passUnknown(f)
 		return
 	}
 	c.peers[f.from].sessions[uint32(f.Channel)], s.channel[f.from] = s, f.Channel
-	out, in := &s.lanes[f.from], &s.lanes[f.from.other()]
+	out, in := &s.directions[f.from], &s.directions[f.from.other()]
 	out.first, out.outgoingWindow = x[amqp.BeginNextOutgoingID].Uint(), x[amqp.BeginOutgoingWindow].Uint()
 	out.start(out.first)
 	in.granted.size = x[amqp.BeginIncomingWindow].Uint()
@@ -58,9 +58,9 @@ func (c *conn) begin(f *frame) {
 	} else if s.began != nil {
 		a = c.observe(c.newReply(s.began, nil, canAlways))
 	}
-	c.carry(f, a, f.session(), fence, func(f *frame) {
+	c.schedule(f, a, f.session(), fence, func(f *frame) {
 		c.pass(f)
-		s.stage[f.from] = opened
+		s.forwarded[f.from] = opened
 	})
 }
 
@@ -75,7 +75,7 @@ func (c *conn) end(s *session, f *frame) {
 	delete(c.peers[f.from].sessions, uint32(f.Channel))
 	s.left[f.from] = true
 	var a wire.Action
-	if !s.severed {
+	if !s.forcedShut {
 		err := c.fields[amqp.EndError]
 		a, s.ending = c.observeClosing(f, nil, wire.ScopeSession, s.left[f.from.other()], s.ending, err)
 		c.observeLinksClosed(s, f.from, "end", err, false)
@@ -83,10 +83,10 @@ func (c *conn) end(s *session, f *frame) {
 	for _, l := range s.links[f.from] {
 		c.leave(l, f.from)
 	}
-	c.carry(f, a, f.session(), fence, func(f *frame) {
-		if !s.severed {
+	c.schedule(f, a, f.session(), fence, func(f *frame) {
+		if !s.forcedShut {
 			c.pass(f)
-			s.stage[f.from] = ended
+			s.forwarded[f.from] = ended
 		}
 	})
 }
@@ -98,15 +98,15 @@ func (c *conn) observeLinksClosed(s *session, from end, native string, err amqp.
 	}
 }
 
-// severSession ends a session toward both peers. Whatever either still sends on
+// forceEnd ends a session toward both peers. Whatever either still sends on
 // it is swallowed, up to its own end.
-func (c *conn) severSession(s *session, failure *Code) {
+func (c *conn) forceEnd(s *session, failure *Code) {
 	c.observeForged(c.newClose(broker, "end", nil, wire.ScopeSession, amqp.Value{}), failure)
 	c.observeLinksClosed(s, broker, "end", failure.value(), true)
 	c.forge(s, broker, amqp.End, amqp.Fields{amqp.EndError: failure.value()})
 	c.forge(s, client, amqp.End, amqp.Fields{})
-	s.severed, s.stage = true, [2]stage{ended, ended}
+	s.forcedShut, s.forwarded = true, [2]lifecycle{ended, ended}
 	for from := range c.peers {
-		c.peers[from].order.hurry(place{int64(s.channel[from]), whole})
+		c.peers[from].order.openGates(place{int64(s.channel[from]), whole})
 	}
 }

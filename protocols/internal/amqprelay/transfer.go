@@ -9,19 +9,19 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// parcel is a delivery whose frames are arriving. It is either streaming, or
+// incoming is a delivery whose frames are arriving. It is either streaming, or
 // collected until it is whole: to be understood, or for a fault to act on it.
-type parcel struct {
+type incoming struct {
 	*delivery
 	streaming bool
 
-	format   uint32
-	tag      []byte
-	enlisted bool // it is part of a transaction
-	locked   bool // its tag is a lock token
-	observed bool
-	action   wire.Action
-	call     *call // that it makes or answers
+	format        uint32
+	tag           []byte
+	inTransaction bool // it is part of a transaction
+	locked        bool // its tag is a lock token
+	observed      bool
+	action        wire.Action
+	call          *call // that it makes or answers
 
 	frames  []amqp.Frame // their payloads are set by takeFrames
 	ends    []int        // where each frame's payload ends in message
@@ -30,7 +30,7 @@ type parcel struct {
 }
 
 func (c *conn) transfer(s *session, f *frame) error {
-	x, n := &c.fields, &s.lanes[f.from]
+	x, n := &c.fields, &s.directions[f.from]
 	if n.byOut.len >= maxUnsettled {
 		return fmt.Errorf("has more unsettled deliveries than the limit of %d", maxUnsettled)
 	}
@@ -42,8 +42,8 @@ func (c *conn) transfer(s *session, f *frame) error {
 	switch {
 	case l == nil || l.sender != f.from:
 		n.sent++
-		c.stray(f)
-	case l.severed:
+		c.passUnknown(f)
+	case l.forcedShut:
 		if id := x[amqp.TransferDeliveryID]; !id.IsNull() && (!n.arrived || id.Uint() == n.nextIn) {
 			n.arrive(id.Uint())
 		}
@@ -71,23 +71,23 @@ func (c *conn) lastTransfer() bool {
 }
 
 func (c *conn) firstTransfer(l *link, f *frame) {
-	x, n := &c.fields, &l.session.lanes[f.from]
+	x, n := &c.fields, &l.session.directions[f.from]
 	d := deliveries.Get().(*delivery)
 	d.link, d.in, d.settled = l, uintOr(x[amqp.TransferDeliveryID], n.nextIn), x[amqp.TransferSettled].Bool()
 	n.arrive(d.in)
 	l.credit.received++
 	l.credit.waiting++
-	p := parcel{delivery: d, format: x[amqp.TransferMessageFormat].Uint(), tag: x[amqp.TransferDeliveryTag].Bytes()}
-	p.enlisted = x[amqp.TransferState].Kind() == amqp.TransactionalState
+	p := incoming{delivery: d, format: x[amqp.TransferMessageFormat].Uint(), tag: x[amqp.TransferDeliveryTag].Bytes()}
+	p.inTransaction = x[amqp.TransferState].Kind() == amqp.TransactionalState
 
-	if !x[amqp.TransferAborted].Bool() && (c.lastTransfer() || c.enough(&p, f.Payload)) {
+	if !x[amqp.TransferAborted].Bool() && (c.lastTransfer() || c.firstFrameSuffices(&p, f.Payload)) {
 		c.observeTransfer(&p, f.Payload)
 		if a := &p.action; a.Gate == nil && a.Verb == wire.Pass && !l.Calls && c.mayStream(l) && c.mayStart(l) {
 			c.shift(&p, f.Payload)
 			c.start(d)
 			c.sendArrived(d, f)
 			if !c.lastTransfer() {
-				l.arriving, d.shared = &parcel{delivery: d, streaming: true}, true
+				l.arriving, d.shared = &incoming{delivery: d, streaming: true}, true
 			} else if d.settled {
 				d.recycle()
 			}
@@ -96,12 +96,12 @@ func (c *conn) firstTransfer(l *link, f *frame) {
 	}
 	l.arriving, d.shared = new(p), true
 	l.arriving.tag = bytes.Clone(p.tag)
-	n.keep(d)
+	n.trackByIn(d)
 	c.collect(l, f)
 }
 
-// enough reports whether the first frame of several tells all that its event needs.
-func (c *conn) enough(p *parcel, payload []byte) bool {
+// firstFrameSuffices reports whether the first frame of several tells all that its event needs.
+func (c *conn) firstFrameSuffices(p *incoming, payload []byte) bool {
 	if p.link.Calls || p.format == amqp.BatchFormat || c.Hop.Needs().Has(wire.Digests) {
 		return false
 	}
@@ -115,7 +115,7 @@ func (c *conn) enough(p *parcel, payload []byte) bool {
 // mayStream reports whether a frame of l's can go on at once, even if it has to be split.
 func (c *conn) mayStream(l *link) bool {
 	s := l.session
-	return (!s.bent || s.lanes[l.sender].room() >= 2) && c.peers[l.sender].order.free(l.place(l.sender), ordered)
+	return (!s.translated || s.directions[l.sender].room() >= 2) && c.peers[l.sender].order.free(l.place(l.sender), ordered)
 }
 
 // streamTransfer passes on a later frame of a delivery that is under way.
@@ -125,13 +125,13 @@ func (c *conn) streamTransfer(l *link, f *frame) {
 		l.arriving = nil
 	}
 	if c.fields[amqp.TransferSettled].Bool() || c.fields[amqp.TransferAborted].Bool() {
-		l.session.lanes[f.from].forget(d)
+		l.session.directions[f.from].forget(d)
 	}
 	if c.mayStream(l) {
 		c.sendArrived(d, f)
 		return
 	}
-	c.carryOnLink(l, f.from, wire.Action{}, ordered, len(f.raw), c.sender(d, []amqp.Frame{f.keep().Frame}, last))
+	c.scheduleOnLink(l, f.from, wire.Action{}, ordered, len(f.raw), c.sender(d, []amqp.Frame{f.clone().Frame}, last))
 }
 
 // collect adds a frame to the delivery that is arriving, and acts on it once it is whole.
@@ -144,7 +144,7 @@ func (c *conn) collect(l *link, f *frame) {
 	p.size += len(f.raw) + overhead
 	c.collected += len(f.raw) + overhead
 	if aborted || c.fields[amqp.TransferSettled].Bool() {
-		l.session.lanes[f.from].forget(p.delivery)
+		l.session.directions[f.from].forget(p.delivery)
 	}
 	if !c.lastTransfer() {
 		return
@@ -158,7 +158,7 @@ func (c *conn) collect(l *link, f *frame) {
 		r = loose // a broker serves calls in any order
 	}
 	var send func() bool
-	c.carryOnLink(l, f.from, p.action, r, p.size, func() bool {
+	c.scheduleOnLink(l, f.from, p.action, r, p.size, func() bool {
 		if send == nil {
 			send = c.act(p)
 		}
@@ -181,7 +181,7 @@ func (c *conn) takeFrames(l *link) []amqp.Frame {
 func (c *conn) abandonArriving(l *link) {
 	if p := l.arriving; p != nil && !p.streaming {
 		c.takeFrames(l)
-		c.lose(p.delivery)
+		c.discard(p.delivery)
 	}
 	l.arriving = nil
 }

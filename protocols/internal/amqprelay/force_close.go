@@ -6,41 +6,41 @@ import amqp "github.com/skewproxy/skewproxy/internal/amqp10"
 // for clients that keep handles in an array.
 const highestSpareHandle = 4095
 
-// severLink ends a link toward both peers, as a broker that detached it would.
-func (c *conn) severLink(l *link, failure *Code) {
+// forceDetach ends a link toward both peers, as a broker that detached it would.
+func (c *conn) forceDetach(l *link, failure *Code) {
 	c.observeLinkClosed(l, broker, "detach", failure.value(), true)
-	c.severFromBroker(l)
-	c.severFromClient(l, failure)
+	c.detachAtBroker(l)
+	c.detachAtClient(l, failure)
 }
 
-// severFromBroker detaches l at the broker, if the broker knows of it, and
+// detachAtBroker detaches l at the broker, if the broker knows of it, and
 // swallows what either peer still sends on it.
-func (c *conn) severFromBroker(l *link) {
+func (c *conn) detachAtBroker(l *link) {
 	s := l.session
-	switch l.stage[client] {
-	case unseen:
-		s.forgetHalf(half{l.linkName, client}, l)
+	switch l.forwarded[client] {
+	case unopened:
+		s.forgetHalf(halfLink{l.linkName, client}, l)
 		if l.left[broker] = true; l.left[client] {
 			s.live--
 		}
 	case opened:
 		c.forge(s, client, amqp.Detach, detachFields(l.handle[client], nil))
 	}
-	l.stage[client], l.severed, s.bent = ended, true, true
+	l.forwarded[client], l.forcedShut, s.translated = ended, true, true
 	c.abandonArriving(l)
-	s.lanes[l.sender].forgetLink(l)
+	s.directions[l.sender].forgetLink(l)
 	for from := range c.peers {
 		if s.links[from][l.handle[from]] == l {
-			c.peers[from].order.hurry(l.place(end(from)))
+			c.peers[from].order.openGates(l.place(end(from)))
 		}
 	}
 }
 
-// severFromClient detaches l at the client. An attach that has had no answer
+// detachAtClient detaches l at the client. An attach that has had no answer
 // first gets one with no terminus, which is how a broker refuses it.
-func (c *conn) severFromClient(l *link, failure *Code) {
+func (c *conn) detachAtClient(l *link, failure *Code) {
 	s, handle := l.session, l.handle[broker]
-	if l.stage[broker] == unseen {
+	if l.forwarded[broker] == unopened {
 		handle = s.spareHandle()
 		attach := amqp.Fields{
 			amqp.AttachName: amqp.String(l.name), amqp.AttachHandle: amqp.Uint(handle),
@@ -51,10 +51,10 @@ func (c *conn) severFromClient(l *link, failure *Code) {
 		}
 		c.forge(s, broker, amqp.Attach, attach)
 	}
-	if l.stage[broker] != ended {
+	if l.forwarded[broker] != ended {
 		c.forge(s, broker, amqp.Detach, detachFields(handle, failure))
 	}
-	l.stage[broker] = ended
+	l.forwarded[broker] = ended
 }
 
 // spareHandle returns a handle that the broker doesn't use, and not the one it

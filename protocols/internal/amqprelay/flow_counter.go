@@ -8,9 +8,9 @@ type grant struct{ from, size uint32 }
 // left returns how many units remain when the next one is numbered next.
 func (g grant) left(next uint32) int64 { return int64(g.size) - int64(int32(next-g.from)) }
 
-// meter translates one flow of units: a session's transfer frames under its
+// flowCounter translates one flow of units: a session's transfer frames under its
 // window, or a link's deliveries under its credit.
-type meter struct {
+type flowCounter struct {
 	received uint32 // the sender's count
 	sent     uint32 // the receiver's count
 	waiting  int    // units in the relay that the receiver is still to get
@@ -19,22 +19,24 @@ type meter struct {
 }
 
 // start sets the number of the first unit.
-func (m *meter) start(n uint32) {
+func (m *flowCounter) start(n uint32) {
 	m.received, m.sent, m.granted.from, m.shown.from = n, n, n, n
 }
 
 // room returns how many more units the receiver takes.
-func (m *meter) room() int64 { return m.granted.left(m.sent) }
+func (m *flowCounter) room() int64 { return m.granted.left(m.sent) }
 
 // spare returns the room that no waiting unit will use.
-func (m *meter) spare() uint32 { return uint32(min(max(m.room()-int64(m.waiting), 0), math.MaxUint32)) }
+func (m *flowCounter) spare() uint32 {
+	return uint32(min(max(m.room()-int64(m.waiting), 0), math.MaxUint32))
+}
 
 // offer returns the grant to show the sender.
-func (m *meter) offer() grant {
+func (m *flowCounter) offer() grant {
 	m.shown = grant{m.received, m.spare()}
 	return m.shown
 }
 
 // starved reports whether the sender has run out though the receiver has not.
 // The receiver can't know, so it would never grant more.
-func (m *meter) starved() bool { return m.shown.left(m.received) <= 0 && m.spare() > 0 }
+func (m *flowCounter) starved() bool { return m.shown.left(m.received) <= 0 && m.spare() > 0 }

@@ -10,9 +10,9 @@ const (
 	maxQueued = 1 << 20  // made-up bytes that may wait for a peer before their maker does too
 )
 
-// outlet holds what is to be written to one peer. The connection's mutex guards
+// writeQueue holds what is to be written to one peer. The connection's mutex guards
 // it; writing is taken before that mutex.
-type outlet struct {
+type writeQueue struct {
 	dst     io.Writer
 	writing sync.Mutex
 	queue   [][]byte
@@ -22,7 +22,7 @@ type outlet struct {
 }
 
 // add queues b, which must not be empty, and must stay as it is until a later flush returns.
-func (o *outlet) add(b []byte) {
+func (o *writeQueue) add(b []byte) {
 	o.queued += len(b)
 	if n := len(o.queue); n > 0 {
 		last := o.queue[n-1]
@@ -35,7 +35,7 @@ func (o *outlet) add(b []byte) {
 }
 
 // flush returns when all that was queued before it has been written.
-func (o *outlet) flush(state *sync.Mutex) error {
+func (o *writeQueue) flush(state *sync.Mutex) error {
 	o.writing.Lock()
 	defer o.writing.Unlock()
 	state.Lock()

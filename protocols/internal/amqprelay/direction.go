@@ -15,9 +15,9 @@ type delivery struct {
 	settled bool   // its sender needs no disposition
 	// own marks one that the relay made, of which the sender knows nothing.
 	own bool
-	// quiet marks one whose dispositions are no events.
-	quiet bool
-	// shared marks one that a parcel or a step may refer to, so it can't be recycled.
+	// unobserved marks one whose dispositions are no events.
+	unobserved bool
+	// shared marks one that a queued step or a half-read transfer may refer to, so it can't be recycled.
 	shared bool
 	// request is the Publish, or the Deliver and then the Settle.
 	request operation
@@ -27,7 +27,7 @@ type delivery struct {
 
 var deliveries = sync.Pool{New: func() any { return new(delivery) }}
 
-// recycle is for a delivery that is settled, and that its lane has forgotten.
+// recycle is for a delivery that is settled, and that its direction has forgotten.
 func (d *delivery) recycle() {
 	if !d.shared && cap(d.request.items) <= 1 {
 		*d = delivery{request: operation{items: d.request.items[:0]}}
@@ -35,9 +35,9 @@ func (d *delivery) recycle() {
 	}
 }
 
-// lane is one direction of a session's transfers. Its meter counts frames.
-type lane struct {
-	meter
+// direction holds the transfers that one peer sends in a session. Its flowCounter counts frames.
+type direction struct {
+	flowCounter
 	first          uint32 // the number of the first frame
 	outgoingWindow uint32
 
@@ -50,15 +50,15 @@ type lane struct {
 }
 
 // arrive notes the id that a sender gave a delivery. Any gap is passed on.
-func (n *lane) arrive(id uint32) {
+func (n *direction) arrive(id uint32) {
 	if n.arrived || !n.numbered {
 		n.nextOut += id - n.nextIn
 	}
 	n.arrived, n.nextIn = true, id+1
 }
 
-// keep tracks a delivery that can't be sent yet.
-func (n *lane) keep(d *delivery) {
+// trackByIn tracks a delivery by its sender's id, because it is unsent or renumbered.
+func (n *direction) trackByIn(d *delivery) {
 	if !d.settled {
 		if n.byIn == nil {
 			n.byIn = map[uint32]*delivery{}
@@ -68,18 +68,18 @@ func (n *lane) keep(d *delivery) {
 }
 
 // number gives d the id that its receiver expects next.
-func (n *lane) number(d *delivery) {
+func (n *direction) number(d *delivery) {
 	d.out, d.sent, n.numbered = n.nextOut, true, true
 	n.nextOut++
 	if !d.settled {
 		n.byOut.put(d)
 	}
 	if d.in != d.out && !d.own {
-		n.keep(d)
+		n.trackByIn(d)
 	}
 }
 
-func (n *lane) forget(d *delivery) {
+func (n *direction) forget(d *delivery) {
 	if d.sent {
 		n.byOut.remove(d)
 	}
@@ -89,7 +89,7 @@ func (n *lane) forget(d *delivery) {
 	d.settled = true
 }
 
-func (n *lane) forgetLink(l *link) {
+func (n *direction) forgetLink(l *link) {
 	for d := range n.byOut.all() {
 		if d.link == l {
 			n.byOut.remove(d)
@@ -98,7 +98,7 @@ func (n *lane) forgetLink(l *link) {
 	maps.DeleteFunc(n.byIn, func(_ uint32, d *delivery) bool { return d.link == l })
 }
 
-func (n *lane) lookUp(id uint32, byReceiver bool) *delivery {
+func (n *direction) lookUp(id uint32, byReceiver bool) *delivery {
 	d := n.byOut.get(id)
 	if byReceiver || d != nil && d.in == id && !d.own {
 		return d
@@ -107,7 +107,7 @@ func (n *lane) lookUp(id uint32, byReceiver bool) *delivery {
 }
 
 // find appends the unsettled deliveries whose ids run from first to last, in order.
-func (n *lane) find(found []settlement, first, last uint32, byReceiver bool) []settlement {
+func (n *direction) find(found []settlement, first, last uint32, byReceiver bool) []settlement {
 	add := func(id uint32) {
 		if d := n.lookUp(id, byReceiver); d != nil && id-first <= last-first {
 			found = append(found, settlement{delivery: d, id: id})
