@@ -9,6 +9,7 @@ import (
 	"time"
 
 	amqp "github.com/skewproxy/skewproxy/internal/amqp10"
+	"github.com/skewproxy/skewproxy/internal/proxy/budget"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/internal/pipe"
 	"github.com/skewproxy/skewproxy/wire"
@@ -68,6 +69,7 @@ type conn struct {
 	handshake  map[amqp.Kind]*operation // the client's requests that belong to no session
 	links      int                      // how many there have been
 	collected  int                      // bytes of deliveries that are still arriving
+	share      budget.Share             // of the memory that all connections may hold
 	cut        wire.How
 	mutedUntil time.Duration // nothing is read from the client before this run time
 	flushing   bool          // the relay is going blind, and sends all that it holds, whatever the credit
@@ -82,7 +84,7 @@ type conn struct {
 }
 
 func newConn(ctx context.Context, r *Relay, front protocols.Conn, near, far io.Writer) *conn {
-	c := &conn{Relay: r, ctx: ctx, front: front, clientDone: make(chan struct{}), handshake: map[amqp.Kind]*operation{}}
+	c := &conn{Relay: r, ctx: ctx, front: front, share: budget.ShareOf(front), clientDone: make(chan struct{}), handshake: map[amqp.Kind]*operation{}}
 	for e, dst := range []io.Writer{near, far} {
 		p := &c.peers[e]
 		p.out.dst, p.maxFrame = dst, amqp.MinMaxFrameSize
@@ -100,7 +102,7 @@ func (c *conn) finish() {
 
 // read relays what one peer sends, until its stream ends.
 func (c *conn) read(ctx context.Context, from end, src io.Reader) error {
-	in := pipe.New(src, io.Discard)
+	in := pipe.New(src, io.Discard).ChargeTo(c.front)
 	for need := 1; ; {
 		if _, err := in.Peek(need); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return c.hangUp(ctx, from, in.Buffered())
@@ -152,6 +154,7 @@ func (c *conn) change(from end, f func()) error {
 		before := back.queued
 		f()
 		c.advance()
+		_ = c.share.Resize(c.heldBytes()) // a refusal ends the connection
 		return before, back.queued, c.cut
 	}()
 
@@ -159,7 +162,10 @@ func (c *conn) change(from end, f func()) error {
 	if cut != 0 || after > before && after > maxQueued {
 		_ = back.flush(&c.mu)
 	} else if after > before {
-		go back.flush(&c.mu) //nolint:errcheck // see above
+		go func() {
+			defer pipe.Guard(c.front)
+			_ = back.flush(&c.mu)
+		}()
 	}
 	err := forth.flush(&c.mu)
 	if cut != 0 {
@@ -167,6 +173,11 @@ func (c *conn) change(from end, f func()) error {
 		return nil
 	}
 	return err
+}
+
+// heldBytes is the size of what is delayed, or still being collected.
+func (c *conn) heldBytes() int {
+	return c.collected + c.peers[client].order.size + c.peers[broker].order.size
 }
 
 // advance runs steps until none can finish.
@@ -258,6 +269,7 @@ func (c *conn) addStep(from end, at place, r rank, size int, gate <-chan struct{
 		return
 	}
 	go func() {
+		defer pipe.Guard(c.front)
 		if pipe.Await(c.ctx, gate) == nil {
 			_ = c.change(from, func() { c.peers[from].order.open(s) }) // the readers meet the same failure
 		}

@@ -31,7 +31,7 @@ func (c *conn) handle(from end, raw []byte) error {
 		c.passLater(&frame{from: from, raw: raw}, everywhere, fence)
 		return nil
 	}
-	if c.collected+c.peers[client].order.size+c.peers[broker].order.size > maxHeld {
+	if c.heldBytes() > maxHeld {
 		return fmt.Errorf("sent more while the limit of %d MiB was held back", maxHeld>>20)
 	}
 	parsed, err := amqp.ParseFrame(raw)
