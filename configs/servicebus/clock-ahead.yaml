@@ -1,4 +1,5 @@
 summary: The client's clock is ahead of the broker's, so every lock seems to have lapsed already.
+needs: [acknowledgements, slow-handler]
 params: {entity: skewproxy, ahead: 20s, lock: 15s}
 proxies:
   bus:

@@ -1,22 +1,18 @@
 summary: "The first completion is refused: the broker has lost the lock."
-params:
-  entity: skewproxy
-  lock: 5s
-  after: 40s # above the JavaScript SDK's default back-off of 30s
+needs: [acknowledgements]
+params: {entity: skewproxy, lock: 5s, after: 0s}
 proxies:
   bus:
     protocol: servicebus
     broker: {lock: "${lock}"}
 setup: {entity: "${entity}", messages: 3}
 faults:
-  - type: error
-    code: com.microsoft:message-lock-lost
-    match: {op: settle, outcome: complete, nth: 1}
+  - {type: error, code: "com.microsoft:message-lock-lost", match: {op: settle, outcome: complete, nth: 1}}
 assertions:
+  - type: recovers
   - {type: idle-hang, after: "${after}"}
-until: {op: settle, outcome: complete, messages: 3}
 fail_fast: true
-duration: ${after + 30s}
+duration: 60s
 driver:
-  workload: {role: consume, count: 3}
+  workload: {role: consume, count: 4}
   assertions: [{type: call-returns, after: "${after}"}]

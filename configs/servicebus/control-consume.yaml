@@ -5,9 +5,9 @@ proxies:
     protocol: servicebus
 setup: {entity: "${entity}", messages: 3}
 assertions:
+  - type: recovers
   - type: idle-hang
 duration: 30s
 driver:
-  workload: {role: consume, count: 3}
+  workload: {role: consume, count: 4}
   declare: [settles-all]
-  assertions: [{type: call-returns, after: 10s}, {type: finishes}]

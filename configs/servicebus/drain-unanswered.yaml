@@ -1,7 +1,6 @@
 summary: A receiver gives back its unused credit, and the broker never confirms it.
-params:
-  entity: skewproxy
-  after: 10s # longer than the client rests between two receives
+needs: [driver]
+params: {entity: skewproxy, after: 0s}
 proxies:
   bus:
     protocol: servicebus

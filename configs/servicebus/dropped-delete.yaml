@@ -1,4 +1,5 @@
 summary: The first completion of each message seems to succeed and is lost, so the message comes back.
+needs: [acknowledgements]
 params: {entity: skewproxy, lock: 3s}
 proxies:
   bus:
@@ -9,6 +10,7 @@ faults:
   - type: drop-delete
     match: {per: message, nth: 1}
 assertions:
+  - type: recovers
   - type: redelivery-loop
 until: {op: settle, outcome: complete, messages: 3}
 fail_fast: true

@@ -1,4 +1,5 @@
 summary: The client's clock is behind the broker's, so a lock seems to last longer than it does.
+needs: [acknowledgements, slow-handler]
 params: {entity: skewproxy, skew: 55s, lock: 15s}
 proxies:
   bus:

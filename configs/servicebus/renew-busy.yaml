@@ -1,4 +1,5 @@
 summary: The first renewal of a lock is refused as server-busy.
+needs: [acknowledgements, slow-handler]
 params: {entity: skewproxy, lock: 15s}
 proxies:
   bus:

@@ -1,4 +1,5 @@
 summary: The broker renews a lock, and its answer never comes.
+needs: [acknowledgements, slow-handler]
 params: {entity: skewproxy, lock: 15s}
 proxies:
   bus:

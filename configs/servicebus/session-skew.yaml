@@ -1,4 +1,5 @@
 summary: The client's clock is behind the broker's while it holds a session.
+needs: [acknowledgements, slow-handler]
 params: {entity: skewproxy, skew: 55s, lock: 15s, session: s1}
 proxies:
   bus:

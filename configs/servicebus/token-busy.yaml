@@ -1,22 +1,17 @@
 summary: The first token that the client presents is refused as server-busy.
-params:
-  entity: skewproxy
-  lock: 5s
-  after: 40s # above the JavaScript SDK's default back-off of 30s
+params: {entity: skewproxy, lock: 5s, after: 0s}
 proxies:
   bus:
     protocol: servicebus
     broker: {lock: "${lock}"}
 setup: {entity: "${entity}", messages: 3}
 faults:
-  - type: error
-    match: {op: auth, native: put-token, nth: 1}
+  - {type: error, match: {op: auth, native: put-token, nth: 1}}
 assertions:
+  - type: recovers
   - {type: idle-hang, after: "${after}"}
-until: {op: settle, outcome: complete, messages: 3}
 fail_fast: true
-duration: ${after + 30s}
+duration: 60s
 driver:
-  workload: {role: consume, count: 3}
-  declare: [never-pauses]
+  workload: {role: consume, count: 4}
   assertions: [{type: call-returns, after: "${after}"}]

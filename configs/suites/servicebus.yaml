@@ -33,35 +33,29 @@ cases:
   - scenario: servicebus/receiver-detached
     grade: must
     reason: The service detaches links when it is upgraded, when an entity changes and when they are idle. AMQP lets either end detach at any time.
-    expect: It opens a new link, or tells its caller, and every message is consumed.
-    set: {after: 10s}
+    expect: It opens a new link, and every message is consumed.
   - scenario: servicebus/receiver-reset
     grade: must
     reason: Load balancers and restarts end connections without an AMQP close.
-    expect: It connects again, or tells its caller, and every message is consumed.
-    set: {after: 10s}
+    expect: It connects again, and every message is consumed.
   - scenario: servicebus/attach-busy
     grade: must
     reason: Opening a link can be throttled. AMQP refuses one by attaching without a source and then detaching.
     expect: It takes that for a refusal, and tries again.
-    set: {after: 10s}
   - scenario: servicebus/token-busy
     grade: should
     reason: Many clients starting together can be throttled while they present their tokens.
     expect: It presents the token again, and goes on.
-    set: {after: 10s}
   - scenario: servicebus/complete-refused
     grade: must
     reason: "Locks are volatile: an update of the service can lose one before its time."
     expect: It tells its caller, and consumes the message when it comes back.
-    set: {after: 10s}
   - scenario: servicebus/complete-reply-lost
     grade: should
     reason: A settlement can take effect and its answer be lost.
     expect: The call returns, and consuming goes on.
-    set: {after: 10s}
   - scenario: servicebus/dropped-delete
-    grade: must
+    grade: should
     reason: Peek-lock delivers at least once, so a finished message can come back.
     expect: It completes the message again.
   - scenario: servicebus/publish-busy
@@ -80,3 +74,35 @@ cases:
     grade: must
     reason: A connection can end with a transfer unsettled, and AMQP then leaves its fate unknown.
     expect: It sends the message again, or tells its caller.
+  - scenario: servicebus/publish-outage
+    grade: should
+    reason: A failover takes a namespace away for some seconds.
+    expect: It sends the message again, or tells its caller, and later messages are stored.
+  - scenario: servicebus/outage
+    grade: must
+    reason: Service updates and failovers end every connection, and the service documents connection errors as transient.
+    expect: It connects again once the namespace is back, and every message is consumed.
+  - scenario: servicebus/outage-during-recovery
+    grade: should
+    reason: A namespace that has just come back can fail again, while the client is half way through its recovery.
+    expect: It starts its recovery again, and every message is consumed.
+  - scenario: servicebus/killed-mid-message
+    grade: should
+    reason: Processes crash. Peek-lock keeps a message until it is completed.
+    expect: The next process consumes every message that is left.
+  - scenario: servicebus/paused-past-lock
+    grade: should
+    reason: A long garbage collection or a suspended machine can outlast a lock.
+    expect: It survives the lost lock, and consumes the message when it comes back.
+  - scenario: servicebus/stopped-mid-message
+    grade: should
+    reason: Every deployment stops a consumer that is at work.
+    expect: The next process consumes every message that is left.
+  - scenario: servicebus/null-annotations
+    grade: should
+    reason: An annotation may have a null value, and the service passes on what other clients have set.
+    expect: It takes a null or missing annotation for none, and every message is consumed.
+  - scenario: servicebus/token-expires-early
+    grade: should
+    reason: The broker goes by its own clock, so a token can expire before the client expects it to.
+    expect: It presents a new token, opens its link again, and goes on.

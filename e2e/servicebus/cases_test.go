@@ -2,6 +2,9 @@
 package servicebus
 
 import (
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -67,7 +70,7 @@ func TestCaseS3(t *testing.T) {
 func TestCaseS4(t *testing.T) {
 	t.Parallel()
 	run := func(t *testing.T, version string, flags ...string) harness.Result {
-		return harness.Run(t, "servicebus/drain-unanswered", js(t, "--option", "sdk=service-bus-"+version), flags...)
+		return harness.Run(t, "servicebus/drain-unanswered", js(t, "--option", "sdk=service-bus-"+version), append(flags, "--set", "after=10s")...)
 	}
 	harness.Parallel(t, "fragile 7.8.1", func(t *testing.T) { run(t, "7.8.1").Fails(t, "idle-hang", "stopped-consuming") })
 	harness.Parallel(t, "fragile 7.8.1 as a driver", func(t *testing.T) { run(t, "7.8.1", "--driver").Exits(t, 1) })
@@ -87,4 +90,24 @@ func TestCaseS5(t *testing.T) {
 	}
 	harness.Parallel(t, "fragile 7.9.5", func(t *testing.T) { run(t, "service-bus-7.9.5").Fails(t, "token-renewal", "gave-up") })
 	harness.Parallel(t, "sound 7.10.0", func(t *testing.T) { run(t, "@azure/service-bus").Passes(t) })
+}
+
+// S6: azservicebus 1.8.0 panics on a partition key that is null.
+func TestCaseS6(t *testing.T) {
+	t.Parallel()
+	run := func(t *testing.T, version string) harness.Result {
+		return harness.Run(t, "servicebus/null-annotations", []string{harness.GoDriver(t, "servicebus", "servicebus-"+version)}, "--driver")
+	}
+	harness.Parallel(t, "fragile 1.8.0", func(t *testing.T) {
+		r := run(t, "1.8.0")
+		r.Fails(t, "client-exit", "exit status 2")
+		logs, _ := filepath.Glob(filepath.Join(r.Dir, filepath.Dir(r.Report.Runs[0].Trace), "*.log"))
+		if !slices.ContainsFunc(logs, func(log string) bool {
+			text, _ := os.ReadFile(log)
+			return strings.Contains(string(text), "azservicebus.newReceivedMessage")
+		}) {
+			t.Errorf("the SDK did not panic as it read the message\n%s", r.Output)
+		}
+	})
+	harness.Parallel(t, "sound 1.8.1", func(t *testing.T) { run(t, "1.8.1").Passes(t) })
 }

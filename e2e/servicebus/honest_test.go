@@ -2,8 +2,11 @@ package servicebus
 
 import (
 	"os"
+	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/skewproxy/skewproxy/e2e/harness"
 )
@@ -40,4 +43,44 @@ func TestOutputHoldsNoSecret(t *testing.T) {
 		}
 	}
 	r.Omits(t, signature, body, "SharedAccessSignature", "SharedAccessKey=")
+}
+
+func TestRefusingEveryMessageIsNoPass(t *testing.T) {
+	t.Parallel()
+	node := js(t)
+	client := []string{node[0], harness.Path("e2e", "servicebus", "testdata", "wants-orders.js"), node[1]}
+	harness.Parallel(t, "bodies that it refuses", func(t *testing.T) {
+		r := harness.Run(t, "servicebus/control-consume", client)
+		if r.Exits(t, 3); !strings.Contains(r.Output, "--body") {
+			t.Errorf("the verdict does not say how to feed other bodies\n%s", r.Output)
+		}
+	})
+	harness.Parallel(t, "orders", func(t *testing.T) {
+		harness.Run(t, "servicebus/control-consume", client, "--body", `{"order":"${id}"}`).Passes(t)
+	})
+}
+
+// The lock lapses because skewproxy itself is stopped, and passes no renewal on.
+func TestAGapInOurOwnTimeBlamesNobody(t *testing.T) {
+	t.Parallel()
+	reports := harness.File(t, "reports", "")
+	client := append([]string{"sh", "-c", `exec "$@" >"$0"`, reports}, golang(t, "--count", "1", "--handler", "8s")...)
+	cmd := exec.CommandContext(t.Context(), harness.Binary(t), append([]string{"run", "servicebus/lock-skew", "--set", "lock=4s", "--"}, client...)...)
+	var output strings.Builder
+	cmd.Stdout, cmd.Stderr = &output, &output
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	for start := time.Now(); time.Since(start) < harness.Patience; time.Sleep(20 * time.Millisecond) {
+		if text, _ := os.ReadFile(reports); strings.Contains(string(text), `"received"`) {
+			break
+		}
+	}
+	_ = cmd.Process.Signal(syscall.SIGSTOP)
+	time.Sleep(5 * time.Second)
+	_ = cmd.Process.Signal(syscall.SIGCONT)
+	_ = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 3 || !strings.Contains(output.String(), "did not run") {
+		t.Errorf("%v, want an inconclusive verdict that names the gap\n%s", cmd.ProcessState, &output)
+	}
 }

@@ -3,6 +3,7 @@ package servicebus
 import (
 	"os"
 	"path"
+	"slices"
 	"testing"
 
 	"go.yaml.in/yaml/v3"
@@ -10,24 +11,29 @@ import (
 	"github.com/skewproxy/skewproxy/e2e/harness"
 )
 
-// catches gives each case a flaw of the Go driver, and the assertion that it must fail.
-var catches = map[string]struct{ flaw, assertion string }{
-	"lock-skew":           {"trusts-clock", "lock-renewal"},
-	"session-skew":        {"trusts-clock", "lock-renewal"},
-	"clock-ahead":         {"trusts-clock", "retry-storm"},
-	"renew-busy":          {"gives-up", "lock-renewal"},
-	"renew-reply-lost":    {"no-timeout", "lock-renewal"},
-	"receiver-detached":   {"gives-up", "idle-hang"},
-	"receiver-reset":      {"gives-up", "idle-hang"},
-	"attach-busy":         {"gives-up", "idle-hang"},
-	"token-busy":          {"gives-up", "idle-hang"},
-	"complete-refused":    {"hides-errors", "no-hidden-failure"},
-	"complete-reply-lost": {"no-timeout", "call-returns"},
-	"dropped-delete":      {"skips-repeated", "redelivery-loop"},
-	"publish-busy":        {"no-backoff", "retry-storm"},
-	"publish-reply-lost":  {"no-timeout", "call-returns"},
-	"publish-refused":     {"hides-errors", "no-hidden-failure"},
-	"publish-reset":       {"hides-errors", "no-loss"},
+// catches gives each case a flaw of the Go driver, the assertion that it must fail, and
+// a parameter that shortens the wait for that. The cases that it lacks have no flaw here.
+var catches = map[string]struct{ flaw, assertion, set string }{
+	"lock-skew":           {"trusts-clock", "lock-renewal", ""},
+	"session-skew":        {"trusts-clock", "lock-renewal", ""},
+	"clock-ahead":         {"trusts-clock", "retry-storm", ""},
+	"renew-busy":          {"gives-up", "lock-renewal", ""},
+	"renew-reply-lost":    {"no-timeout", "lock-renewal", ""},
+	"receiver-detached":   {"gives-up", "idle-hang", "after=10s"},
+	"receiver-reset":      {"gives-up", "idle-hang", "after=10s"},
+	"attach-busy":         {"gives-up", "idle-hang", "after=10s"},
+	"token-busy":          {"gives-up", "recovers", "patience=10s"},
+	"outage":              {"gives-up", "recovers", "patience=10s"},
+	"paused-past-lock":    {"gives-up", "recovers", "patience=10s"},
+	"token-expires-early": {"gives-up", "recovers", "patience=10s"},
+	"complete-refused":    {"hides-errors", "no-hidden-failure", ""},
+	"complete-reply-lost": {"no-timeout", "call-returns", "after=10s"},
+	"dropped-delete":      {"skips-repeated", "redelivery-loop", ""},
+	"publish-busy":        {"no-backoff", "retry-storm", ""},
+	"publish-reply-lost":  {"no-timeout", "call-returns", "after=10s"},
+	"publish-refused":     {"hides-errors", "no-hidden-failure", ""},
+	"publish-reset":       {"hides-errors", "no-loss", ""},
+	"publish-outage":      {"hides-errors", "no-loss", ""},
 }
 
 func TestEachScenarioTellsSoundFromFragile(t *testing.T) {
@@ -58,8 +64,16 @@ func TestEachScenarioTellsSoundFromFragile(t *testing.T) {
 			flags = append(flags, "--set", param+"="+value)
 		}
 		harness.Parallel(t, name+"/sound", func(t *testing.T) { harness.Run(t, c.Scenario, golang(t), flags...).Passes(t) })
+		catch, flawed := catches[name]
+		if !flawed {
+			continue
+		}
 		harness.Parallel(t, name+"/fragile", func(t *testing.T) {
-			harness.Run(t, c.Scenario, golang(t, "--option", "flaw="+catches[name].flaw), flags...).Fails(t, catches[name].assertion, "")
+			flags := slices.Clone(flags)
+			if catch.set != "" {
+				flags = append(flags, "--set", catch.set)
+			}
+			harness.Run(t, c.Scenario, golang(t, "--option", "flaw="+catch.flaw), flags...).Fails(t, catch.assertion, "")
 		})
 	}
 }

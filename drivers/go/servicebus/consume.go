@@ -48,7 +48,7 @@ func (a *app) receive(ctx context.Context, done map[string]bool) error {
 	if err != nil {
 		return err
 	}
-	defer a.limited(context.WithoutCancel(ctx), r.Close) //nolint:errcheck // nothing is left to do about it
+	defer a.limited(context.WithoutCancel(ctx), a.Duration("timeout"), r.Close) //nolint:errcheck // nothing is left to do about it
 	if session, ok := r.(*azservicebus.SessionReceiver); ok {
 		defer a.keep(ctx, lock{session.LockedUntil, func(ctx context.Context) error { return session.RenewSessionLock(ctx, nil) }})()
 	}
@@ -101,7 +101,7 @@ func (a *app) keep(ctx context.Context, l lock) (stop func()) {
 	var renewer sync.WaitGroup
 	renewer.Go(func() {
 		for contract.Sleep(ctx, a.untilRenewal(l)) {
-			err := a.Do(contract.Call{Op: "renew", Name: "RenewLock"}, func() error { return a.limited(ctx, l.renew) })
+			err := a.Do(contract.Call{Op: "renew", Name: "RenewLock"}, func() error { return a.limited(ctx, renewTimeout, l.renew) })
 			if refusal, ok := errors.AsType[*azservicebus.Error](err); ok && refusal.Code == azservicebus.CodeLockLost {
 				return
 			}

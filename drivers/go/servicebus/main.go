@@ -26,17 +26,33 @@ const (
 var flaws = []string{"", trustsClock, givesUp, noBackoff, noTimeout, hidesErrors, skipsRepeated}
 
 const (
-	timeout = 3 * time.Second
-	backoff = time.Second
+	// renewTimeout leaves time for another renewal within the shortest locks.
+	renewTimeout = 3 * time.Second
+	backoff      = time.Second
 )
 
 func main() {
 	contract.Main(contract.Spec{
-		SDK:     "azservicebus",
-		Module:  "github.com/Azure/azure-sdk-for-go/sdk/messaging/azservicebus",
-		Options: map[string]string{"flaw": "", "session": "", "renew_every": "1s"},
-		Roles:   contract.Roles{"produce": role((*app).produce), "consume": role((*app).consume)},
+		SDK:      "azservicebus",
+		Module:   "github.com/Azure/azure-sdk-for-go/sdk/messaging/azservicebus",
+		Options:  map[string]string{"flaw": "", "session": "", "renew_every": "1s", "timeout": "20s"},
+		Settings: settings,
+		Roles:    contract.Roles{"produce": role((*app).produce), "consume": role((*app).consume)},
 	})
+}
+
+// retriesOff reports whether the SDK's own retries would cover for a flaw.
+func retriesOff(flaw string) bool { return flaw == givesUp || flaw == noBackoff || flaw == hidesErrors }
+
+func settings(d *contract.Driver) map[string]string {
+	changed := map[string]string{}
+	if d.Options["flaw"] != noTimeout {
+		changed["context timeout"] = d.Options["timeout"]
+	}
+	if retriesOff(d.Options["flaw"]) {
+		changed["MaxRetries"] = "-1"
+	}
+	return changed
 }
 
 type app struct {
@@ -51,9 +67,9 @@ func role(run func(*app, context.Context) error) func(context.Context, *contract
 		if !slices.Contains(flaws, a.flaw) {
 			return contract.Unsupported("unknown flaw " + a.flaw)
 		}
-		options := &azservicebus.ClientOptions{RetryOptions: azservicebus.RetryOptions{RetryDelay: backoff, MaxRetryDelay: backoff}}
-		if a.flaw == givesUp || a.flaw == noBackoff || a.flaw == hidesErrors {
-			options.RetryOptions.MaxRetries = -1 // or the SDK's retries would cover for the flaw
+		options := &azservicebus.ClientOptions{}
+		if retriesOff(a.flaw) {
+			options.RetryOptions.MaxRetries = -1
 		}
 		if a.client, err = azservicebus.NewClientFromConnectionString(os.Getenv("SERVICEBUS_CONNECTION_STRING"), options); err != nil {
 			return err
@@ -64,7 +80,7 @@ func role(run func(*app, context.Context) error) func(context.Context, *contract
 }
 
 // limited makes a call with a time limit, which the SDK leaves to its caller.
-func (a *app) limited(ctx context.Context, call func(context.Context) error) error {
+func (a *app) limited(ctx context.Context, timeout time.Duration, call func(context.Context) error) error {
 	if a.flaw == noTimeout {
 		return call(ctx)
 	}
@@ -76,7 +92,7 @@ func (a *app) limited(ctx context.Context, call func(context.Context) error) err
 // report makes a publish or a settlement, and reports how it went.
 func (a *app) report(ctx context.Context, c contract.Call, call func(context.Context) error) error {
 	return a.Do(c, func() error {
-		if err := a.limited(ctx, call); a.flaw != hidesErrors {
+		if err := a.limited(ctx, a.Duration("timeout"), call); a.flaw != hidesErrors {
 			return err
 		}
 		return nil

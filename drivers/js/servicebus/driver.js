@@ -12,8 +12,6 @@ const SDK = '@azure/service-bus';
 const BATCH = 10;
 const WAIT_MS = 2000;
 const BACKOFF_MS = 1000;
-// All the tries of one call take less than the 10 s that the scenarios allow it.
-const retryOptions = { timeoutInMs: 3000, retryDelayInMs: BACKOFF_MS, maxRetries: 1 };
 
 /**
  * Older releases can't take an endpoint with a port, so they get one without, and
@@ -24,7 +22,7 @@ const retryOptions = { timeoutInMs: 3000, retryDelayInMs: BACKOFF_MS, maxRetries
 function connect(d) {
   const { ServiceBusClient } = d.load();
   const given = process.env.SERVICEBUS_CONNECTION_STRING ?? '';
-  if (d.options.sdk === SDK) return new ServiceBusClient(given, { retryOptions });
+  if (d.options.sdk === SDK) return new ServiceBusClient(given);
 
   const url = `${process.env.SKEWPROXY_CA_FILE ? 'wss' : 'ws'}://${process.env.SKEWPROXY_ADDR}/$servicebus/websocket`;
   class Redirected extends module.require('ws') {
@@ -36,7 +34,7 @@ function connect(d) {
       super(url, protocols);
     }
   }
-  return new ServiceBusClient(given.replace(/:\d+/, ''), { retryOptions, webSocketOptions: { webSocket: Redirected } });
+  return new ServiceBusClient(given.replace(/:\d+/, ''), { webSocketOptions: { webSocket: Redirected } });
 }
 
 /**
