@@ -74,6 +74,10 @@ cases:
     grade: must
     reason: A connection can end with a transfer unsettled, and AMQP then leaves its fate unknown.
     expect: It sends the message again, or tells its caller.
+  - scenario: servicebus/attach-reset
+    grade: should
+    reason: A gateway restarts while a producer is opening its link, which it does again after every idle spell.
+    expect: The SDK retries the send on a new connection.
   - scenario: servicebus/publish-outage
     grade: should
     reason: A failover takes a namespace away for some seconds.
