@@ -1,6 +1,6 @@
 summary: The broker closes a publisher's channel while a confirm is pending.
 needs: [confirms]
-params: {entity: skewproxy, after: 0s}
+params: {entity: skewproxy, after: 30s}
 proxies:
   rabbit: {protocol: amqp091}
 setup: {entity: "${entity}"}

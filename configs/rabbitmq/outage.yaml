@@ -11,3 +11,4 @@ assertions: [recovers, idle-hang]
 duration: 60s
 driver:
   workload: {role: consume, handler: 100ms}
+  declare: [consumes-until-stopped]

@@ -13,3 +13,4 @@ assertions: [recovers, {type: idle-hang, after: "${after}"}]
 duration: 60s
 driver:
   workload: {role: consume, handler: 100ms}
+  declare: [consumes-until-stopped]

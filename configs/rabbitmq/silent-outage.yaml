@@ -16,3 +16,4 @@ assertions: [recovers, idle-hang]
 duration: 4m
 driver:
   workload: {role: consume, handler: 100ms}
+  declare: [consumes-until-stopped]

@@ -27,17 +27,17 @@ func TestCaseR2(t *testing.T) {
 		t.Parallel()
 		broker := withQueue(t, 0, time.Hour)
 		driver := harness.Node(t, "rabbitmq", "connection-manager.js", "--option", "sdk="+sdk)
-		return drive(t, broker, "rabbitmq/confirm-gap", driver), broker
+		return drive(t, broker, "rabbitmq/confirm-gap", driver, "--set", "after=20s"), broker
 	}
 	t.Run("fragile 3.2.1", func(t *testing.T) {
 		r, broker := run(t, "amqp-connection-manager-3.2.1")
 		r.Fails(t, "call-returns", "(m1)")
-		holds(t, broker, "m2", "m3")
+		holds(t, broker, "m2", "m3", "m4", "m5")
 	})
 	t.Run("sound 3.2.2", func(t *testing.T) {
 		r, broker := run(t, "amqp-connection-manager-3.2.2")
 		r.Passes(t)
-		holds(t, broker, "m1", "m2", "m3")
+		holds(t, broker, "m1", "m2", "m3", "m4", "m5")
 	})
 	t.Run("sound 5.0.1", func(t *testing.T) {
 		r, _ := run(t, "amqp-connection-manager")

@@ -22,7 +22,7 @@ func TestApplicationsMustEarnTheirPass(t *testing.T) {
 	t.Parallel()
 	harness.Together(t, map[string]harness.Trial{
 		"quits":           {Scenario: "rabbitmq/forced-close", Client: client(t, "quits"), Assertion: "recovers"},
-		"automatic-ack":   {Scenario: "rabbitmq/forced-close", Client: client(t, "acknowledges-automatically"), Assertion: "recovers", Says: "acknowledg"},
+		"automatic-ack":   {Scenario: "rabbitmq/forced-close", Client: client(t, "acknowledges-automatically"), Assertion: "recovers", Says: "destroyed"},
 		"two-connections": {Scenario: "rabbitmq/reconnect-storm", Client: client(t, "two-connections")},
 	})
 }
@@ -51,7 +51,7 @@ assertions: [no-loss, no-duplicates]
 		return harness.Run(t, scenario, command, "--upstream", broker.URL), broker
 	}
 	r, broker := run("gives-up")
-	r.Fails(t, "no-loss", "")
+	r.Exits(t, 3) // the wire can't show whether it told its caller
 	holds(t, broker)
 	r, broker = run("retries")
 	r.Passes(t)

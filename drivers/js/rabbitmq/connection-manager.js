@@ -11,7 +11,6 @@ async function open(d) {
   const connection = d.load().connect([urlWith({})]);
   const channel = connection.createChannel({
     setup: (/** @type {any} */ inner) => {
-      inner.on('error', console.error);
       inner.on('return', (/** @type {any} */ back) => d.error('publish', back.fields.replyText, String(back.content)));
       return inner.assertQueue(d.entity);
     },
