@@ -16,7 +16,7 @@ func TestCaseR1(t *testing.T) {
 		driver := harness.Node(t, "rascal", "driver.js", "--option", "sdk="+sdk)
 		return drive(t, withQueue(t, 3, time.Hour), "rabbitmq/consumer-cancelled", driver, "--fail-fast")
 	}
-	t.Run("fragile rascal 4.7.0", func(t *testing.T) { run(t, "rascal-4.7.0").Fails(t, "recovers", "stopped-consuming") })
+	t.Run("fragile rascal 4.7.0", func(t *testing.T) { run(t, "rascal-4.7.0").Fails(t, "idle-hang", "") })
 	t.Run("sound rascal 7.0.0", func(t *testing.T) { run(t, "rascal").Passes(t) })
 }
 
@@ -85,6 +85,6 @@ func TestCaseR5(t *testing.T) {
 		driver := []string{python, harness.Path("drivers", "python", "aio_pika_driver.py"), "--option", "heartbeat=2"}
 		return drive(t, withQueue(t, 3, time.Hour), "rabbitmq/silent-outage", driver, "--fail-fast")
 	}
-	t.Run("fragile 9.2.2", func(t *testing.T) { run(t, "9.2.2").Fails(t, "recovers", "") })
+	t.Run("fragile 9.2.2", func(t *testing.T) { run(t, "9.2.2").Fails(t, "idle-hang", "") })
 	t.Run("sound 9.2.3", func(t *testing.T) { run(t, "9.2.3").Passes(t) })
 }

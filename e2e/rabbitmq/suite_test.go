@@ -39,7 +39,7 @@ func TestSoundClientPassesTheSuiteOnALocalBrokerThatLeavesNothing(t *testing.T) 
 	t.Parallel()
 	args := append([]string{"certify", "rabbitmq", "--parallel", "12", "--out", t.TempDir(), "--"}, goDriver(t)...)
 	temp := t.TempDir()
-	if exit, output := skewproxyWith(t, "TMPDIR="+temp, args...); exit != 0 {
+	if exit, output := skewproxyWith(t, "TMPDIR="+temp, args...); exit != 0 || strings.Contains(output, "FAIL") {
 		t.Fatalf("exit %d\n%s", exit, output)
 	}
 	if left, _ := os.ReadDir(temp); len(left) > 0 {

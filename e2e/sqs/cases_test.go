@@ -73,28 +73,50 @@ func TestCaseQ4(t *testing.T) {
 	t.Run("sound 7.0.3", func(t *testing.T) { run(t, "7.0.3").Passes(t) })
 }
 
-func TestSuiteOnTheLocalBroker(t *testing.T) {
+func TestSoundClientPassesTheSuite(t *testing.T) {
 	t.Parallel()
-	harness.SoundAndFragile(t, "sqs", harness.GoDriver(t, "sqs"), map[string]harness.Flaw{
-		"dropped-delete":         harness.Strategy("skips-seen", "redelivery-loop", "A delete was lost"),
-		"poison-message":         harness.Strategy("keeps-poison", "redelivery-loop", "never deleted or moved aside"),
-		"overlong-handler":       harness.Strategy("never-extends", "lock-renewal", "not-renewed"),
-		"failed-extension":       harness.Strategy("stops-extending retry=false", "lock-renewal", "renewal-given-up"),
-		"refused-extension":      harness.Strategy("exits-on-error", "client-exit", ""),
-		"overlapping-handlers":   harness.Strategy("keeps-extending", "lock-renewal", "renewed-after-settling"),
-		"outage":                 harness.Strategy("stops-polling", "recovers", ""),
-		"outage-during-recovery": harness.Strategy("exits-on-error retry=false", "client-exit", ""),
-		"idle-backlog":           harness.Strategy("naps", "idle-hang", "backlog-unpolled"),
-		"failed-receive":         harness.Strategy("stops-polling", "idle-hang", "backlog-unpolled"),
-		"lost-receive":           harness.Strategy("never-times-out", "idle-hang", ""),
-		"throttled-receive":      harness.Strategy("retries-at-once retry=false", "retry-storm", ""),
-		"lost-delete-reply":      harness.Strategy("exits-on-error retry=false", "client-exit", ""),
-		"lost-send":              harness.Strategy("swallows-failure retry=false", "no-loss", "claimed"),
-		"refused-send":           harness.Strategy("swallows-failure", "no-hidden-failure", "AccessDenied"),
-		"partial-send":           harness.Strategy("ignores-failed", "no-loss", "claimed"),
-		"partial-delete":         harness.Strategy("ignores-failed", "no-hidden-failure", "InternalError"),
-		"fifo-lost-reply":        harness.Strategy("fresh-dedup-id", "no-duplicates", "stored-twice"),
-	})
+	r := harness.Judge(t, "certify", "sqs", "--parallel", "12", "--", harness.GoDriver(t, "sqs"))
+	r.Passes(t)
+	if strings.Contains(r.Output, "FAIL") || strings.Contains(r.Output, "INCONCLUSIVE") { // a case graded should leaves the exit code alone
+		t.Error(r.Output)
+	}
+}
+
+func TestFragileClientFails(t *testing.T) {
+	t.Parallel()
+	trials := map[string]harness.Trial{}
+	for scenario, c := range map[string]struct{ strategy, visibility, assertion, says string }{
+		"dropped-delete":         {"skips-seen", "2s", "redelivery-loop", "A delete was lost"},
+		"poison-message":         {"keeps-poison", "1s", "redelivery-loop", "never deleted or moved aside"},
+		"overlong-handler":       {"never-extends", "6s", "lock-renewal", "not-renewed"},
+		"failed-extension":       {"stops-extending retry=false", "9s", "lock-renewal", "renewal-given-up"},
+		"refused-extension":      {"exits-on-error", "6s", "client-exit", ""},
+		"overlapping-handlers":   {"keeps-extending", "", "lock-renewal", "renewed-after-settling"},
+		"idle-backlog":           {"naps", "", "recovers", "stopped-consuming"},
+		"failed-receive":         {"stops-polling", "", "recovers", "stopped-consuming"},
+		"lost-receive":           {"never-times-out", "", "recovers", "stopped-consuming"},
+		"throttled-receive":      {"retries-at-once retry=false", "", "retry-storm", ""},
+		"lost-delete-reply":      {"exits-on-error retry=false", "", "client-exit", ""},
+		"outage":                 {"stops-polling retry=false", "", "recovers", ""},
+		"outage-during-recovery": {"exits-on-error retry=false", "", "client-exit", ""},
+		"killed-mid-message":     {"skips-redelivered", "", "recovers", ""},
+		"stopped-mid-message":    {"skips-redelivered", "", "recovers", ""},
+		"lost-send":              {"swallows-failure retry=false", "", "no-loss", "claimed"},
+		"refused-send":           {"swallows-failure", "", "no-hidden-failure", "AccessDenied"},
+		"partial-send":           {"ignores-failed", "", "no-loss", "claimed"},
+		"partial-delete":         {"ignores-failed", "4s", "no-hidden-failure", "InternalError"},
+		"fifo-lost-reply":        {"fresh-dedup-id", "", "no-duplicates", "stored-twice"},
+	} {
+		trial := harness.Trial{Scenario: "sqs/" + scenario, Client: []string{harness.GoDriver(t, "sqs")}, Assertion: c.assertion, Says: c.says}
+		for option := range strings.FieldsSeq("strategy=" + c.strategy) {
+			trial.Client = append(trial.Client, "--option", option)
+		}
+		if c.visibility != "" {
+			trial.Set = map[string]any{"visibility": c.visibility}
+		}
+		trials[scenario] = trial
+	}
+	harness.Together(t, trials, "--driver", "--set", "patience=20s")
 }
 
 func TestARedrivePolicyEndsAPoisonLoop(t *testing.T) {
@@ -115,12 +137,12 @@ until: {op: poll, count: 8}
 // Each protocol's own tests run its dropped-delete on a client that passes and one that fails.
 func TestDroppedDeleteIsOneScenarioOnThreeProtocols(t *testing.T) {
 	t.Parallel()
-	read := func(protocol string) (s struct{ Faults, Assertions any }) {
+	read := func(protocol string) (s struct{ Faults any }) {
 		text, err := os.ReadFile(harness.Path("configs", protocol, "dropped-delete.yaml"))
 		if err == nil {
 			err = yaml.Unmarshal(text, &s)
 		}
-		if err != nil || s.Faults == nil || s.Assertions == nil {
+		if err != nil || s.Faults == nil || !strings.Contains(string(text), "redelivery-loop") {
 			t.Fatalf("%s: %+v, %v", protocol, s, err)
 		}
 		return s

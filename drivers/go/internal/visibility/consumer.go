@@ -80,6 +80,9 @@ func (c *consumer) poll(ctx context.Context) time.Duration {
 
 func (c *consumer) handle(ctx context.Context, m Message) {
 	c.Received(m.Body)
+	if c.strategy == skipsRedelivered && m.Deliveries > 1 {
+		return
+	}
 	if _, seen := c.handled.Load(m.ID); seen {
 		if c.strategy != skipsSeen {
 			c.finish(ctx, m)

@@ -15,26 +15,27 @@ import (
 
 // The strategies.
 const (
-	sound           = "sound"
-	defersDeletes   = "defers-deletes"   // sends its deletes in order, in buckets of ten
-	keepsPoison     = "keeps-poison"     // never removes a message whose handler fails
-	neverExtends    = "never-extends"    // works past the visibility timeout
-	keepsReceipt    = "keeps-receipt"    // ignores the receipt that an extension returns
-	trustsClock     = "trusts-clock"     // times extensions by comparing the broker's clock with its own
-	stopsExtending  = "stops-extending"  // after one extension fails
-	keepsExtending  = "keeps-extending"  // goes on extending a message after its delete
-	skipsSeen       = "skips-seen"       // leaves alone a message that it has handled before
-	naps            = "naps"             // sleeps for minutes after each receive, backlog or not
-	stopsPolling    = "stops-polling"    // after one receive fails
-	neverTimesOut   = "never-times-out"  // waits for ever for an answer
-	retriesAtOnce   = "retries-at-once"  // polls again with no pause after a failure
-	exitsOnError    = "exits-on-error"   // treats a failed extension or delete as fatal
-	swallowsFailure = "swallows-failure" // reports every send as a success
+	sound            = "sound"
+	defersDeletes    = "defers-deletes"    // sends its deletes in order, in buckets of ten
+	keepsPoison      = "keeps-poison"      // never removes a message whose handler fails
+	neverExtends     = "never-extends"     // works past the visibility timeout
+	keepsReceipt     = "keeps-receipt"     // ignores the receipt that an extension returns
+	trustsClock      = "trusts-clock"      // times extensions by comparing the broker's clock with its own
+	stopsExtending   = "stops-extending"   // after one extension fails
+	keepsExtending   = "keeps-extending"   // goes on extending a message after its delete
+	skipsSeen        = "skips-seen"        // leaves alone a message that it has handled before
+	skipsRedelivered = "skips-redelivered" // takes any message that comes again for one that is done
+	naps             = "naps"              // sleeps for minutes after each receive, backlog or not
+	stopsPolling     = "stops-polling"     // after one receive fails
+	neverTimesOut    = "never-times-out"   // waits for ever for an answer
+	retriesAtOnce    = "retries-at-once"   // polls again with no pause after a failure
+	exitsOnError     = "exits-on-error"    // treats a failed extension or delete as fatal
+	swallowsFailure  = "swallows-failure"  // reports every send as a success
 )
 
 var strategies = []string{
 	sound, defersDeletes, keepsPoison, neverExtends, keepsReceipt, trustsClock, stopsExtending, keepsExtending,
-	skipsSeen, naps, stopsPolling, neverTimesOut, retriesAtOnce, exitsOnError, swallowsFailure,
+	skipsSeen, skipsRedelivered, naps, stopsPolling, neverTimesOut, retriesAtOnce, exitsOnError, swallowsFailure,
 }
 
 // Message is one delivery.
