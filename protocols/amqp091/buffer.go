@@ -1,6 +1,10 @@
 package amqp091
 
-import "context"
+import (
+	"context"
+
+	"github.com/skewproxy/skewproxy/protocols/internal/pipe"
+)
 
 // maxHeld is how many bytes one direction holds back before it stops reading.
 const maxHeld = 64 << 20
@@ -45,7 +49,7 @@ func (d *direction) send(channel uint16, g gate, frames []byte) {
 		l = d.openBuffer(channel)
 	}
 	p := chunk{g, frames}
-	d.held += p.cost()
+	d.hold(p.cost())
 	if last := len(l.chunks) - 1; g == nil && last >= 0 {
 		l.chunks[last].bytes = append(l.chunks[last].bytes, frames...)
 	} else {
@@ -73,6 +77,7 @@ func (d *direction) openBuffer(channel uint16) *sendBuffer {
 		d.send(channel, r.done, nil) // a method within a message would break the connection
 	}
 	go func() {
+		defer pipe.Guard(d.s.conn)
 		for p := (chunk{}); d.advance(channel, &p) && d.s.waitFor(p.gate); {
 			if len(p.bytes) > 0 {
 				d.writeMu.Lock()
@@ -100,8 +105,14 @@ func (d *direction) advance(channel uint16, p *chunk) bool {
 	return true
 }
 
+// hold counts bytes that are held back. If the process has no memory left for them, the connection ends.
+func (d *direction) hold(cost int) {
+	d.held += cost
+	_ = d.share.Resize(d.held)
+}
+
 func (d *direction) release(cost int) {
-	d.held -= cost
+	d.hold(-cost)
 	select {
 	case d.moved <- struct{}{}:
 	default:
@@ -114,8 +125,9 @@ func (d *direction) later(g gate, do func()) {
 		do()
 		return
 	}
-	d.held += waitCost
+	d.hold(waitCost)
 	go func() {
+		defer pipe.Guard(d.s.conn)
 		if d.s.waitFor(g) {
 			d.s.mu.Lock()
 			defer d.s.mu.Unlock()

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/proxy/budget"
 	"github.com/skewproxy/skewproxy/protocols/amqp091/internal/frame"
 	"github.com/skewproxy/skewproxy/protocols/internal/pipe"
 	"github.com/skewproxy/skewproxy/wire"
@@ -35,7 +36,8 @@ type direction struct {
 
 	// session.mu guards the rest.
 	buffers map[uint16]*sendBuffer
-	held    int // bytes
+	held    int          // bytes
+	share   budget.Share // of the process's memory, for held
 	// moved wakes a reader that waits for the buffers.
 	moved chan struct{}
 	// remainders holds what is to come of interleaved messages. Only the reader changes it.
@@ -51,7 +53,7 @@ type remainder struct {
 
 func newDirection(s *session, side wire.Side, src io.Reader, dst io.Writer) *direction {
 	d := &direction{s: s, side: side, src: src, dst: dst, wrote: true, moved: make(chan struct{}, 1)}
-	d.in = pipe.New(d, d)
+	d.in, d.share = pipe.New(d, d).ChargeTo(s.conn), budget.ShareOf(s.conn)
 	return d
 }
 
