@@ -48,10 +48,11 @@ func (c *contest) latest(client int) *claimant {
 	return nil
 }
 
+// hear notes a sign of life from m, which joins the contest if it was not in it.
 func (c *contest) hear(e *wire.Event, m *claimant) {
 	m.client, m.heard, m.lastSeq = e.Client, e.At, e.Seq
 	if !m.competing {
-		m.competing, c.proven = true, ""
+		m.competing, c.steadyShares = true, ""
 		c.claimants = append(c.claimants, m)
 		c.disturb(e.At)
 	}
@@ -59,9 +60,10 @@ func (c *contest) hear(e *wire.Event, m *claimant) {
 
 // vanished reports whether m seems to have died unseen, or to go by a new name.
 func (c *contest) vanished(m *claimant, now time.Duration) bool {
-	return m.share == 0 && now-m.heard > c.rules.Within/2 && (!c.around.running[m.client] || c.latest(m.client) != m)
+	return m.share == 0 && now-m.heard > c.rules.Within/2 && (!c.run.running[m.client] || c.latest(m.client) != m)
 }
 
+// dismiss takes the consumers that have gone out of the contest.
 func (c *contest) dismiss(now time.Duration, gone func(*claimant) bool) {
 	left := false
 	for _, m := range c.claimants {

@@ -13,13 +13,19 @@ import (
 
 type contestKey struct{ proxy, store, hub, group string }
 
-func (k contestKey) String() string { return k.hub + " (" + k.group + ")" }
+func (k contestKey) String() string {
+	if k.group == k.hub { // rows are grouped by their table
+		return k.hub
+	}
+	return k.hub + " (" + k.group + ")"
+}
 
-// contest is the competition of one consumer group for a hub's partitions.
+// contest is the competition of one consumer group for a hub's partitions, or of
+// workers for the rows of a table.
 type contest struct {
 	contestKey
-	rules  ownershipConverges
-	around *surroundings
+	rules ownershipConverges
+	run   *runState
 
 	partitions map[string]*ownedPartition
 	claimants  []*claimant // those that compete now
@@ -32,8 +38,12 @@ type contest struct {
 	excess, best, unowned        int
 	disturbed, changed, improved time.Duration
 	settled                      bool
-	// proven holds the shares that were last steady, unless a consumer has joined since.
-	proven string
+	// handovers counts the partitions that have been asked for and not yet taken.
+	handovers int
+	// nextExpiry is a time before which no ownership expires.
+	nextExpiry time.Duration
+	// steadyShares holds the shares that were last steady, unless a consumer has joined since.
+	steadyShares string
 
 	// What has happened since the shares last improved.
 	moves, missed int
@@ -46,16 +56,18 @@ type contest struct {
 }
 
 type ownedPartition struct {
-	owner *claimant
-	etag  string
-	seq   uint64 // of the claim that gave it the ETag
+	owner    *claimant // or, during a handover, the consumer that has asked for it
+	etag     string
+	seq      uint64 // of the claim that gave it the ETag
+	handover bool
+	until    time.Duration // when its ownership expires, or 0 if the record does not say
 }
 
-func newContest(key contestKey, rules ownershipConverges, around *surroundings) *contest {
+func newContest(key contestKey, rules ownershipConverges, run *runState) *contest {
 	return &contest{
-		contestKey: key, rules: rules, around: around,
+		contestKey: key, rules: rules, run: run,
 		partitions: map[string]*ownedPartition{}, owners: map[string]*claimant{},
-		views: map[int]map[string]string{},
+		views: map[int]map[string]string{}, nextExpiry: wire.Forever,
 	}
 }
 
@@ -72,12 +84,14 @@ func (c *contest) observe(e *wire.Event) {
 	known := len(c.partitions)
 	switch {
 	case e.Is(wire.Claim, wire.Request) && e.Outcome == wire.Acquire:
-		c.hear(e, c.claimant(e, e.Items[0].Owner))
+		c.hear(e, c.claimant(e, writerName(e, &e.Items[0])))
 		if c.namespace = cmp.Or(c.namespace, e.Namespace); c.namespace != e.Namespace {
 			c.giveUp("they keep their records under different namespaces. Give them one endpoint, with shared: true on the hub's proxy.")
 		}
 	case e.Is(wire.Claim, wire.Reply):
-		c.claimed(e, &e.Items[0])
+		for i := range e.Items {
+			c.claimed(e, &e.Items[i], asWritten(e, i).Until)
+		}
 	case e.Is(wire.List, wire.Reply) && !e.Refused():
 		c.listed(e)
 	}
@@ -86,6 +100,18 @@ func (c *contest) observe(e *wire.Event) {
 	}
 	c.dismiss(e.At, func(m *claimant) bool { return c.vanished(m, e.At) })
 	c.measure(e.At)
+}
+
+// writerName returns the name of the consumer that makes a claim.
+func writerName(e *wire.Event, item *wire.Item) string { return cmp.Or(e.Member, item.Owner) }
+
+// asWritten returns an item of a claim's reply as its request had it: with the ETag
+// that it was conditional on, and the expiry by the writer's own clock.
+func asWritten(reply *wire.Event, i int) *wire.Item {
+	if reply.Origin != nil && i < len(reply.Origin.Items) {
+		return &reply.Origin.Items[i]
+	}
+	return &reply.Items[i]
 }
 
 func (c *contest) giveUp(why string) {
@@ -119,26 +145,65 @@ func (c *contest) listed(e *wire.Event) {
 	}
 }
 
-func (c *contest) claimed(e *wire.Event, item *wire.Item) {
+func (c *contest) claimed(e *wire.Event, item *wire.Item, until time.Duration) {
 	view := c.views[e.Client]
 	delete(c.views, e.Client)
 	if e.Forged {
 		return
 	}
-	p, m := c.partition(item.Partition), c.owners[item.Owner]
+	p, m := c.partition(item.Partition), c.owners[writerName(e, item)]
 	refusal, _ := e.RefusalOf(item)
-	tookChance := p.owner != m && (refusal == wire.Accepted || item.ETag == view[item.Partition])
-	if m != nil && !tookChance && c.couldTake(m, view, true) {
+	tookChance := p.owner != m && (refusal == wire.Accepted || item.ETag == view[item.Partition] || view[item.Partition] == "")
+	if m != nil && e.Outcome == wire.Acquire && !tookChance && c.couldTake(m, view, true) {
 		c.missed++
 	}
 	switch {
 	case refusal == wire.Accepted:
 		p.etag, p.seq = item.ETag, e.Seq
-		c.move(e, p, m)
+		c.move(e, p, c.owners[cmp.Or(item.NextOwner, item.Owner)])
+		c.setHandover(p, item.NextOwner != "" && item.NextOwner != item.Owner, e.At)
+		if item.Owner == writerName(e, item) { // another's write repeats the expiry as its own clock shows it
+			p.until, c.nextExpiry = until, min(c.nextExpiry, cmp.Or(until, wire.Forever))
+		}
 	case refusal == wire.Conflict && m != nil:
 		m.refusals++
 		m.lastLoss = [3]uint64{m.listing, p.seq, e.Seq}
 	}
+}
+
+func (c *contest) setHandover(p *ownedPartition, open bool, now time.Duration) {
+	if p.handover == open {
+		return
+	}
+	p.handover, c.changed = open, now
+	if open {
+		c.handovers++
+	} else {
+		c.handovers--
+	}
+}
+
+// expire takes partitions from the owners that have not renewed them in time.
+func (c *contest) expire(now time.Duration) {
+	if now <= c.nextExpiry {
+		return
+	}
+	c.nextExpiry = wire.Forever
+	for _, p := range c.partitions {
+		switch {
+		case p.until == 0 || p.owner == nil:
+		case p.until >= now:
+			c.nextExpiry = min(c.nextExpiry, p.until)
+		default:
+			if c.settled {
+				c.disturb(now)
+			}
+			p.owner.share--
+			p.owner, p.until, c.changed = nil, 0, now
+			c.setHandover(p, false, now)
+		}
+	}
+	c.measure(now)
 }
 
 // couldTake reports whether m was shown a partition that it should claim, and,
@@ -176,7 +241,7 @@ func (c *contest) move(e *wire.Event, p *ownedPartition, m *claimant) {
 	}
 	if from != nil {
 		from.share--
-		c.dismiss(e.At, func(x *claimant) bool { return x == from && m == nil && from.share == 0 && !c.around.stay })
+		c.dismiss(e.At, func(x *claimant) bool { return x == from && m == nil && from.share == 0 && !c.run.stay })
 	}
 }
 
@@ -215,13 +280,16 @@ func (c *contest) unsettled() bool {
 	return !c.closed && !c.settled && len(c.claimants) > 0 && len(c.partitions) > 0
 }
 
+// even reports whether the shares are even, and every partition is with its owner.
+func (c *contest) even() bool { return c.excess == 0 && c.handovers == 0 }
+
 func (c *contest) steadyAt(now time.Duration) bool {
-	return c.unsettled() && c.excess == 0 && now >= c.changed+c.rules.Steady
+	return c.unsettled() && c.even() && now >= c.changed+c.rules.Steady
 }
 
 func (c *contest) settle(now time.Duration) {
 	if c.steadyAt(now) {
-		c.settled, c.proven = true, c.shares()
+		c.settled, c.steadyShares = true, c.shares()
 	}
 }
 

@@ -22,8 +22,11 @@ func init() {
 	})
 }
 
-// ownershipConverges judges the shares of partitions, and not the refused claims
-// on the way to them. A consumer whose every claim is refused has a share of none.
+// ownershipConverges tracks who owns each partition, from the claims that the store
+// accepts, and which consumers compete. It passes once the shares are even and have
+// stayed so, and fails when they have gone too long without getting more even. It
+// does not count refused claims: a consumer whose every claim is refused has a share
+// of none. A partition that has been asked for counts for the one that asked.
 type ownershipConverges struct {
 	Within  time.Duration `yaml:"within" doc:"How long the shares may go without getting more even. Make it longer than the time in which the clients' ownership expires."`
 	Steady  time.Duration `yaml:"steady" doc:"How long even shares must stay unchanged."`
@@ -39,14 +42,14 @@ func (o *ownershipConverges) Validate() error {
 }
 
 func (o *ownershipConverges) Start() Judge {
-	return &ownershipJudge{rules: *o, around: surroundings{running: map[int]bool{}, kept: map[uint64]bool{}, hindered: -wire.Forever}}
+	return &ownershipJudge{rules: *o, run: runState{running: map[int]bool{}, kept: map[uint64]bool{}, hindered: -wire.Forever}}
 }
 
 // maxContests bounds the consumer groups that are followed, since every event visits each.
 const maxContests = 1000
 
-// surroundings is what bears on every contest: the clients' lives, and the faults.
-type surroundings struct {
+// runState is what bears on every contest: the clients' lives, and the faults.
+type runState struct {
 	running map[int]bool // the clients that are known to be alive
 	// stay says that they consume until they are stopped, so a release is no farewell.
 	stay bool
@@ -56,7 +59,7 @@ type surroundings struct {
 	hindered time.Duration
 }
 
-func (s *surroundings) observe(e *wire.Event) {
+func (s *runState) observe(e *wire.Event) {
 	s.stay = s.stay || declares(e, wire.ConsumesUntilStopped)
 	switch {
 	case e.Kind == wire.Started:
@@ -80,7 +83,7 @@ type ownershipJudge struct {
 	rules    ownershipConverges
 	contests []*contest
 	hubs     []wire.Event // the set-ups that name partitions
-	around   surroundings
+	run      runState
 	tracked  int
 }
 
@@ -90,9 +93,10 @@ func (j *ownershipJudge) Observe(e *wire.Event) {
 			c.closed = true
 			j.fail(f)
 		}
+		c.expire(e.At)
 		c.settle(e.At)
 	}
-	j.around.observe(e)
+	j.run.observe(e)
 	switch e.Kind {
 	case wire.Setup:
 		j.hubs = append(j.hubs, wire.Event{Entity: e.Entity, Items: slices.Clone(e.Items)})
@@ -127,7 +131,7 @@ func (j *ownershipJudge) contest(e *wire.Event) *contest {
 	if !j.within(len(j.contests), maxContests, "consumer groups") {
 		return nil
 	}
-	c := newContest(key, j.rules, &j.around)
+	c := newContest(key, j.rules, &j.run)
 	for _, hub := range j.hubs {
 		if strings.EqualFold(hub.Entity, key.hub) {
 			for _, item := range hub.Items {
@@ -152,7 +156,7 @@ func (j *ownershipJudge) Result(now time.Duration) Result {
 			passed = fmt.Sprintf("The partitions of %s came to steady shares of %s.", c, shares)
 		}
 	}
-	return verdict.result(passed, "No client claimed a partition. Give the consumers a checkpoint store that goes through the proxy.", open...)
+	return verdict.result(passed, "No client claimed a partition. Give the consumers a checkpoint store that goes through the proxy, or name the table of owners under the proxy's ownership.", open...)
 }
 
 func (j *ownershipJudge) Pending(since time.Duration) time.Duration {
@@ -162,7 +166,7 @@ func (j *ownershipJudge) Pending(since time.Duration) time.Duration {
 			continue
 		}
 		deadline := c.deadline(since)
-		if c.excess == 0 {
+		if c.even() {
 			deadline = min(deadline, c.changed) + j.rules.Steady
 		}
 		last = max(last, deadline)
@@ -176,10 +180,10 @@ func (c *contest) deadline(until time.Duration) time.Duration {
 	from := c.improved
 	switch {
 	case c.missed >= c.rules.Chances:
-	case len(c.around.kept) > 0:
+	case len(c.run.kept) > 0:
 		from = max(from, until)
 	default:
-		from = max(from, min(c.around.hindered, until))
+		from = max(from, min(c.run.hindered, until))
 	}
 	return from + c.rules.Within
 }
@@ -187,7 +191,7 @@ func (c *contest) deadline(until time.Duration) time.Duration {
 // overdue returns the contest's failure, if time has run out by now.
 func (c *contest) overdue(now time.Duration) (Finding, bool) {
 	deadline := c.deadline(wire.Forever)
-	if !c.unsettled() || now < deadline || c.excess == 0 && c.changed < deadline {
+	if !c.unsettled() || now < deadline || c.even() && c.changed < deadline {
 		return Finding{}, false
 	}
 	f := c.diagnose()
@@ -199,19 +203,26 @@ func (c *contest) diagnose() Finding {
 	stuck := fmt.Sprintf("The partitions of %s stayed at shares of %s for %s", c, c.shares(), units.Seconds(c.rules.Within))
 	poorest := c.poorest()
 	switch {
-	case c.excess == 0 || c.moves > len(c.partitions):
+	case c.even() || c.moves > len(c.partitions):
 		return Finding{
 			Cause:   "unsteady",
 			Summary: fmt.Sprintf("The partitions of %s changed hands %d times in %s and never settled.", c, c.moves, units.Seconds(c.rules.Within)),
 			Events:  evidence(c.lastMoves[:]...),
 			Advice:  "Take a partition only from a consumer that has two more, and judge expiry by the store's clock.",
 		}
+	case c.excess == 0:
+		return Finding{
+			Cause:   "not-handed-over",
+			Summary: fmt.Sprintf("In %s, %s had been asked for and did not change hands within %s.", c, units.Count(c.handovers, "partition"), units.Seconds(c.rules.Within)),
+			Events:  evidence(c.lastMoves[:]...),
+			Advice:  "Let go of a partition that another worker has asked for, and claim one as soon as it has been let go.",
+		}
 	case poorest.refusals > 0:
 		return Finding{
 			Cause:   "starved",
 			Summary: fmt.Sprintf("%s: client %d lost %s to an ETag that had changed.", stuck, poorest.client, units.Count(poorest.refusals, "claim")),
 			Events:  evidence(poorest.lastLoss[:]...),
-			Advice:  "Claim the new partition first, while the listed ETag is fresh, and renew the others after it.",
+			Advice:  "Claim the new partition first, while the listed ETag is fresh, and renew the others after it. After a refusal, list and try again.",
 		}
 	case c.unowned > 0:
 		return Finding{
@@ -237,11 +248,11 @@ func (c *contest) outcome(now time.Duration) (shares, doubt string) {
 		return "", c.doubt
 	case c.steadyAt(now):
 		return c.shares(), ""
-	case !c.unsettled() && c.proven != "":
-		return c.proven, ""
+	case !c.unsettled() && c.steadyShares != "":
+		return c.steadyShares, ""
 	case !c.unsettled():
 		return "", fmt.Sprintf("The consumers of %s left before their shares were even and steady. Keep them running for longer.", c)
-	case c.excess > 0 && now >= c.improved+c.rules.Within:
+	case !c.even() && now >= c.improved+c.rules.Within:
 		return "", fmt.Sprintf("The shares of %s stayed at %s, but the faults left too few fair chances to even them (%d of %d). "+
 			"Shorten the faults, or set chances: 0 to judge the shares alone.", c, c.shares(), c.missed, c.rules.Chances)
 	default:

@@ -31,6 +31,15 @@ func TestSingleOwner(t *testing.T) {
 	join := slices.Concat[history]
 	lost, busy := refused(wire.LockLost), refused(wire.Busy)
 	lapsed := join(acquire(0, 0), renew(5*s, busy, forged), acquire(16*s, 1))
+	takeOver := leaseCall(s, 1, wire.Claim, wire.Break, "b", func(e *wire.Event) { e.Items[0].Until, e.Items[0].Slack = s, wire.Forever })
+	ofContainer := func(h history) history {
+		for i := range h {
+			if h[i].Items = slices.Clone(h[i].Items); len(h[i].Items) > 0 {
+				h[i].Items[0].Partition = ""
+			}
+		}
+		return h
+	}
 
 	tell(t, &singleOwner{Grace: 2 * s}, []story{
 		{"one client alone proves nothing", join(acquire(0, 0), renew(5*s)), Inconclusive, "clients: 2"},
@@ -53,6 +62,10 @@ func TestSingleOwner(t *testing.T) {
 		{"a released lease is no longer believed in", join(acquire(0, 0), renew(s, forged), leaseCall(2*s, 0, wire.Claim, wire.Release, "a"), acquire(3*s, 1), end(9*s)), Pass, ""},
 		{"a dead client believes nothing", join(acquire(0, 0), renew(10*s, forged), history{at(11*s, happens(wire.Exited))}, acquire(16*s, 1), end(30*s)), Pass, ""},
 		{"the victim of a break is spared until it is told", join(acquire(0, 0), acquire(s, 1), write(9*s, lost), end(30*s)), Pass, ""},
+		{"so is the victim of a takeover", join(acquire(0, 0), takeOver, renew(9*s, lost), end(30*s)), Pass, ""},
+		{"but not after it is told", join(acquire(0, 0), takeOver, renew(9*s, lost), write(15*s, lost)), Fail, "ignored-loss"},
+		{"workers may share the id of a container's lease", ofContainer(join(acquire(0, 0), leaseCall(s, 1, wire.Claim, wire.Acquire, "a"), renew(5*s), end(30*s))), Pass, ""},
+		{"another application may not ignore its loss", ofContainer(join(lapsed, renew(20*s, lost), renew(25*s, lost))), Fail, "ignored-loss"},
 		{"two clients with one id fail", join(acquire(0, 0), leaseCall(s, 1, wire.Claim, wire.Acquire, "a"), renew(5*s)), Fail, "shared-id"},
 	})
 }

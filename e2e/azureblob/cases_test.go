@@ -11,7 +11,7 @@ const patient = "--duration=3m"
 
 func eventHubsJS(t *testing.T, sdk string) []string {
 	t.Helper()
-	return harness.Node(t, "eventhubs", "driver.js", "--option", "sdk="+sdk)
+	return harness.Node(t, "eventhubs", "driver.js", "--option", "sdk="+sdk, "--option", "balance_interval=1s")
 }
 
 func withStrategy(t *testing.T, driver, strategy string) []string {
@@ -29,6 +29,21 @@ func TestCaseE1(t *testing.T) {
 	t.Run("fragile 5.2.2", func(t *testing.T) { fight(t, "event-hubs-5.2.2").Fails(t, "ownership-converges", "starved") })
 	t.Run("sound 5.3.0", func(t *testing.T) { fight(t, "event-hubs-5.3.0").Passes(t) })
 	t.Run("sound 6.0.4", func(t *testing.T) { fight(t, "@azure/event-hubs").Passes(t) })
+}
+
+// E2: the JavaScript store's first claim of a partition has no condition, so two can win.
+func TestCaseE2(t *testing.T) {
+	t.Parallel()
+	claim := func(t *testing.T, consumer []string) harness.Result {
+		t.Parallel()
+		return harness.Run(t, "eventhubs/first-claim", consumer, store(t, "--set", "interval=1s", patient)...)
+	}
+	t.Run("fragile JavaScript store 2.0.0", func(t *testing.T) {
+		claim(t, eventHubsJS(t, "@azure/event-hubs")).Fails(t, "single-owner", "both-won")
+	})
+	t.Run("sound Go 2.0.2", func(t *testing.T) {
+		claim(t, []string{harness.GoDriver(t, "eventhubs"), "--option", "balance_interval=1s"}).Passes(t)
+	})
 }
 
 // P4: a worker loses its partition's lease.

@@ -16,6 +16,7 @@ var clients = map[string]func(account string) error{
 	"skewed":      seeSkew,
 	"attach-once": attachOnce,
 	"overstay":    overstayLease,
+	"take-over":   takeOverLease,
 	"stream":      streamBlob,
 }
 
