@@ -7,10 +7,11 @@ clients: 2
 start:
   - {client: 1, when: {op: claim, outcome: acquire, client: 0}}
 faults:
-  - {type: error, code: OperationTimedOut, match: {op: renew, client: 0, for: "${2 * lease}"}}
+  - {type: error, code: OperationTimedOut, match: {op: renew, client: 0, lasting: "${2 * lease}"}}
 assertions:
   - type: single-owner
 driver:
   workload: {role: consume}
-duration: ${3 * lease}
+until: {op: claim, outcome: acquire, client: 1, then: "${2 * lease}"}
+duration: ${8 * lease}
 fail_fast: true

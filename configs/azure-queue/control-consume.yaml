@@ -1,5 +1,5 @@
 version: 1
-summary: Nothing goes wrong. A consumer deletes three messages.
+summary: Nothing goes wrong. A consumer deletes three messages, and one that comes later.
 params:
   entity: skewproxy
 proxies:
@@ -7,9 +7,8 @@ proxies:
     protocol: azure-queue
 setup: {entity: "${entity}", messages: 3}
 assertions:
+  - type: recovers
   - type: redelivery-loop
-duration: 40s
+duration: 1m
 driver:
-  workload: {role: consume, count: 3}
-  assertions:
-    - type: finishes
+  workload: {role: consume, count: 4}

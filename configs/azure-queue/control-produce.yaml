@@ -7,9 +7,8 @@ proxies:
     protocol: azure-queue
 setup: {entity: "${entity}"}
 assertions:
+  - type: recovers
   - type: no-loss
-duration: 40s
+duration: 1m
 driver:
   workload: {role: produce, count: 3, interval: 100ms}
-  assertions:
-    - type: finishes

@@ -11,6 +11,7 @@ faults:
   - type: drop-delete
     match: {per: message, nth: 1}
 assertions:
+  - type: recovers
   - type: redelivery-loop
 until: {op: settle, outcome: complete, messages: 3}
 fail_fast: true

@@ -1,5 +1,6 @@
 version: 1
 summary: The first extension of a visibility timeout fails with status 500. The handler must outlast the timeout.
+needs: [slow-handler]
 params:
   entity: skewproxy
   visibility: 30s # the client's own visibility timeout
@@ -12,8 +13,8 @@ faults:
     code: InternalError
     match: {op: renew, nth: 1}
 assertions:
+  - type: recovers
   - type: lock-renewal
-until: {op: settle, outcome: complete, messages: 1}
 fail_fast: true
 duration: ${6 * visibility}
 driver:

@@ -2,7 +2,7 @@ version: 1
 summary: Receives fail with status 500 until the SDK's own retries are used up.
 params:
   entity: skewproxy
-  after: 15s # how long the backlog may wait
+  after: 0s # how long the backlog may wait; 0s suits the defaults of the common SDKs
   failures: 4 # as many as the SDK makes attempts, or more
 proxies:
   queue:
@@ -13,9 +13,9 @@ faults:
     code: InternalError
     match: {op: poll, times: "${failures}"}
 assertions:
+  - type: recovers
   - {type: idle-hang, after: "${after}"}
-until: {op: settle, outcome: complete, messages: 3}
 fail_fast: true
-duration: ${4 * after}
+duration: 2m
 driver:
   workload: {role: consume}

@@ -2,21 +2,20 @@ version: 1
 summary: A delete works, and the connection is reset before its answer. The retry finds no message.
 params:
   entity: skewproxy
-  after: 15s # how long the backlog may wait
+  after: 0s # how long the backlog may wait; 0s suits the defaults of the common SDKs
 proxies:
   queue:
     protocol: azure-queue
 setup: {entity: "${entity}", messages: 3}
-declare: [consumes-until-stopped]
 faults:
   - type: disconnect
     how: reset
     side: reply
     match: {op: settle, outcome: complete, nth: 1}
 assertions:
+  - type: recovers
   - {type: idle-hang, after: "${after}"}
-until: {op: settle, outcome: complete, messages: 3, then: 4s}
 fail_fast: true
-duration: ${4 * after}
+duration: 2m
 driver:
   workload: {role: consume}

@@ -2,7 +2,7 @@ version: 1
 summary: A receive is never answered, and its connection stays open.
 params:
   entity: skewproxy
-  after: 15s # how long the backlog may wait
+  after: 0s # how long the backlog may wait; 0s suits the defaults of the common SDKs
 proxies:
   queue:
     protocol: azure-queue
@@ -11,9 +11,9 @@ faults:
   - type: drop
     match: {op: poll, nth: 1}
 assertions:
+  - type: recovers
   - {type: idle-hang, after: "${after}"}
-until: {op: settle, outcome: complete, messages: 3}
 fail_fast: true
-duration: ${4 * after}
+duration: 2m
 driver:
   workload: {role: consume}

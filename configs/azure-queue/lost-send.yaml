@@ -11,9 +11,8 @@ faults:
     how: reset
     match: {op: publish, nth: 2}
 assertions:
+  - type: recovers
   - type: no-loss
-duration: 40s
+duration: 1m
 driver:
   workload: {role: produce, count: 3, interval: 100ms}
-  assertions:
-    - type: finishes

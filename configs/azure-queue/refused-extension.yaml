@@ -1,5 +1,6 @@
 version: 1
 summary: An extension is refused as if the message had gone to someone else. The consumer must live on.
+needs: [slow-handler]
 params:
   entity: skewproxy
   visibility: 30s # the client's own visibility timeout
@@ -7,14 +8,13 @@ proxies:
   queue:
     protocol: azure-queue
 setup: {entity: "${entity}", messages: 1}
-declare: [consumes-until-stopped]
 faults:
   - type: error
     code: MessageNotFound
     match: {op: renew, nth: 1}
 assertions:
-  - {type: idle-hang, after: "${3 * visibility}"}
-until: {op: settle, outcome: complete, messages: 1}
+  - type: recovers
+  - type: idle-hang
 fail_fast: true
 duration: ${6 * visibility}
 driver:

@@ -12,6 +12,7 @@ faults:
     by: ${0.1 * visibility}
     match: {op: settle, outcome: complete}
 assertions:
+  - type: recovers
   - {type: redelivery-loop, max: 4}
 until: {op: settle, outcome: complete, messages: 40}
 fail_fast: true

@@ -1,8 +1,8 @@
 version: 1
-summary: Every receive is throttled for the first seconds.
+summary: Every receive is throttled for some seconds.
 params:
   entity: skewproxy
-  after: 15s # how long the backlog may wait
+  after: 0s # how long the backlog may wait; 0s suits the defaults of the common SDKs
   lasts: 10s
 proxies:
   queue:
@@ -10,12 +10,12 @@ proxies:
 setup: {entity: "${entity}", messages: 3}
 faults:
   - type: throttle
-    match: {op: poll, for: "${lasts}"}
+    match: {op: poll, lasting: "${lasts}"}
 assertions:
+  - type: recovers
   - {type: retry-storm, op: poll, max: 20, per: 1s}
   - {type: idle-hang, after: "${after}"}
-until: {op: settle, outcome: complete, messages: 3}
 fail_fast: true
-duration: ${4 * after}
+duration: 2m
 driver:
   workload: {role: consume}

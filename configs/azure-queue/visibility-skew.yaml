@@ -1,5 +1,6 @@
 version: 1
 summary: The client's clock is behind the service's. The handler must outlast the visibility timeout.
+needs: [slow-handler]
 params:
   entity: skewproxy
   visibility: 30s # the client's own visibility timeout
@@ -12,6 +13,7 @@ faults:
   - type: clock-skew
     client_behind: ${skew}
 assertions:
+  - type: recovers
   - type: lock-renewal
 until: {op: settle, outcome: complete, messages: 1}
 fail_fast: true

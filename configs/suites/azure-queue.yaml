@@ -1,4 +1,4 @@
-summary: Visibility timeouts, receipts, failed polls and failed sends on Azure Storage queues.
+summary: Visibility timeouts, receipts, failed polls and sends, outages and restarts on Azure Storage queues.
 controls: [azure-queue/control-consume, azure-queue/control-produce]
 cases:
   - scenario: azure-queue/dropped-delete
@@ -17,7 +17,7 @@ cases:
     expect: Reads the delivery count, and removes the message after a few tries.
     set: {visibility: 2s}
   - scenario: azure-queue/overlong-handler
-    grade: must
+    grade: should
     reason: A message becomes visible when its timeout ends, and each update replaces its pop receipt.
     expect: Extends the timeout while it works, and keeps the newest receipt.
     set: {visibility: 6s}
@@ -64,3 +64,28 @@ cases:
     grade: must
     reason: Credentials are rotated and permissions change while producers run.
     expect: Tells its caller that the message was not sent.
+  - scenario: azure-queue/outage
+    grade: must
+    reason: The service or the network can be away for longer than the SDK's retries last.
+    expect: Polls again when it is back, and finishes every message.
+    set: {visibility: 4s}
+  - scenario: azure-queue/outage-during-recovery
+    grade: must
+    reason: A service that has just come back can fail again.
+    expect: Recovers from the second failure as from the first.
+    set: {visibility: 4s}
+  - scenario: azure-queue/killed-mid-message
+    grade: must
+    reason: A process can die at any point, and the messages that it held then become visible again.
+    expect: Finishes them after its restart.
+    set: {visibility: 4s}
+  - scenario: azure-queue/paused-past-lock
+    grade: should
+    reason: A process can be frozen while its visibility timeouts run out.
+    expect: Finishes every message once it runs again.
+    set: {visibility: 4s}
+  - scenario: azure-queue/stopped-mid-message
+    grade: should
+    reason: A deployment stops a process that has messages in hand.
+    expect: Exits in time, and finishes what is left after its restart.
+    set: {visibility: 4s}

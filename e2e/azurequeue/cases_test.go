@@ -88,5 +88,11 @@ func TestSuiteOnTheLocalBroker(t *testing.T) {
 		"lost-delete-reply": harness.Strategy("exits-on-error", "client-exit", ""),
 		"lost-send":         harness.Strategy("swallows-failure retry=false", "no-loss", "claimed"),
 		"refused-send":      harness.Strategy("swallows-failure", "no-hidden-failure", "AuthenticationFailed"),
+
+		"outage":                 harness.Strategy("stops-polling", "recovers", "stopped-consuming"),
+		"outage-during-recovery": harness.Strategy("exits-on-error retry=false", "client-exit", ""),
+		"killed-mid-message":     harness.Strategy("naps", "recovers", "stopped-consuming"),
+		"paused-past-lock":       harness.Strategy("naps", "recovers", "stopped-consuming"),
+		"stopped-mid-message":    harness.Strategy("naps", "recovers", "stopped-consuming"),
 	})
 }

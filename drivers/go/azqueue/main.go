@@ -4,7 +4,6 @@ package main
 import (
 	"context"
 	"os"
-	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue"
 
@@ -28,7 +27,6 @@ type queue struct {
 
 func open(_ context.Context, d *contract.Driver) (visibility.Queue, error) {
 	var options azqueue.ClientOptions
-	options.Retry.RetryDelay = 100 * time.Millisecond
 	if d.Options["retry"] == "false" {
 		options.Retry.MaxRetries = -1
 	}

@@ -35,10 +35,11 @@ const (
 
 func main() {
 	contract.Main(contract.Spec{
-		SDK:     "azblob",
-		Module:  "github.com/Azure/azure-sdk-for-go/sdk/storage/azblob",
-		Options: map[string]string{"strategy": "sound"},
-		Roles:   contract.Roles{"consume": consume},
+		SDK:      "azblob",
+		Module:   "github.com/Azure/azure-sdk-for-go/sdk/storage/azblob",
+		Options:  map[string]string{"strategy": "sound"},
+		Settings: func(*contract.Driver) map[string]string { return map[string]string{"blob MaxRetries": "-1"} },
+		Roles:    contract.Roles{"consume": consume},
 	})
 }
 

@@ -28,7 +28,7 @@ const PAUSE_MS = 500; // after an empty receive or a failure
  */
 function open(d, name) {
   const { QueueClient } = d.load();
-  return new QueueClient(process.env.AZURE_STORAGE_CONNECTION_STRING, name, { retryOptions: { retryDelayInMs: 100 } });
+  return new QueueClient(process.env.AZURE_STORAGE_CONNECTION_STRING, name);
 }
 
 /**
@@ -153,5 +153,10 @@ contract.main({
   module,
   sdk: '@azure/storage-queue',
   options: { strategy: 'sound', visibility: '30s', timeout: '5s', fail: '' },
+  // The SDK has no time limit of its own for a call.
+  settings: (d) => ({
+    abortSignal: d.options.timeout,
+    ...(d.role === 'consume' && { visibilityTimeout: d.options.visibility }),
+  }),
   roles: { produce, consume: (d) => new Consumer(d).run() },
 });
