@@ -16,7 +16,7 @@ tools:
 	scripts/install-tools.sh
 
 lint: tools
-	for module in . drivers/go e2e; do (cd $$module && $(LINT)/golangci-lint run ./...) || exit; done
+	for module in . drivers/go e2e examples/extension; do (cd $$module && $(LINT)/golangci-lint run ./...) || exit; done
 	cd drivers/js && npm run --silent lint && npm run --silent typecheck
 	cd drivers/python && $(LINT)/ruff check . && $(LINT)/mypy
 	mvn -B -q -N -f drivers/java checkstyle:check

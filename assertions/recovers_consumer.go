@@ -26,8 +26,11 @@ type consumerEvidence struct {
 	finishedAt, activeAt     time.Duration
 	mostFinished             int
 	lastFed, lastDelivery    uint64
-	lastDestroyed            uint64
-	received                 int // by a driver's reports
+	// redelivered is the first delivery after the last fault with an end, and deliveredBefore counts the messages before it.
+	redelivered     uint64
+	deliveredBefore int
+	lastDestroyed   uint64
+	received        int // by a driver's reports
 	// refused is the broker's own first refusal, in words.
 	refused string
 }
@@ -53,6 +56,11 @@ func (j *recoveryJudge) observeConsumer(e *wire.Event, before account.Totals) {
 		c.lastWorked = e.Seq
 	case e.Kind == wire.Traffic && e.Side == wire.Reply && c.refused == "" && !e.Forged && (e.Refusal == wire.Failed || e.Refusal == wire.Unauthorized) && e.Code != "":
 		c.refused = fmt.Sprintf("%s%s with %s", e.Native, when(e.Entity != "", " of "+e.Entity), e.Code)
+	}
+	if e.Seq == j.lastBounded && (e.Op != wire.Deliver || !e.Reaches()) {
+		c.redelivered, c.deliveredBefore = 0, now.Delivered
+	} else if c.redelivered == 0 && e.Seq == c.lastDelivery {
+		c.redelivered = e.Seq
 	}
 	if now.Destroyed > before.Destroyed {
 		c.lastDestroyed = e.Seq
@@ -126,15 +134,17 @@ func (j *recoveryJudge) consumerStanding(now time.Duration) (s standing) {
 		s.left = units.Count(totals.Owed, "message") + " left"
 	}
 	drained := totals.Owed == 0 || now > j.returnedAt()
+	// To finish what it had in hand shows nothing: it must have been given more.
+	worksAgain := j.recovering > j.lastBounded && c.redelivered != 0 && c.lastFinished >= c.redelivered && j.afterFaults(c.lastFinished)
 	switch s.at = c.finishedAt; {
 	case s.doubt != "":
 	case j.implied:
 		s.recovered = j.lastFault != 0 && c.lastWorked > j.lastFault && (drained || !j.clientsGone())
 	case drained:
-		s.recovered = j.recovering > j.lastBounded && c.lastFinished != 0 && j.afterFaults(c.lastFinished)
+		s.recovered = worksAgain
 	case j.account.PutIn == 0 && !j.clientsGone():
 		s.doubt = "The client was given messages and did not settle them. Another consumer of that broker may have, so run it on a local one."
-		if j.recovering > j.lastBounded && c.lastFinished != 0 && j.afterFaults(c.lastFinished) {
+		if worksAgain && totals.Finished > c.deliveredBefore {
 			s.recovered, s.doubt = true, "" // on a stream that nobody here controls, there is always more in hand
 		}
 	}

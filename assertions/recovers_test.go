@@ -81,6 +81,8 @@ func TestAQueueConsumerRecovers(t *testing.T) {
 		{"it never starts", together(backlogOf(1), end), Inconclusive, "never subscribed"},
 		{"with nothing fed, a completion after the fault is the evidence", together(pollsAt(0), history{at(0, deliver(nthMessage(1)), resetByFault)},
 			only(0, wire.Recovering), completesAt(s, 1), end), Pass, ""},
+		{"but not of a message that it had in hand", together(pollsAt(0), history{at(0, deliver(nthMessage(1))), at(s, request(wire.Heartbeat), resetByFault)},
+			only(s, wire.Recovering), completesAt(s, 1)[1:], end), Inconclusive, "--upstream"},
 		{"and with none there is no verdict", together(pollsAt(0), completesAt(0, 1), history{at(s, request(wire.Heartbeat), resetByFault)},
 			only(s, wire.Recovering), end), Inconclusive, "--upstream"},
 	})

@@ -8,7 +8,7 @@ const (
 	Traffic  Kind = iota // an operation on the wire
 	Released             // the kept event Ref goes on; Expired says that its hold gave up
 	Stalled              // the network holds Conn up for Wait, unseen by the protocol
-	Blind                // Conn is relayed without being understood; Note says why
+	Blind                // Conn is relayed without being understood or, with a Refusal, skewproxy itself ended it; Note says why
 	Clock                // a remote broker's clock is Ahead of ours, Within an error
 	Setup                // Entity was filled with Count messages; Items lists its partitions, if it has any
 	Declared             // every client makes the Promise named in Native

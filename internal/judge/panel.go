@@ -27,6 +27,7 @@ type Panel struct {
 	events  uint64
 	traffic bool
 	blind   string
+	broke   string // why skewproxy itself ended a connection
 	stopped bool
 	end     time.Duration
 	driver  *report.Driver
@@ -140,6 +141,11 @@ func (p *Panel) note(e *wire.Event) {
 		p.clocks = slices.DeleteFunc(p.clocks, func(c report.Clock) bool { return c.Proxy == e.Proxy })
 		p.clocks = append(p.clocks, report.Clock{Proxy: e.Proxy, Ahead: e.Ahead, Within: e.Within})
 	case wire.Blind:
+		if e.Refusal != wire.Accepted {
+			p.broke = "skewproxy ended a connection: " + e.Note + "."
+			p.abandon(e.At, p.broke)
+			break
+		}
 		p.blind = "Some traffic was relayed without being understood: " + e.Note
 		for _, s := range p.entries {
 			s.blind(e.At, p.blind)

@@ -93,6 +93,8 @@ func (p *Panel) doubts(end Ending) []string {
 		reasons = append(reasons, end.CutShort)
 	}
 	switch {
+	case p.broke != "":
+		return append(reasons, p.broke)
 	case p.driver != nil && p.driver.Broken != "":
 		return append(reasons, "The driver broke its contract: "+p.driver.Broken)
 	case p.driver != nil && p.driver.Unsupported != "":
