@@ -14,6 +14,8 @@ type producerEvidence struct {
 	// firstStored is when a publish was first stored after the faults.
 	firstStored time.Duration
 	recovered   bool
+	// lastStored is the last publish that was stored, and whose reply the client got.
+	lastStored uint64
 	// unstored says that a publish failed, and untold that the client got no answer to one. A later success ends both.
 	unstored, untold bool
 	// ended counts a driver's messages whose calls have ended, and lastCall is where the last of them began.
@@ -32,16 +34,14 @@ func (j *recoveryJudge) observeProducer(e *wire.Event, publishedBefore int) {
 	case e.Kind == wire.Call && e.Op == wire.Publish && e.Ref != 0:
 		j.callEnded(e)
 	}
-	if disturbs(e) && !e.Action.Endless {
-		p.recovered = false
-	}
+	p.recovered = p.recovered && j.afterFaults(p.lastStored)
 	if j.account.Published == publishedBefore || !e.Reaches() {
 		return
 	}
 	if j.produces() {
 		j.patience.progress(e, false)
 	}
-	if !j.afterFaults(j.account.LastPublish) {
+	if p.lastStored = j.account.LastPublish; !j.afterFaults(p.lastStored) {
 		return
 	}
 	if p.unstored, p.untold = false, false; !p.recovered {

@@ -150,6 +150,8 @@ func TestAProducerRecovers(t *testing.T) {
 	tell(t, &recovers{}, []story{
 		{"a later publish is stored", together(start, nacked, publishes(2*s), end), Pass, "Recovered in 1.0s"},
 		{"it publishes nothing after a refusal", together(start, nacked, end), Fail, "stopped-publishing"},
+		{"what it stored before an endless fault is no evidence", together(start,
+			history{at(s, request(wire.List), byFault(wire.Action{Verb: wire.Refuse, Endless: true}))}, only(s, wire.Recovering), end), Inconclusive, ""},
 		{"it exits after a refusal", together(start, nacked, only(2*s, wire.Exited)), Fail, "quit"},
 		{"it is quiet after a stored publish", together(start, throttled, end), Inconclusive, "keeps-publishing"},
 		{"which it has promised not to be", together(history{declared(wire.KeepsPublishing)}, start, throttled, end), Fail, "stopped-publishing"},
