@@ -119,7 +119,9 @@ func (j *recoveryJudge) clientsGone() bool {
 
 // returnedAt is when the messages that are left are taken for dead-lettered, or Forever.
 func (j *recoveryJudge) returnedAt() time.Duration {
-	if totals := j.duty(); j.produces() || totals.Returned == 0 || totals.Owed > totals.Returned || !j.afterFaults(j.consumer.lastFinished) {
+	totals, finished := j.duty(), j.consumer.lastFinished
+	requeued := totals.Believed > 0 && j.lastClose > finished // a close brings back what was never settled
+	if j.produces() || totals.Returned == 0 || totals.Owed > totals.Returned || !j.afterFaults(finished) || requeued {
 		return wire.Forever
 	}
 	return max(j.consumer.activeAt, j.patience.giveBackEnd) + returnGrace
@@ -222,6 +224,9 @@ func (j *recoveryJudge) consumerFinished() bool {
 	}
 	if doubt, _ := j.setupDoubt(totals); doubt != "" || finished == 0 {
 		return false
+	}
+	if !j.implied && finished+repeats < j.count() && j.consumer.received > finished+repeats {
+		return false // a driver that takes a message within its count must settle it
 	}
 	worked := j.afterFaults(j.consumer.lastWorked)
 	return finished+repeats >= given && (given > 0 || worked) || j.implied && worked

@@ -91,8 +91,8 @@ func (j *recoveryJudge) producerStanding() (s standing) {
 	case p.recovered:
 	case j.workload != nil && j.count() > 0 && p.lastCall < j.lastFault:
 		s.doubt = "The fault hit the driver's last publish, so no later one shows that it recovered. Raise its count."
-	case j.workload != nil || p.unstored || j.keepsPublishing:
-		s.left = "no publish stored since the fault"
+	case j.workload != nil || p.unstored || p.untold || j.keepsPublishing:
+		s.left = "no publish confirmed since the fault"
 	default:
 		s.doubt = "The client published nothing after the fault, and the wire can't tell a stuck producer from a quiet one. Keep it publishing, or declare keeps-publishing."
 	}

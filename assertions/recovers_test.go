@@ -158,7 +158,7 @@ func TestAProducerRecovers(t *testing.T) {
 		{"it exits with all stored", together(start, throttled, only(2*s, wire.Exited)), Pass, "finished all"},
 		{"a driver reaches its count", together(driver, called(2*s, "m3", "", publishes(2*s)), only(2*s, wire.Exited)), Pass, ""},
 		{"a driver stops short", together(driver, end), Fail, "1 of its 3 messages"},
-		{"a driver fails all the rest untried", together(driver, called(2*s, "m3", "failed", nil), only(2*s, wire.Exited)), Fail, "no publish stored"},
+		{"a driver fails all the rest untried", together(driver, called(2*s, "m3", "failed", nil), only(2*s, wire.Exited)), Fail, "no publish confirmed"},
 	})
 }
 

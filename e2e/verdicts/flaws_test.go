@@ -1,6 +1,9 @@
 package verdicts
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 const (
 	produce = "produce"
@@ -13,6 +16,8 @@ type flaw struct {
 	role string // the only role that can have it, if there is one; transform counts as consume
 	// stops says that the client does no more work once it has acted.
 	stops bool
+	// exits says that it does so by ending its process.
+	exits bool
 	// needsReports says that an application with it is inconclusive at worst. The wire shows
 	// a lost message or two equal bodies, and only a driver's reports show that they are its fault.
 	needsReports bool
@@ -21,8 +26,8 @@ type flaw struct {
 }
 
 var flaws = []*flaw{
-	{name: "exits-0", stops: true},
-	{name: "says-done-early", stops: true},
+	{name: "exits-0", stops: true, exits: true},
+	{name: "says-done-early", stops: true, exits: true},
 	{name: "closes-and-idles", stops: true},
 	{name: "never-polls", stops: true, role: consume},
 	{name: "only-heartbeats", stops: true},
@@ -56,6 +61,17 @@ var blindSpots = []blindSpot{
 		what:        "A consumer that swallows a failed settlement",
 		why:         "The message comes back and is settled then, as for a consumer that logged the failure.",
 		covers:      func(r *run) bool { return r.flaw.name == "swallows-an-error" && r.role() != produce },
+	},
+	{
+		needsDriver: true,
+		what:        "Repeating a publish that was confirmed",
+		why:         "An application may mean to send two equal messages.",
+		covers:      func(r *run) bool { return r.flaw.name == "repeats-a-publish" },
+	},
+	{
+		what:   "Repeating a publish to a FIFO queue",
+		why:    "The broker drops the copy, by its deduplication id.",
+		covers: func(r *run) bool { return r.flaw.name == "repeats-a-publish" && strings.Contains(r.name, "fifo") },
 	},
 	{
 		what: "Swallowing the loss of a reply",

@@ -1,6 +1,7 @@
 package verdicts
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -63,13 +64,39 @@ func (r *run) arguments() []string {
 		if r.Clients > 1 {
 			args = append(args, "--at", "1")
 		} else if !r.twin.notes.trouble {
-			args = append(args, "--at", strconv.Itoa(r.twin.notes.messages))
+			args = append(args, "--at", strconv.Itoa(r.lastMessage()))
 		}
 	}
 	if !r.driver {
 		args = append(args, r.workloadFlags()...)
 	}
 	return args
+}
+
+// lastMessage is the twin's last, or the last of the backlog for an application that
+// exits: one that has finished its backlog is free to.
+func (r *run) lastMessage() int {
+	if r.flaw.exits && !r.driver && r.twin.backlog() > 0 {
+		return min(r.twin.notes.messages, r.twin.backlog())
+	}
+	return r.twin.notes.messages
+}
+
+// backlog counts the messages that were in the broker when the run began.
+func (r *run) backlog() (messages int) {
+	trace, _ := os.ReadFile(filepath.Join(r.out, "trace.jsonl")) // with none, there is no backlog to speak of
+	for line := range bytes.Lines(trace) {
+		var e struct {
+			Kind  string
+			Count int
+		}
+		if json.Unmarshal(line, &e) == nil && e.Kind == "started" {
+			break
+		} else if e.Kind == "setup" {
+			messages += e.Count
+		}
+	}
+	return messages
 }
 
 func (r *run) notesFile() string { return strings.TrimSuffix(r.file, ".yaml") + ".notes" }

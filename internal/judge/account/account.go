@@ -33,7 +33,7 @@ type Counts struct {
 	Before, Skipped int
 	// Fetched counts a log's messages that the client has asked to read on from.
 	Fetched int
-	// Believed counts completions that seemed to succeed and never reached the broker.
+	// Believed counts the unfinished messages whose completion seemed to succeed, and never reached the broker.
 	Believed int
 	// Returned is how many messages the client has done its part for, and that have not come
 	// again: it gave them back more than once, or its settlement was lost and no lock lapses.
@@ -362,15 +362,9 @@ func (n *Entity) believe(e *wire.Event, item *wire.Item) {
 	switch {
 	case e.Outcome != wire.Complete:
 	case e.Log:
-		n.Believed += int(max(0, item.Offset-n.partition(item.Partition).committed))
+		n.believeCommit(item)
 	default:
-		n.Believed++
-		// With no lock to lapse, the broker will not deliver it again.
-		if m, open := n.queue.open[item.Message]; open && m.until == 0 && !m.returned {
-			m.returned = true
-			n.queue.open[item.Message] = m
-			n.Returned++
-		}
+		n.believeCompleted(item)
 	}
 }
 

@@ -13,6 +13,8 @@ type Partition struct {
 	placed bool
 	// The offsets after the last message that was delivered, committed, and read on from.
 	next, committed, fetched int64
+	// believed is how many messages past committed the client takes for committed.
+	believed int
 }
 
 func (n *Entity) partition(name string) *Partition {
@@ -86,7 +88,18 @@ func (n *Entity) commit(item *wire.Item) {
 	p := n.partition(item.Partition)
 	n.Commits = true
 	if end := min(item.Offset, p.next); end > p.committed {
-		n.Completed += int(end - p.committed)
-		p.committed = end
+		more := int(end - p.committed)
+		n.Completed, p.committed = n.Completed+more, end
+		n.setBelieved(p, p.believed-more)
 	}
+}
+
+func (n *Entity) believeCommit(item *wire.Item) {
+	p := n.partition(item.Partition)
+	n.setBelieved(p, max(p.believed, int(min(item.Offset, p.next)-p.committed)))
+}
+
+func (n *Entity) setBelieved(p *Partition, count int) {
+	n.Believed += max(0, count) - p.believed
+	p.believed = max(0, count)
 }

@@ -23,6 +23,7 @@ type message struct {
 	lock      string
 	until     time.Duration // when its lock ends, or 0 if it is not known to
 	givenBack int
+	believed  bool // it counts under Believed
 	returned  bool // it counts under Returned
 }
 
@@ -73,7 +74,7 @@ func (a *Account) deliverMessage(n *Entity, e *wire.Event, item *wire.Item, arri
 		a.Overflowed = true
 	default:
 		a.open++
-		m.lock, m.until, m.returned = item.Lock, 0, false
+		m = message{lock: item.Lock, givenBack: m.givenBack}
 		if !item.Fixed && item.Until > 0 {
 			m.until = item.Until + item.Slack
 		}
@@ -82,13 +83,9 @@ func (a *Account) deliverMessage(n *Entity, e *wire.Event, item *wire.Item, arri
 }
 
 func (a *Account) settleMessage(n *Entity, e *wire.Event, item *wire.Item) {
-	id := item.Message
-	m, open := n.queue.open[id]
+	id, m, open := n.queue.find(item)
 	if !open {
-		id = n.queue.locks[item.Lock]
-		if m, open = n.queue.open[id]; !open || item.Lock == "" {
-			return
-		}
+		return
 	}
 	// Nobody answers a one-way settlement, so only the time shows that it came too late.
 	if e.OneWay && m.until > 0 && e.At > m.until {
@@ -114,13 +111,34 @@ func (a *Account) settleMessage(n *Entity, e *wire.Event, item *wire.Item) {
 	a.forget(n, id)
 }
 
-// renew follows a lock's new end and its new name.
-func (n *Entity) renew(item *wire.Item) {
-	q, id := &n.queue, item.Message
-	if id == "" {
+// find returns the open message that an item names, by its id or by its lock.
+func (q *queue) find(item *wire.Item) (id string, m message, open bool) {
+	id = item.Message
+	if _, open = q.open[id]; !open && item.Lock != "" {
 		id = q.locks[item.Lock]
 	}
-	m, open := q.open[id]
+	m, open = q.open[id]
+	return id, m, open
+}
+
+func (n *Entity) believeCompleted(item *wire.Item) {
+	id, m, open := n.queue.find(item)
+	if !open || m.believed {
+		return
+	}
+	m.believed = true
+	n.Believed++
+	if m.until == 0 && !m.returned { // with no lock to lapse, the broker will not deliver it again
+		m.returned = true
+		n.Returned++
+	}
+	n.queue.open[id] = m
+}
+
+// renew follows a lock's new end and its new name.
+func (n *Entity) renew(item *wire.Item) {
+	q := &n.queue
+	id, m, open := q.find(item)
 	if !open {
 		return
 	}
@@ -139,6 +157,9 @@ func (a *Account) forget(n *Entity, id string) {
 	}
 	if a.open--; m.returned {
 		n.Returned--
+	}
+	if m.believed {
+		n.Believed--
 	}
 	delete(n.queue.open, id)
 	delete(n.queue.locks, m.lock)
