@@ -33,7 +33,7 @@ func (c *conn) abandon(reason string) {
 		return
 	}
 	c.record(&wire.Event{Kind: wire.Blind, Refusal: wire.Failed, Note: reason})
-	c.abort()
+	c.abort(wire.ByReset)
 }
 
 // awaitWorkers waits for the listeners and the connections to end, and reports whether they did.

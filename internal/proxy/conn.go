@@ -119,10 +119,10 @@ func (c *conn) relay() error {
 // connect observes the connection, and reports whether it is to be served.
 func (c *conn) connect() bool {
 	e := wire.Event{Op: wire.Connect, Side: wire.Request, OneWay: true, Can: wire.Support{}.Abilities(wire.Connect, wire.Request)}
-	if !c.hop.proxy.outages.admit(c, c.hop.Now()) {
+	if how, away := c.hop.proxy.outages.admit(c, c.hop.Now()); away {
 		e.Action.Verb, e.Note = wire.Drop, "the broker is away"
 		c.record(&e)
-		c.abort()
+		c.abort(how)
 		return false
 	}
 	c.record(&e)
@@ -223,11 +223,16 @@ func (c *conn) Cut(how wire.How) {
 	c.closeAll()
 }
 
-// abort resets the connection at once, as a broker that goes away does.
-func (c *conn) abort() {
+// abort ends the connection at once, as a broker that goes away does. Unlike Cut
+// it never waits, and any goroutine may call it.
+func (c *conn) abort(how wire.How) {
 	c.cut.Store(true)
 	c.endedBy(ender{side: wire.Reply, forged: true})
-	_ = c.socket.SetLinger(0)
+	if how == wire.ByClose {
+		_ = c.socket.CloseWrite()
+	} else {
+		_ = c.socket.SetLinger(0)
+	}
 	c.cancel()
 }
 

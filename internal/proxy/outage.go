@@ -12,19 +12,29 @@ import (
 type outages struct {
 	mu    sync.Mutex
 	conns map[*conn]bool
-	// until is when each outage ends, by the address of its node. That of the whole broker is under "".
-	until map[string]time.Duration
+	// latest holds the outage of each node, by its address. That of the whole broker is under "".
+	latest map[string]outage
 }
 
-// admit adds a connection, and reports whether its broker is there.
-func (o *outages) admit(c *conn, now time.Duration) bool {
+type outage struct {
+	until time.Duration
+	how   wire.How // connections are ended
+}
+
+// admit adds a connection, and reports whether its broker is away, and if so how that ends connections.
+func (o *outages) admit(c *conn, now time.Duration) (how wire.How, away bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.conns == nil {
-		o.conns, o.until = map[*conn]bool{}, map[string]time.Duration{}
+		o.conns, o.latest = map[*conn]bool{}, map[string]outage{}
 	}
 	o.conns[c] = true
-	return now >= max(o.until[""], o.until[c.target])
+	for _, node := range [...]string{"", c.target} {
+		if latest := o.latest[node]; now < latest.until {
+			return latest.how, true
+		}
+	}
+	return 0, false
 }
 
 func (o *outages) forget(c *conn) {
@@ -41,10 +51,10 @@ func (o *outages) begin(cause *conn, e *wire.Event) {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.until[node] = max(o.until[node], e.At+e.Action.Outage)
+	o.latest[node] = outage{max(o.latest[node].until, e.At+e.Action.Outage), e.Action.How}
 	for c := range o.conns {
 		if c != cause && (node == "" || c.target == node) {
-			c.abort()
+			c.abort(e.Action.How)
 		}
 	}
 }
