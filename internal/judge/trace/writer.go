@@ -78,10 +78,8 @@ func (w *Writer) Event(e *wire.Event) {
 	w.add(func(b *batch) {
 		b.lines = append(b.lines, line{event: *e})
 		copied := &b.lines[len(b.lines)-1].event
-		if e.Items != nil {
-			b.items = append(b.items, e.Items...)
-			copied.Items = b.items[len(b.items)-len(e.Items):]
-		}
+		b.items = append(b.items, e.Items...)
+		copied.Items = b.items[len(b.items)-len(e.Items):]
 		copied.Faults, copied.Action.Items = slices.Clone(e.Faults), slices.Clone(e.Action.Items)
 	})
 }
@@ -140,7 +138,7 @@ func (w *Writer) drain(file io.WriteCloser) {
 			if l := &b.lines[i]; l.note != nil {
 				w.keep(encoder.Encode(l.note))
 			} else {
-				w.keep(encoder.Encode(&l.event))
+				_, _ = buffer.Write(append(appendEvent(buffer.AvailableBuffer(), &l.event), '\n')) // Flush has the error
 			}
 		}
 		w.keep(buffer.Flush())
