@@ -126,6 +126,7 @@ func amqpRequest(size int) func(uint32) []byte {
 			be.PutUint32(frames[start+idAt:], n)
 			be.PutUint32(frames[start+tagAt:], n)
 		}
+		makeUnique(frames)
 		return frames
 	}
 }

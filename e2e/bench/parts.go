@@ -17,12 +17,13 @@ const (
 	direct = iota
 	toxiproxy
 	haproxy
-	skewproxy
+	serve
+	run
 	contenders
 )
 
 func (l lab) speed(t traffic, broker hop) {
-	hops := [contenders]hop{{addr: broker.addr}, l.startToxiproxy(broker), l.startHAProxy(broker), l.startSkewproxy(t, broker, watching)}
+	hops := [contenders]hop{{addr: broker.addr}, l.startToxiproxy(broker), l.startHAProxy(broker), l.startServe(t, broker, watching), l.startRun(t, broker)}
 	var cpu, throughput, trip, pipelined [contenders][]float64
 	for round := range *rounds {
 		for turn := range contenders {
@@ -32,10 +33,11 @@ func (l lab) speed(t traffic, broker hop) {
 			trip[i] = append(trip[i], median(t.roundTrips(hops[i], *length)))
 			rate, _ = t.stream(hops[i], small, t.window, *length)
 			pipelined[i] = append(pipelined[i], rate/1000)
+			hops[i].settle()
 		}
 	}
 	base := median(trip[direct])
-	fmt.Printf("\n| %s | direct | Toxiproxy | HAProxy | skewproxy | against Toxiproxy |\n|---|--:|--:|--:|--:|--:|\n", t.name)
+	fmt.Printf("\n| %s | direct | Toxiproxy | HAProxy | `serve` | `run --out` | `serve` ÷ Toxiproxy | `run` ÷ Toxiproxy |\n|---|--:|--:|--:|--:|--:|--:|--:|\n", t.name)
 	row("CPU seconds per GiB, 256 KiB messages", "%.2f", cpu, 0)
 	row("MiB a second, 256 KiB messages", "%.0f", throughput, 0)
 	row(fmt.Sprintf("µs added to the median round trip of %.0f µs, 200 B", base), "%.1f", trip, base)
@@ -50,7 +52,10 @@ func row(title, format string, samples [contenders][]float64, base float64) {
 	for _, values := range samples {
 		fmt.Printf(" "+format+" |", median(values)-base)
 	}
-	fmt.Printf(" %.2f |\n", (median(samples[skewproxy])-base)/(median(samples[toxiproxy])-base))
+	for _, ours := range []int{serve, run} {
+		fmt.Printf(" %.2f |", (median(samples[ours])-base)/(median(samples[toxiproxy])-base))
+	}
+	fmt.Println()
 }
 
 func (l lab) idle(t traffic, broker hop) {
@@ -60,14 +65,14 @@ func (l lab) idle(t traffic, broker hop) {
 		return t.idleCost(h, connections)
 	}
 	fmt.Printf("\n%s: KiB for each of %d idle connections: Toxiproxy %.1f, skewproxy %.1f\n",
-		t.name, connections, cost(l.startToxiproxy(broker)), cost(l.startSkewproxy(t, broker, watching)))
+		t.name, connections, cost(l.startToxiproxy(broker)), cost(l.startServe(t, broker, watching)))
 }
 
 func (l lab) delay(t traffic, broker hop) {
-	plain := l.startSkewproxy(t, broker, watching)
+	plain := l.startServe(t, broker, watching)
 	base := median(t.roundTrips(plain, time.Second))
 	plain.stop()
-	delayed := l.startSkewproxy(t, broker, "faults: [{type: delay, by: 5ms, match: {op: publish}}]")
+	delayed := l.startServe(t, broker, "faults: [{type: delay, by: 5ms, match: {op: publish}}]")
 	defer delayed.stop()
 	errors := t.roundTrips(delayed, 10*time.Second)
 	for i, took := range errors {
@@ -78,7 +83,7 @@ func (l lab) delay(t traffic, broker hop) {
 
 func (l lab) memory(t traffic, broker hop) {
 	const million = 1_000_000
-	h := l.startSkewproxy(t, broker, "assertions: [lock-renewal, idle-hang, redelivery-loop, retry-storm]\nfaults: [{type: drop, match: {op: renew}}]")
+	h := l.startServe(t, broker, "assertions: [lock-renewal, idle-hang, redelivery-loop, retry-storm]\nfaults: [{type: drop, match: {op: renew}}]")
 	defer h.stop()
 	t.open = amqpOpenReceiver
 	p := t.dial(h, 256<<10)
@@ -92,13 +97,13 @@ func (l lab) memory(t traffic, broker hop) {
 }
 
 func (l lab) trace(t traffic, broker hop) {
-	plain := l.startSkewproxy(t, broker, watching)
+	plain := l.startServe(t, broker, watching)
 	rate, cost := t.stream(plain, small, t.window, 3*time.Second)
 	plain.stop()
 	fmt.Printf("\n%s: with no trace, %.0f thousand requests a second at %.1f µs of CPU each\n", t.name, rate/1000, cost*1e6)
 	for _, length := range []time.Duration{3 * time.Second, 12 * time.Second} {
 		out := must(os.MkdirTemp(l.dir, "out"))
-		traced := l.startSkewproxy(t, broker, watching, "--out", out)
+		traced := l.startServe(t, broker, watching, "--out", out)
 		rate, cost := t.stream(traced, small, t.window, length)
 		traced.stop()
 		events := 2 * rate * length.Seconds()

@@ -74,6 +74,14 @@ func (h hop) cpu() (total time.Duration) {
 	return total
 }
 
+// settle waits until the process is idle, so that what it has left to write slows no other.
+func (h hop) settle() {
+	for before := time.Duration(-time.Hour); h.cpu()-before > time.Millisecond; {
+		before = h.cpu()
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
 // resident is the process's resident memory, in KiB.
 func (h hop) resident() float64 {
 	return must(strconv.ParseFloat(strings.TrimSuffix(procValue(fmt.Sprintf("/proc/%d/status", h.cmd.Process.Pid), "VmRSS"), " kB"), 64))
@@ -126,8 +134,19 @@ func (l lab) startHAProxy(broker hop) hop {
 // watching has an assertion that follows every publish, and a fault that is armed on another operation.
 const watching = "declare: [keeps-publishing]\nassertions: [idle-hang]\nfaults: [{type: drop, match: {op: settle}}]"
 
-func (l lab) startSkewproxy(t traffic, broker hop, rest string, flags ...string) hop {
-	addr := freeAddr()
-	scenario := l.file("*.yaml", fmt.Sprintf("proxies: {p: {protocol: %s, listen: %q, upstream: %q}}\n%s", t.protocol, addr, broker.addr, rest))
+func (l lab) scenario(t traffic, broker hop, rest string) (addr, path string) {
+	addr = freeAddr()
+	return addr, l.file("*.yaml", fmt.Sprintf("proxies: {p: {protocol: %s, listen: %q, upstream: %q}}\n%s", t.protocol, addr, broker.addr, rest))
+}
+
+func (l lab) startServe(t traffic, broker hop, rest string, flags ...string) hop {
+	addr, scenario := l.scenario(t, broker, rest)
 	return launch(addr, append([]string{l.skewproxy, "serve", scenario, "--control", "127.0.0.1:0"}, flags...)...)
+}
+
+// startRun starts `skewproxy run --out` with the usual assertions. Its command only waits,
+// since the benchmark is the client, and its fault never fires, so the run goes on.
+func (l lab) startRun(t traffic, broker hop) hop {
+	addr, scenario := l.scenario(t, broker, "assertions: ["+t.usual+"]\nfaults: [{type: drop, match: {op: settle}}]\nduration: 1h")
+	return launch(addr, l.skewproxy, "run", scenario, "--out", must(os.MkdirTemp(l.dir, "out")), "--", "sleep", "3600")
 }

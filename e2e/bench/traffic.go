@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -22,6 +23,8 @@ type traffic struct {
 	name, protocol string
 	// window is how many requests a client keeps in flight when it pipelines.
 	window int
+	// usual lists the assertions that the catalogue asks of a publisher in this protocol.
+	usual string
 	// open greets the broker, where the protocol has a greeting.
 	open func(*peer) error
 	// request returns a function that gives the bytes of the nth publish of a message of some size.
@@ -33,10 +36,16 @@ type traffic struct {
 }
 
 var traffics = []traffic{
-	{"Kafka", "kafka", 64, func(*peer) error { return nil }, kafkaRequest, kafkaReply, kafkaServe},
-	{"AMQP 1.0", "servicebus", 64, amqpOpenSender, amqpRequest, amqpReply, amqpServe},
-	{"HTTP", "azure-blob", 1, func(*peer) error { return nil }, httpRequest, httpReply, httpServe},
+	{"Kafka", "kafka", 64, "recovers, no-loss, in-order", func(*peer) error { return nil }, kafkaRequest, kafkaReply, kafkaServe},
+	{"AMQP 1.0", "servicebus", 64, "recovers, no-loss", amqpOpenSender, amqpRequest, amqpReply, amqpServe},
+	{"HTTP", "azure-blob", 1, "idle-hang", func(*peer) error { return nil }, httpRequest, httpReply, httpServe},
 }
+
+// bodies counts the messages that have been made.
+var bodies atomic.Uint64
+
+// makeUnique writes a new number over the end of a body, so that no message looks like a retry.
+func makeUnique(body []byte) { be.PutUint64(body[len(body)-8:], bodies.Add(1)) }
 
 // peer is a connection with buffered reads.
 type peer struct {
@@ -57,13 +66,18 @@ func kafkaRequest(size int) func(uint32) []byte {
 	batch := kmsg.RecordBatch{Magic: 2, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1, NumRecords: 1, Records: record.AppendTo(nil)}
 	const lengthEnd, crcEnd = 12, 21
 	batch.Length = int32(len(batch.AppendTo(nil)) - lengthEnd)
-	batch.CRC = int32(crc32.Checksum(batch.AppendTo(nil)[crcEnd:], crc32.MakeTable(crc32.Castagnoli)))
 	produce := &kmsg.ProduceRequest{Version: 7, Acks: -1, TimeoutMillis: 30000, Topics: []kmsg.ProduceRequestTopic{
 		{Topic: "orders", Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch.AppendTo(nil)}}},
 	}}
 	frame := kmsg.NewRequestFormatter(kmsg.FormatterClientID("bench")).AppendRequest(nil, produce, 0)
+	// The frame ends with the batch, and that with the value and a count of headers.
+	const changing = 8 + 1
+	table, checked := crc32.MakeTable(crc32.Castagnoli), len(frame)-len(batch.AppendTo(nil))+crcEnd
+	fixed := crc32.Checksum(frame[checked:len(frame)-changing], table)
 	return func(n uint32) []byte {
 		be.PutUint32(frame[8:], n)
+		makeUnique(frame[:len(frame)-1])
+		be.PutUint32(frame[checked-4:], crc32.Update(fixed, table, frame[len(frame)-changing:]))
 		return frame
 	}
 }
@@ -76,7 +90,11 @@ func kafkaReply(p *peer) error {
 	return err
 }
 
+// stored is the last offset that the Kafka broker has given out.
+var stored atomic.Uint64
+
 func kafkaServe(p *peer) error {
+	const offsetAt = 8 + 4 + 2 + len("orders") + 4 + 4 + 2
 	answer := (&kmsg.ProduceResponse{Version: 7, Topics: []kmsg.ProduceResponseTopic{
 		{Topic: "orders", Partitions: []kmsg.ProduceResponseTopicPartition{{LogAppendTime: -1}}},
 	}}).AppendTo(make([]byte, 8))
@@ -87,6 +105,7 @@ func kafkaServe(p *peer) error {
 			return err
 		}
 		copy(answer[4:], head[8:])
+		be.PutUint64(answer[offsetAt:], stored.Add(1))
 		if err := cmp.Or(kafkaReply(p), p.send(answer)); err != nil {
 			return err
 		}
@@ -96,7 +115,10 @@ func kafkaServe(p *peer) error {
 func httpRequest(size int) func(uint32) []byte {
 	request := fmt.Appendf(nil, "PUT /devstoreaccount1/orders/m HTTP/1.1\r\nHost: 127.0.0.1\r\nx-ms-version: 2025-01-05\r\n"+
 		"x-ms-blob-type: BlockBlob\r\nContent-Length: %d\r\n\r\n%s", size, make([]byte, size))
-	return func(uint32) []byte { return request }
+	return func(uint32) []byte {
+		makeUnique(request)
+		return request
+	}
 }
 
 // httpReply reads one message, which serves for requests too.
