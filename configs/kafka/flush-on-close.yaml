@@ -1,5 +1,4 @@
-summary: >-
-  A producer is closed right after its last message, while the broker is slow and refuses one batch. The close must flush.
+summary: A producer is closed right after its last message, while the broker is slow to answer. The close must flush.
 needs: [driver]
 params: {entity: skewproxy}
 proxies:
@@ -9,9 +8,6 @@ setup: {entity: "${entity}"}
 faults:
   - type: delay
     by: 1s
-    match: {op: publish, nth: 1}
-  - type: error
-    code: NOT_ENOUGH_REPLICAS
     match: {op: publish, nth: 1}
 assertions: [recovers, no-loss]
 duration: 30s

@@ -13,7 +13,7 @@ faults:
     side: reply
     match: {native: Metadata, entity: "${forbidden}"}
 assertions: [recovers, no-loss]
-until: {op: publish, entity: "${entity}", count: 2}
+until: {native: Metadata, entity: "${forbidden}", side: reply, then: 1s}
 duration: 30s
 driver:
-  workload: {role: produce, count: 25, interval: 100ms, options: {forbidden: "${forbidden}"}}
+  workload: {role: produce, interval: 200ms, options: {forbidden: "${forbidden}"}}

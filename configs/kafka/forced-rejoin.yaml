@@ -13,3 +13,4 @@ fail_fast: true
 duration: 30s
 driver:
   workload: {role: consume, handler: 50ms}
+  declare: [consumes-until-stopped]

@@ -16,3 +16,4 @@ assertions:
 duration: ${2 * time + 30s}
 driver:
   workload: {role: consume, handler: 50ms}
+  declare: [consumes-until-stopped]

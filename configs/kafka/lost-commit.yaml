@@ -17,3 +17,4 @@ assertions: [recovers, idle-hang, no-loss]
 duration: 45s
 driver:
   workload: {role: consume, handler: 50ms}
+  declare: [consumes-until-stopped]

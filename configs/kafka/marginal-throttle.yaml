@@ -19,3 +19,4 @@ fail_fast: true
 duration: ${limit}
 driver:
   workload: {role: consume}
+  declare: [consumes-until-stopped]

@@ -12,3 +12,4 @@ assertions: [recovers, idle-hang]
 duration: 30s
 driver:
   workload: {role: consume, handler: 50ms}
+  declare: [consumes-until-stopped]

@@ -6,6 +6,7 @@ proxies:
 setup: {entity: "${entity}", messages: 10}
 faults:
   - type: outage
+    how: close
     time: ${time}
     match: {op: deliver}
 assertions: [recovers, idle-hang, no-loss]
