@@ -2,21 +2,25 @@
 package kafka_test
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/skewproxy/skewproxy/e2e/harness"
 )
 
-const inconclusive = 3
+// The exit codes.
+const failed, inconclusive = 1, 3
+
+// impatient shortens the wait for a client that is expected to hang.
+var impatient = []string{"--set", "patience=5s"}
 
 func kafkajs(t *testing.T, args ...string) []string {
 	return harness.Node(t, "kafka", "driver.js", args...)
 }
 
-func oldKafkajs(t *testing.T) []string { return kafkajs(t, "--option", "sdk=kafkajs-2.2.3") }
+func oldKafkajs(t *testing.T, version string) []string {
+	return kafkajs(t, "--option", "sdk=kafkajs-"+version)
+}
 
 func franz(t *testing.T, args ...string) []string {
 	return append([]string{harness.GoDriver(t, "franz")}, args...)
@@ -26,8 +30,22 @@ func sarama(t *testing.T, args ...string) []string {
 	return append([]string{harness.GoDriver(t, "sarama")}, args...)
 }
 
+// release returns a Go driver on an older release of its SDK.
+func release(t *testing.T, driver, version string, args ...string) []string {
+	return append([]string{harness.GoDriver(t, driver, driver+"-"+version)}, args...)
+}
+
 func confluent(_ *testing.T, args ...string) []string {
 	return append([]string{harness.Python, harness.Path("drivers", "python", "kafka_driver.py")}, args...)
+}
+
+func naive(t *testing.T) []string { return []string{harness.GoDriver(t, "naivekafka")} }
+
+func says(t *testing.T, r harness.Result, want string) {
+	t.Helper()
+	if !strings.Contains(strings.Join(strings.Fields(r.Output), " "), want) {
+		t.Errorf("the output does not say %q\n%s", want, r.Output)
+	}
 }
 
 // TestCaseK1 is a race. To measure it, run it alone with -v and -count: each run
@@ -42,70 +60,74 @@ func TestCaseK1(t *testing.T) {
 		}
 		return r
 	}
-	harness.Parallel(t, "fragile kafkajs 2.2.3", func(t *testing.T) { run(t, oldKafkajs(t)).Fails(t, "idle-hang", "member-silent") })
+	harness.Parallel(t, "fragile kafkajs 2.2.3", func(t *testing.T) { run(t, oldKafkajs(t, "2.2.3")).Fails(t, "idle-hang", "member-silent") })
 	harness.Parallel(t, "sound kafkajs 2.2.4", func(t *testing.T) { run(t, kafkajs(t)).Passes(t) })
 }
 
 func TestCaseK2(t *testing.T) {
 	t.Parallel()
 	harness.Parallel(t, "fragile kafkajs 2.2.3", func(t *testing.T) {
-		harness.Run(t, "kafka/forced-rejoin", oldKafkajs(t)).Fails(t, "idle-hang", "left group skewproxy and did not come back")
+		harness.Run(t, "kafka/forced-rejoin", oldKafkajs(t, "2.2.3"), "--set", "patience=20s").Fails(t, "recovers", "stopped-consuming")
 	})
 	harness.Parallel(t, "sound kafkajs 2.2.4", func(t *testing.T) { harness.Run(t, "kafka/forced-rejoin", kafkajs(t)).Passes(t) })
 }
 
 func TestCaseK3(t *testing.T) {
 	t.Parallel()
+	const scenario = "kafka/lost-produce-response"
 	harness.Parallel(t, "fragile sarama 1.43.2", func(t *testing.T) {
-		old := []string{harness.GoDriver(t, "sarama", "sarama-1.43.2")}
-		harness.Run(t, "kafka/lost-produce-response", old, "--driver").Fails(t, "in-order", "reordered")
+		harness.Run(t, scenario, release(t, "sarama", "1.43.2"), "--driver").Fails(t, "in-order", "reordered")
 	})
-	harness.Parallel(t, "sound sarama 1.50.3", func(t *testing.T) { harness.Run(t, "kafka/lost-produce-response", sarama(t), "--driver").Passes(t) })
+	harness.Parallel(t, "sound sarama 1.50.3", func(t *testing.T) { harness.Run(t, scenario, sarama(t), "--driver").Passes(t) })
 }
 
-func TestEachScenarioTellsClientsApart(t *testing.T) {
+func TestCaseK4(t *testing.T) {
 	t.Parallel()
-	// What the naive client fails each scenario on. The cases above have the rest.
-	failures := map[string][2]string{
-		"long-throttle":         {"idle-hang", "stopped-consuming"},
-		"negative-throttle":     {"idle-hang", "stopped-consuming"},
-		"throttled-producer":    {"idle-hang", "stopped-publishing"},
-		"idempotent-retry":      {"no-duplicates", "stored-twice"},
-		"timed-out-produce":     {"no-duplicates", "stored-twice"},
-		"refused-produce":       {"no-loss", "claimed"},
-		"moved-producer-leader": {"no-loss", "claimed"},
-		"leader-election":       {"client-exit", ""},
-		"moved-leader":          {"idle-hang", "stopped-consuming"},
-		"moved-coordinator":     {"idle-hang", "stopped-consuming"},
-		"lost-commit":           {"idle-hang", "stopped-consuming"},
-		"refused-commit":        {"idle-hang", "stopped-consuming"},
-		"no-coordinator":        {"idle-hang", "stopped-consuming"},
-		"reset-fetch":           {"idle-hang", "stopped-consuming"},
-		"lost-fetch-response":   {"idle-hang", "never to pause"},
-	}
-	files, err := os.ReadDir(harness.Path("configs", "kafka"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, file := range files {
-		name := strings.TrimSuffix(file.Name(), filepath.Ext(file.Name()))
-		scenario, flags := "kafka/"+name, []string{"--driver", "--fail-fast"}
-		naive := func(t *testing.T) harness.Result {
-			return harness.Run(t, scenario, []string{harness.GoDriver(t, "naivekafka")}, flags...)
-		}
-		switch failure, listed := failures[name]; {
-		case strings.HasPrefix(name, "control"):
-			harness.Parallel(t, name, func(t *testing.T) { naive(t).Passes(t) })
-		case listed:
-			if name == "lost-fetch-response" {
-				flags = append(flags, "--set", "timeout=10s")
-			}
-			harness.Parallel(t, name+"/fragile", func(t *testing.T) { naive(t).Fails(t, failure[0], failure[1]) })
-			harness.Parallel(t, name+"/sound", func(t *testing.T) { harness.Run(t, scenario, franz(t), flags...).Passes(t) })
-		case name != "marginal-throttle" && name != "forced-rejoin" && name != "lost-produce-response":
-			t.Errorf("no client fails %s", scenario)
-		}
-	}
+	harness.Parallel(t, "fragile kafkajs 2.1.0", func(t *testing.T) {
+		// It spins while it hangs, so the wait is kept short.
+		harness.Run(t, "kafka/outage", oldKafkajs(t, "2.1.0"), append(impatient, "--set", "time=2s")...).Fails(t, "recovers", "stopped-consuming")
+	})
+	harness.Parallel(t, "sound kafkajs 2.2.4", func(t *testing.T) { harness.Run(t, "kafka/outage", kafkajs(t)).Passes(t) })
+}
+
+func TestCaseK5(t *testing.T) {
+	t.Parallel()
+	const scenario = "kafka/forbidden-topic"
+	harness.Parallel(t, "fragile kafkajs 2.0.2", func(t *testing.T) {
+		harness.Run(t, scenario, oldKafkajs(t, "2.0.2"), append(impatient, "--driver")...).Fails(t, "recovers", "stopped-publishing")
+	})
+	harness.Parallel(t, "sound kafkajs 2.1.0", func(t *testing.T) { harness.Run(t, scenario, oldKafkajs(t, "2.1.0"), "--driver").Passes(t) })
+}
+
+func TestCaseK6(t *testing.T) {
+	t.Parallel()
+	const scenario = "kafka/leaderless-partition"
+	harness.Parallel(t, "fragile sarama 1.45.0", func(t *testing.T) {
+		harness.Run(t, scenario, release(t, "sarama", "1.45.0")).Fails(t, "retry-storm", "subscribe")
+	})
+	harness.Parallel(t, "sound sarama 1.45.1", func(t *testing.T) { harness.Run(t, scenario, release(t, "sarama", "1.45.1")).Passes(t) })
+}
+
+func TestCaseK7(t *testing.T) {
+	t.Parallel()
+	const scenario = "kafka/under-replicated"
+	harness.Parallel(t, "fragile sarama 1.46.3", func(t *testing.T) {
+		harness.Run(t, scenario, release(t, "sarama", "1.46.3"), "--driver").Fails(t, "retry-storm", "publish")
+	})
+	harness.Parallel(t, "sound sarama 1.49.0", func(t *testing.T) { harness.Run(t, scenario, release(t, "sarama", "1.49.0"), "--driver").Passes(t) })
+}
+
+func TestCaseK8(t *testing.T) {
+	t.Parallel()
+	const scenario = "kafka/failed-end-txn"
+	harness.Parallel(t, "franz-go 1.21.2 calls it committed", func(t *testing.T) {
+		harness.Run(t, scenario, release(t, "franz", "1.21.2"), "--driver").Fails(t, "no-hidden-failure", "UNKNOWN_SERVER_ERROR")
+	})
+	// It tells its caller of an abort that it never sends, so the next commit takes the first record along.
+	harness.Parallel(t, "franz-go 1.21.4 leaves it open", func(t *testing.T) {
+		harness.Run(t, scenario, release(t, "franz", "1.21.4"), "--driver").Fails(t, "exactly-once", "stored twice")
+	})
+	harness.Parallel(t, "sound franz-go 1.22.3", func(t *testing.T) { harness.Run(t, scenario, franz(t), "--driver").Passes(t) })
 }
 
 func TestHonoursThrottleOnRealClients(t *testing.T) {

@@ -5,7 +5,7 @@ go 1.26.8
 require github.com/twmb/franz-go v1.21.4
 
 require (
-	github.com/klauspost/compress v1.18.6 // indirect
-	github.com/pierrec/lz4/v4 v4.1.26 // indirect
+	github.com/klauspost/compress v1.20.3 // indirect
+	github.com/pierrec/lz4/v4 v4.1.33 // indirect
 	github.com/twmb/franz-go/pkg/kmsg v1.13.1 // indirect
 )
