@@ -51,7 +51,7 @@ func TestExploreFindsAFailureAndShrinksItToOneFault(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			driver := harness.Node(t, c.area, "driver.js", "--option", "sdk="+c.sdk)
-			r := explore(t, c.scenario, driver, "--driver", "--parallel", "2")
+			r := explore(t, c.scenario, driver, "--driver", "--parallel", "2", "--set", "patience=10s")
 			r.Exits(t, 1)
 			// These clients have other flaws, and on a busy machine one of those may be met first.
 			culprit := ""

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -15,11 +16,16 @@ import (
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
+// lingerTime is longer than the usual time between heartbeats.
+const lingerTime = 6 * time.Second
+
 // variant is the scenario being explored, with additions and without finishes.
 type variant struct {
 	name, summary string
 	faults        []fault
 	assertions    []string
+	// lingers keeps a quick client running until it has shown its periodic operations, such as heartbeats.
+	lingers bool
 }
 
 // build writes a variant as a document that holds the command line's parameters,
@@ -45,6 +51,9 @@ func (l *lab) build(v variant) (*scenario.Scenario, error) {
 	}
 	if l.Overrides.Duration > 0 {
 		errs = append(errs, entry(doc, "duration").Encode(l.Overrides.Duration.String()))
+	}
+	if _, has := root.Get("until"); v.lingers && !has {
+		errs = append(errs, entry(doc, "until").Encode(map[string]string{"op": "connect", "then": lingerTime.String()}))
 	}
 	if v.summary != "" {
 		errs = append(errs, entry(doc, "summary").Encode(v.summary))

@@ -151,7 +151,7 @@ func undecided(a report.Assertion) bool { return a.Verdict == assertions.Inconcl
 func (s *faultSearch) play(ctx context.Context, combinations ...[]fault) ([]report.Run, error) {
 	trials := make([]trial, len(combinations))
 	for i, chosen := range combinations {
-		sc, err := s.build(variant{name: s.Source.Name, faults: chosen, assertions: s.added})
+		sc, err := s.build(variant{name: s.Source.Name, faults: chosen, assertions: s.added, lingers: len(chosen) == 0})
 		if err != nil {
 			return nil, err
 		}

@@ -90,8 +90,9 @@ func (s *schedule) beginRound() {
 		reach = firstNth
 		slices.SortStableFunc(s.waiting, func(a, b fault) int { return a.rank() - b.rank() })
 	}
+	// Counts vary from run to run, and a fault that misses costs a whole duration. So stay in the first half.
 	for i := range s.waiting {
-		s.waiting[i].Match.Nth = 1 + s.rng.IntN(min(reach, s.waiting[i].chance))
+		s.waiting[i].Match.Nth = 1 + s.rng.IntN(min(reach, (s.waiting[i].chance+1)/2))
 	}
 }
 
