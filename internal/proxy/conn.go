@@ -41,7 +41,7 @@ type conn struct {
 	silent    atomic.Bool
 	abandoned atomic.Bool // skewproxy has ended it for a reason of its own
 	// opened is the Seq of its Connect. asked is when the broker was first sent
-	// something, and answered says that it has sent something too.
+	// something, and answered says that it has sent something too, or need not yet.
 	opened   uint64
 	asked    atomic.Int64
 	answered atomic.Bool
@@ -186,6 +186,10 @@ func (c *conn) Observe(e *wire.Event) {
 	// After a protocol's own goodbye, either peer may be the first to close its socket.
 	if e.Kind == wire.Traffic && e.Op == wire.Close && e.Scope == 0 {
 		c.endedBy(ender{side: e.Side})
+	}
+	// A broker may rightly keep a poll. The engine knows for how long, and watches that itself.
+	if e.Side == wire.Request && !e.OneWay && (e.Op == wire.Poll || e.Wait > 0) {
+		c.answered.Store(true)
 	}
 	c.record(e)
 }
