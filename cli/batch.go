@@ -13,7 +13,6 @@ import (
 
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/report/terminal"
-	"github.com/skewproxy/skewproxy/internal/run/service"
 )
 
 func statusStyle(status report.Status) terminal.Style {
@@ -22,7 +21,7 @@ func statusStyle(status report.Status) terminal.Style {
 		return terminal.Green
 	case report.StatusFail, report.StatusFlaky, report.StatusStale, report.StatusBroken:
 		return terminal.Red
-	case service.LeftOut:
+	case report.StatusLeftOut:
 		return terminal.Dim
 	}
 	return terminal.Yellow

@@ -72,7 +72,7 @@ func (t *testTable) line(count string, c report.CaseResult, rest string) {
 func (t *testTable) finish(result service.Result) {
 	rows := result.Rows()
 	for _, row := range rows {
-		if row.Status == service.LeftOut && result.Obstacle == "" {
+		if row.Status == report.StatusLeftOut && result.Obstacle == "" {
 			t.line("", row.CaseResult, fmt.Sprintf("%8s  %s", "", row.Detail))
 		}
 	}

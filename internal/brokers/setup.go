@@ -22,6 +22,15 @@ type Setup struct {
 	// Late leaves the entity to the client. Nothing is made, and each entity that a
 	// client polls gets the messages then. Entity is a pattern for those entities.
 	Late bool
+	// Groups are consumer groups that have run before, and so have an offset to go
+	// back to. It applies to a broker that is a GroupKeeper.
+	Groups []string
+}
+
+// GroupKeeper is a broker that keeps its consumer groups' offsets.
+type GroupKeeper interface {
+	// CommitStart commits the first offset of each of a topic's partitions for a group.
+	CommitStart(ctx context.Context, topic, group string) error
 }
 
 // Message is a message to put in a broker.

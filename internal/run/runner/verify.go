@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -26,8 +28,8 @@ const (
 func (s *session) verify(ctx context.Context) {
 	e := wire.Event{Kind: wire.Verified}
 	defer s.stage.Engine.Observe(&e)
-	if nothingFinished(s.stage.Verdict().Messages) {
-		e.Note = "The --verify command was not run, since the client finished no message."
+	if cutOff(s.stage.Verdict()) {
+		e.Note = "The --verify command was not run, since the run ended with work left for which the client is not to blame."
 		return
 	}
 	log, err := s.wholeLog()
@@ -45,9 +47,13 @@ func (s *session) verify(ctx context.Context) {
 	}
 }
 
-func nothingFinished(accounts []report.Account) bool {
-	return slices.ContainsFunc(accounts, func(a report.Account) bool { return a.PutIn > 0 }) &&
-		!slices.ContainsFunc(accounts, func(a report.Account) bool { return a.Completed+a.DeadLettered+a.Published > 0 })
+// cutOff reports whether messages are left undone in a run that can't tell whether the
+// client would have finished them. A check would fail on those, and prove nothing.
+func cutOff(run report.Run) bool {
+	return slices.ContainsFunc(run.Assertions, func(a report.Assertion) bool { return a.Type == judge.Recovers && a.Verdict == assertions.Inconclusive }) &&
+		slices.ContainsFunc(run.Messages, func(a report.Account) bool {
+			return a.Delivered < a.PutIn || a.Left > 0 && a.GivenBack > 0 || a.Completed == 0 && a.DeadLettered > 0
+		})
 }
 
 func (s *session) awaitQuiet(ctx context.Context) {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/skewproxy/skewproxy/assertions"
@@ -17,8 +18,12 @@ func (a *adaptation) fit(backlog brokers.Setup) {
 	if !slices.Contains(a.AllNeeds(), scenario.NeedConsumer) {
 		subjects = use.Outputs
 	}
-	if use.Log {
-		a.partition(subjects, backlog)
+	for _, other := range a.profile.Uses {
+		if other.Log && other.Family == a.family {
+			a.makeTopics(other, subjects, backlog.Partitions)
+		} else if other.Log {
+			a.makeTopics(other, nil, 0)
+		}
 	}
 	a.aim(use, subjects)
 	a.allowForStart()
@@ -27,13 +32,22 @@ func (a *adaptation) fit(backlog brokers.Setup) {
 	}
 }
 
-// partition makes the service's topics beforehand, with as many partitions as the
-// scenario asks for. Queues are left to the service, which may declare them its own way.
-func (a *adaptation) partition(topics []string, like brokers.Setup) {
-	proxy := a.proxyFor(a.family).Name
-	for _, topic := range topics {
-		if !slices.ContainsFunc(a.Setup, func(s brokers.Setup) bool { return s.Entity == topic && !s.Late && (s.Proxy == "" || s.Proxy == proxy) }) {
-			a.Setup = append(a.Setup, brokers.Setup{Proxy: proxy, Entity: topic, Partitions: like.Partitions})
+// makeTopics makes the service's topics beforehand. Those that the scenario is about
+// get as many partitions as it asks for. Its consumer groups get offsets, as they have
+// in production: without any, one that starts at the latest offset skips messages at
+// every rebalance. Queues are left to the service, which may declare them its own way.
+func (a *adaptation) makeTopics(use Use, subjects []string, partitions int) {
+	proxy := a.proxyFor(use.Family).Name
+	for _, topic := range slices.Concat(use.Inputs, subjects) {
+		at := slices.IndexFunc(a.Setup, func(s brokers.Setup) bool { return s.Entity == topic && !s.Late && cmp.Or(s.Proxy, proxy) == proxy })
+		if at < 0 {
+			at, a.Setup = len(a.Setup), append(a.Setup, brokers.Setup{Proxy: proxy, Entity: topic})
+			if slices.Contains(subjects, topic) {
+				a.Setup[at].Partitions = partitions
+			}
+		}
+		if slices.Contains(use.Inputs, topic) {
+			a.Setup[at].Groups = use.Groups
 		}
 	}
 }

@@ -59,14 +59,12 @@ func statusOf(run report.Run, known string) (report.Status, string) {
 // summarize returns a report whose verdict is that of its cases.
 func summarize(name string, cases []report.CaseResult, runs []report.Run) report.Report {
 	r := report.New(runs...)
-	r.Suite = &report.Suite{Name: name, Shards: 1, Present: []int{1}, Repeat: 1, Cases: cases}
+	r.Suite = &report.Suite{Name: name, Service: true, Shards: 1, Present: []int{1}, Repeat: 1, Cases: cases}
 	if len(runs) > 0 {
 		r.Verdict = assertions.Pass
 	}
 	for _, c := range cases {
-		if c.Status != LeftOut {
-			r.Verdict = report.Worse(r.Verdict, c.Verdict())
-		}
+		r.Verdict = report.Worse(r.Verdict, c.Verdict())
 	}
 	return r
 }

@@ -14,9 +14,6 @@ import (
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
-// LeftOut is the status of a case that does not apply to the service.
-const LeftOut report.Status = "left-out"
-
 // unasked is the status of a case that --only leaves out. Reports don't list it.
 const unasked report.Status = "unasked"
 
@@ -86,7 +83,7 @@ func (p *Plan) choose(profile *Profile) (count int) {
 		case !Asked(p.project.Only, c.Name) && (c.Grade != report.Control || lack != ""):
 			c.Status = unasked
 		case lack != "":
-			c.Status, c.Detail = LeftOut, lack
+			c.Status, c.Detail = report.StatusLeftOut, lack
 		default:
 			count++
 		}
@@ -96,5 +93,5 @@ func (p *Plan) choose(profile *Profile) (count int) {
 
 // testsAnything reports whether any scenario that was asked for applies.
 func (p *Plan) testsAnything() bool {
-	return slices.ContainsFunc(p.cases, func(c certify.Case) bool { return Asked(p.project.Only, c.Name) && c.Status != LeftOut })
+	return slices.ContainsFunc(p.cases, func(c certify.Case) bool { return Asked(p.project.Only, c.Name) && c.Status != report.StatusLeftOut })
 }

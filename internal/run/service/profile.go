@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/project"
 )
@@ -28,6 +29,8 @@ type Use struct {
 	Chatty bool
 	// Log says that the entities are partitioned logs.
 	Log bool
+	// Groups are the consumer groups that it acts in.
+	Groups []string
 	// Has lists the needs of scenarios that it meets.
 	Has []scenario.Need
 }
@@ -60,6 +63,14 @@ func (p *Profile) entities() (all []string) {
 	return all
 }
 
+// trim leaves a framework's own entities out of a run's account.
+func (p *Profile) trim(run *report.Run) {
+	if p.chatty() {
+		work := p.entities()
+		run.Messages = slices.DeleteFunc(run.Messages, func(a report.Account) bool { return !slices.Contains(work, a.Entity) })
+	}
+}
+
 // String says in a sentence what the service does with the broker.
 func (u Use) String() string {
 	var does, with []string
@@ -84,6 +95,9 @@ func (u Use) String() string {
 	return text + "."
 }
 
+// unseen lists the needs that the first run can't show, and that take the user's word.
+var unseen = []scenario.Need{scenario.NeedCopies, scenario.NeedSlowHandler, scenario.NeedFailingHandler}
+
 // lacks says why a scenario does not apply to the service and how to include it, or is "".
 func (u Use) lacks(sc *scenario.Scenario, declared []scenario.Need) string {
 	missing := slices.DeleteFunc(sc.AllNeeds(), func(need scenario.Need) bool {
@@ -94,8 +108,11 @@ func (u Use) lacks(sc *scenario.Scenario, declared []scenario.Need) string {
 		return ""
 	case slices.Contains(missing, scenario.NeedDriver):
 		return "Needs a driver: see `skewproxy certify`."
-	case missing[0] == scenario.NeedConsumer || missing[0] == scenario.NeedPublisher:
-		return fmt.Sprintf("Needs %s.", missing[0].Text())
+	}
+	for _, need := range missing {
+		if !slices.Contains(unseen, need) {
+			return fmt.Sprintf("Needs %s.", need.Text())
+		}
 	}
 	var texts, names []string
 	for _, need := range missing {

@@ -180,6 +180,7 @@ func (s *session) keep(i int, run report.Run) {
 func (s *session) record(i int, run report.Run) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.profile.trim(&run)
 	s.keep(i, run)
 	c := &s.cases[i]
 	c.Status, c.Detail = statusOf(run, c.Known)

@@ -27,8 +27,9 @@ const (
 	shortToken = 4 * time.Minute
 	// maxExits is how often a service is started again before it has finished a message.
 	maxExits = 3
-	// maxEntities bounds the entities that are followed on one broker.
+	// maxEntities and maxGroups bound the entities and the consumer groups that are followed on one broker.
 	maxEntities = 1000
+	maxGroups   = 16
 )
 
 // watcher follows the first run, in which every entity that the service polls is
@@ -63,6 +64,7 @@ type brokerWatch struct {
 	has        map[scenario.Need]bool
 	subscribed bool
 	log        bool
+	groups     []string
 }
 
 // activity is what has happened on one entity.
@@ -126,6 +128,9 @@ func (b *brokerWatch) noteAbilities(e *wire.Event) {
 	publish, deliver := e.Is(wire.Publish, wire.Request), e.Is(wire.Deliver, wire.Reply)
 	b.subscribed = b.subscribed || e.Op == wire.Subscribe || e.Op == wire.Poll
 	b.log = b.log || e.Log
+	if e.Group != "" && len(b.groups) < maxGroups && !slices.Contains(b.groups, e.Group) {
+		b.groups = append(b.groups, e.Group)
+	}
 	for need, shown := range map[scenario.Need]bool{
 		scenario.NeedAcknowledgements: e.Op == wire.Settle,
 		scenario.NeedConfirms:         publish && !e.OneWay,
@@ -182,7 +187,7 @@ func (b *brokerWatch) prefer(names []string, holds func(*activity) bool) []strin
 
 func (b *brokerWatch) use(patterns []string) Use {
 	polled, published := b.where(func(a *activity) bool { return a.polled }), b.where(func(a *activity) bool { return a.published })
-	u := Use{Family: b.family, Log: b.log, Inputs: slices.Clone(polled), Outputs: published}
+	u := Use{Family: b.family, Log: b.log, Groups: slices.Clone(b.groups), Inputs: slices.Clone(polled), Outputs: published}
 	if len(patterns) > 0 {
 		u.Inputs = slices.DeleteFunc(u.Inputs, func(name string) bool {
 			return !slices.ContainsFunc(patterns, func(pattern string) bool { return match.Glob(pattern, name) })

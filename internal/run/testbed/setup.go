@@ -49,7 +49,13 @@ func (s *Stage) fill(ctx context.Context) (all []filled, err error) {
 }
 
 func (p *Proxy) fill(ctx context.Context, setup brokers.Setup) error {
-	if err := p.broker.Fill(ctx, setup); err != nil {
+	err := p.broker.Fill(ctx, setup)
+	if keeper, ok := p.broker.(brokers.GroupKeeper); ok {
+		for i := 0; i < len(setup.Groups) && err == nil; i++ {
+			err = keeper.CommitStart(ctx, setup.Entity, setup.Groups[i])
+		}
+	}
+	if err != nil {
 		return fmt.Errorf("proxy %s: set up %q: %w", p.Spec.Name, setup.Entity, err)
 	}
 	return nil
