@@ -71,7 +71,7 @@ func (s *server) client(t *testing.T, program, args string) (stop func()) {
 }
 
 // TestComposeProfiles takes each profile through two tests on one server: a
-// fragile client, a reset, and then a sound one.
+// fragile client, a reset, and then a sound one. The exit code covers both.
 func TestComposeProfiles(t *testing.T) {
 	t.Parallel()
 	const queue, drained = "--role consume --option visibility=3s", "{op: settle, outcome: complete, messages: 3}"
@@ -103,9 +103,10 @@ func TestComposeProfiles(t *testing.T) {
 			s.ctl(t, "reset").Passes(t)
 			defer s.client(t, driver, c.args)()
 			s.ctl(t, "wait", "--timeout", "1m", c.done).Passes(t)
-			if code := s.Stop(t); code != 0 {
+			if code := s.Stop(t); code != 1 {
 				t.Fatalf("exit %d\n%s", code, s.Output())
 			}
+			contains(t, s.Output(), "PASS  test 2")
 		})
 	}
 }
