@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
+	"weak"
 
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
@@ -40,14 +40,16 @@ var (
 
 // room lends buffers of one size to a limited number of callers at a time.
 type room struct {
-	size    int
-	places  chan struct{}
-	buffers sync.Pool
+	size   int
+	places chan weak.Pointer[[]byte] // each keeps its buffer until the collector takes it
 }
 
 func newRoom(places, size int) *room {
-	// One byte more shows that a batch does not fit.
-	return &room{size, make(chan struct{}, places), sync.Pool{New: func() any { return new(make([]byte, size+1)) }}}
+	r := &room{size, make(chan weak.Pointer[[]byte], places)}
+	for range places {
+		r.places <- weak.Pointer[[]byte]{}
+	}
+	return r
 }
 
 // decompress calls use with the plain bytes, which last only for that call.
@@ -63,10 +65,11 @@ func decompress(data []byte, codec byte, use func([]byte) error) error {
 }
 
 func (r *room) decompress(data []byte, codec byte, use func([]byte) error) error {
-	r.places <- struct{}{}
-	defer func() { <-r.places }()
-	buffer := r.buffers.Get().(*[]byte)
-	defer r.buffers.Put(buffer)
+	buffer := (<-r.places).Value()
+	if buffer == nil {
+		buffer = new(make([]byte, r.size+1)) // one byte more shows that a batch does not fit
+	}
+	defer func() { r.places <- weak.Make(buffer) }()
 	plain, err := decode(*buffer, data, codec)
 	switch {
 	case err != nil:
