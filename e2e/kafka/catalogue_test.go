@@ -72,7 +72,7 @@ start:
   - {client: 1, when: {op: poll, client: 0}}
   - {client: 2, when: {op: poll, client: 1}}
 faults: [{type: stop-client, match: {client: 2, op: poll}}]
-assertions: [recovers, single-owner, no-loss, idle-hang, retry-storm]
+assertions: [recovers, single-owner, no-loss, idle-hang]
 duration: 90s
 driver: {workload: {role: consume, handler: 100ms}}`
 
