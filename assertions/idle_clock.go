@@ -38,9 +38,10 @@ func (c *idleClock) when(reading time.Duration) time.Duration {
 	return min(max(c.asOf, c.resume)+reading-c.reading, wire.Forever)
 }
 
-// advance brings the clock up to e. The time in which skewproxy did not run is left out.
+// advance brings the clock up to e. It leaves out the time in which skewproxy did not
+// run, or in which the messages were not yet there.
 func (c *idleClock) advance(e *wire.Event) {
-	if e.Kind == wire.Gap {
+	if e.Kind == wire.Gap || e.Kind == wire.Fed {
 		c.reading, c.asOf = c.read(e.At-e.Wait), e.At
 		return
 	}

@@ -113,7 +113,9 @@ func (j *recoveryJudge) note(e *wire.Event) {
 			j.clients[e.Client] = &recoveringClient{embedded: e.Embedded}
 		}
 	case wire.Recovering:
-		j.recovering, j.recoveringAt = e.Seq, e.At
+		if j.recovering, j.recoveringAt = e.Seq, e.At; j.lastBounded == 0 {
+			j.patience.gaps = 0
+		}
 	case wire.Met:
 		j.met = true
 	case wire.Released:
@@ -155,6 +157,7 @@ func (j *recoveryJudge) noteFault(e *wire.Event, endless bool) {
 		j.firstFault = e.Seq
 	}
 	if !endless {
+		j.patience.gaps = 0
 		j.lastBounded, j.faultsEnd = e.Seq, max(j.faultsEnd, e.At+finiteWait(e))
 	}
 }
@@ -394,7 +397,7 @@ func (j *recoveryJudge) passed(s standing) Result {
 	if j.implied {
 		return Result{Verdict: Pass, Reason: "The client went on with its work after the faults.", Decided: true}
 	}
-	took := max(0, s.at-j.recoveryStart())
+	took := max(0, s.at-j.recoveryStart()-j.patience.gaps)
 	r := Result{Verdict: Pass, Reason: "Recovered in " + units.Seconds(took) + ".", Recovery: &took, Decided: true}
 	if j.firstFault == 0 {
 		r.Reason = "With no fault, it did its work in " + units.Seconds(took) + "."

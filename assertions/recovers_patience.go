@@ -21,7 +21,8 @@ type patience struct {
 	clock   idleClock
 	waiting map[int]int // of each client that waits, how many of its events are held
 	held    int
-	gaps    time.Duration
+	// gaps is the time since the last fault with an end that was not the clients' own.
+	gaps time.Duration
 
 	// from is the clock's reading when the wait last started, and until the reading at which it ends at the earliest.
 	from, until time.Duration
@@ -50,7 +51,7 @@ func newPatience(set time.Duration) patience {
 }
 
 func (p *patience) advance(e *wire.Event) {
-	if p.clock.advance(e); e.Kind == wire.Gap {
+	if p.clock.advance(e); e.Kind == wire.Gap || e.Kind == wire.Fed {
 		p.gaps += e.Wait
 		p.lockEnd += e.Wait
 	}

@@ -10,8 +10,10 @@ package skewtest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -19,8 +21,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/skewproxy/skewproxy/assertions"
+	"github.com/skewproxy/skewproxy/internal/brokers"
 	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/report/terminal"
+	"github.com/skewproxy/skewproxy/internal/run/runner"
 	"github.com/skewproxy/skewproxy/internal/run/testbed"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/wire"
@@ -73,9 +77,13 @@ func start(t testing.TB, options []Option, load func(scenario.Overrides) (*scena
 	r := &Run{t: t}
 	sc, err := load(c.Overrides)
 	r.must(err)
+	if slices.ContainsFunc(sc.Setup, func(s brokers.Setup) bool { return s.Feed != "" }) {
+		r.must(errors.New("setup.feed runs a command, which a Go test does not; publish from the test, or use body"))
+	}
 	log := zerolog.New(zerolog.ConsoleWriter{Out: t.Output(), NoColor: true, PartsExclude: []string{zerolog.TimestampFieldName}})
 	r.live, err = testbed.OpenLive(t.Context(), sc, testbed.Options{
-		Seed: c.seed, Trace: c.trace, Log: log.Level(zerolog.WarnLevel), Repeat: fmt.Sprintf("add the option skewtest.Seed(%d)", c.seed),
+		IDPrefix: runner.IDPrefix(sc),
+		Seed:     c.seed, Trace: c.trace, Log: log.Level(zerolog.WarnLevel), Repeat: fmt.Sprintf("add the option skewtest.Seed(%d)", c.seed),
 	})
 	r.must(err)
 	if err := cmp.Or(r.live.Reach(t.Context()), r.readSettings()); err != nil {

@@ -28,7 +28,7 @@ const (
 	Broken      // the driver broke the contract; Note says how
 
 	Workload   // a driver is to do Op, a Publish or a Settle, on Count messages; 0 is until it is stopped. Its handler takes Wait
-	Fed        // Count messages were put in Entity, past the faults; Items lists their partitions or sessions
+	Fed        // Count messages were put in Entity, past the faults; Items lists their partitions or sessions. With Wait, the user's producer has just taken that long to
 	Recovering // the faults are over, or are as they will stay
 	Audit      // Entity holds Items, read back after the event Ref; a long list takes several events
 	Gap        // skewproxy itself did not run for the last Wait

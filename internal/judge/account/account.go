@@ -407,12 +407,13 @@ func (a *Account) total(n *Entity, sign int) {
 // entity returns the entity of an item, or nil if it names none.
 func (a *Account) entity(e *wire.Event, item *wire.Item) *Entity {
 	id := entityID{e.Proxy, e.EntityOf(item)}
-	if n := a.entities[id]; n != nil || id.name == "" {
-		return n
-	}
-	// A log's position may be kept in another service, behind another proxy.
-	if e.Op == wire.Settle && e.Log {
+	known := a.entities[id]
+	// A log's position may be kept behind another proxy, in a container that may have the log's name.
+	if e.Op == wire.Settle && e.Log && (known == nil || !known.Log) {
 		return a.logs[strings.ToLower(id.name)]
+	}
+	if known != nil || id.name == "" {
+		return known
 	}
 	if len(a.entities) >= maxEntities {
 		a.Overflowed = true

@@ -5,11 +5,14 @@ package engine
 import (
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/skewproxy/skewproxy/internal/judge"
 	"github.com/skewproxy/skewproxy/internal/judge/trace"
@@ -22,6 +25,7 @@ type Engine struct {
 	about report.About
 	start time.Time
 	salt  [16]byte
+	seed  [8]byte
 	needs atomic.Uint32
 	conns atomic.Uint64
 
@@ -60,6 +64,7 @@ func New(about report.About, store trace.Store) *Engine {
 	g := &Engine{about: about, start: time.Now(), store: store, kept: map[uint64]*keeper{}}
 	g.history, _ = store.(*trace.Window)
 	_, _ = rand.Read(g.salt[:]) // it never fails
+	_, _ = rand.Read(g.seed[:])
 	return g
 }
 
@@ -76,13 +81,33 @@ func (g *Engine) Needs() wire.Feature { return wire.Feature(g.needs.Load()) }
 func (g *Engine) Digest(parts ...[]byte) string {
 	h := sha256.New()
 	h.Write(g.salt[:])
+	size := 0
 	for _, part := range parts {
-		h.Write(part)
+		size += len(part)
+	}
+	if size > longBody {
+		h.Write(g.shorten(parts))
+	} else {
+		for _, part := range parts {
+			h.Write(part)
+		}
 	}
 	var sum [sha256.Size]byte
 	digest := hex.EncodeToString(h.Sum(sum[:0])[:8])
 	g.ids.search(digest, parts)
 	return digest
+}
+
+// longBody is the size above which SHA-256 of a whole body would cost more than relaying it.
+const longBody = 1 << 10
+
+// shorten stands for a long body with a fast hash, whose seed is never stored either.
+func (g *Engine) shorten(parts [][]byte) []byte {
+	fast := xxhash.NewWithSeed(binary.LittleEndian.Uint64(g.seed[:]))
+	for _, part := range parts {
+		_, _ = fast.Write(part) // it never fails
+	}
+	return fast.Sum(nil)
 }
 
 // Observe gives e its Seq and At, lets the faults set its Action, and records it.

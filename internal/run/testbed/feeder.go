@@ -266,7 +266,9 @@ func (f *feeder) announce(ctx context.Context, t target, partitions []string, fr
 	f.stage.Engine.Observe(&e)
 	return func() error {
 		if t.setup.Produce != nil {
-			return t.setup.Produce(ctx, t.name, messages)
+			err := t.setup.Produce(ctx, t.name, messages)
+			f.stage.Engine.Observe(&wire.Event{Kind: wire.Fed, Proxy: t.proxy, Entity: t.name, Wait: f.stage.Engine.Now() - e.At})
+			return err
 		}
 		ctx, cancel := context.WithTimeout(ctx, feedTimeout)
 		defer cancel()
