@@ -104,6 +104,9 @@ func (j *lossJudge) unfinished(m *outMessage, now time.Duration) bool {
 		if failed, _ := last.hasFailed(); !failed {
 			return true // the client took it back by its own choice
 		}
+		if j.txns.consumed[m.client] > last.txn.first {
+			return true // it went on from its inputs, whose outputs may now differ; exactly-once judges that
+		}
 	}
 	if j.exited[m.client] {
 		return false

@@ -53,9 +53,10 @@ type carriesKey struct {
 
 // sameBody is the remembered messages with one digest.
 type sameBody struct {
-	count       int
-	latest      *outMessage
-	undelivered []*outMessage
+	count        int
+	latest       *outMessage
+	undelivered  []*outMessage
+	firstMessage [1]*outMessage // backs undelivered, to save an allocation
 }
 
 // publishConn is a connection that has carried publishes.
@@ -132,7 +133,7 @@ func (o *outbox) send(e *wire.Event) {
 		}
 		a := &attempt{
 			conn: conn, digest: item.Digest, key: item.Key, seq: e.Seq, index: i, restarts: o.restarts[e.Client],
-			partition: item.Partition, producer: item.Producer, sequence: item.Sequence, log: e.Log, oneWay: e.OneWay,
+			partition: item.Partition, producer: item.Producer, sequence: item.Sequence, log: e.Log, oneWay: e.OneWay, inTxn: e.Txn != "",
 			doubled: e.Action.Verb == wire.Duplicate && item.Producer == "", awaited: !e.OneWay || e.Action.Kept(),
 		}
 		o.file(a, messageKey{destination{e.Proxy, e.EntityOf(item)}, e.Client, item.Digest, item.Key}, item.Carries)
@@ -177,11 +178,13 @@ func (o *outbox) answer(e *wire.Event) {
 		return
 	}
 	attempts := conn.open[e.Ref]
-	var unanswered, answered []*attempt
+	var unanswered, answered []*attempt // the latter only if a fault keeps the reply
 	for _, a := range attempts {
 		if i, listed := a.findIn(e, len(attempts)); listed {
 			o.answerOne(a, e, i)
-			answered = append(answered, a)
+			if e.Action.Kept() {
+				answered = append(answered, a)
+			}
 		} else {
 			unanswered = append(unanswered, a)
 		}
@@ -189,7 +192,7 @@ func (o *outbox) answer(e *wire.Event) {
 	if conn.open[e.Ref] = unanswered; len(unanswered) == 0 {
 		o.stopAwaiting(conn, e.Ref)
 	}
-	if len(answered) > 0 && e.Action.Kept() {
+	if len(answered) > 0 {
 		conn.open[e.Seq] = answered
 		o.awaited++
 	}

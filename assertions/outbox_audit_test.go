@@ -113,6 +113,12 @@ func TestOnlyCommittedMessagesAreStored(t *testing.T) {
 		{"a refused commit that is retried", claims(sends("a"), refusedCommit, commit), Pass, ""},
 		{"a refused commit, with no driver", slices.Concat(sends("b"), commit, sends("a"), refusedCommit, end), Inconclusive, "never committed"},
 		{"aborted and done again", slices.Concat(sends("a"), refusedCommit, abort, sends("a"), commit, end), Pass, "1 message"},
+		{"equal messages, aborted and done again", slices.Concat(
+			sends("a"), sends("a"), refusedCommit, abort, sends("a"), sends("a"), commit, end,
+		), Pass, "2 messages"},
+		{"a pipeline goes on from its inputs", slices.Concat(
+			sends("1:00"), refusedCommit, abort, sends("1:01"), history{at(0, request(wire.Settle), inTxn)}, commit, end,
+		), Pass, ""},
 		{"aborted by choice", slices.Concat(sends("a"), abort, sends("b"), commit, end), Pass, ""},
 		{"nothing is ever committed", slices.Concat(sends("a"), end), Inconclusive, ""},
 		{"a commit stores what gets no answer of its own", history{at(0, posts("a"), inTxn, oneWay), commits, committed, runStops}, Pass, ""},

@@ -13,6 +13,7 @@ func (o *outbox) file(a *attempt, key messageKey, carries string) {
 	if m == nil {
 		o.forgetOldest()
 		m = &outMessage{messageKey: key, carries: carries, equal: o.byKey[key]}
+		m.attempts = m.firstAttempt[:0]
 		o.remember(m)
 	}
 	a.message = m
@@ -56,7 +57,7 @@ const maxEqual = 64
 // resentAmong returns the one that a repeats, of latest and the equal messages before it.
 // That is the one with its sequence number, or else the one that has waited longest.
 func (o *outbox) resentAmong(latest *outMessage, a *attempt) (oldest *outMessage) {
-	for m, n := latest, 0; m != nil && n < maxEqual && (n == 0 || o.disturbed); m, n = m.equal, n+1 {
+	for m, n := latest, 0; m != nil && n < maxEqual && (n == 0 || o.disturbed || a.inTxn); m, n = m.equal, n+1 {
 		switch last := m.last(); {
 		case !last.mayReturnAs(a):
 		case last.sameTo(a):
@@ -78,6 +79,7 @@ func (o *outbox) remember(m *outMessage) {
 	body := o.byDigest[m.digest]
 	if body == nil {
 		body = &sameBody{}
+		body.undelivered = body.firstMessage[:0]
 		o.byDigest[m.digest] = body
 	}
 	body.count, body.latest, body.undelivered = body.count+1, m, append(body.undelivered, m)

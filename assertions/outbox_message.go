@@ -18,8 +18,9 @@ type messageKey struct {
 // outMessage is one message that a client published, with every time that it sent it.
 type outMessage struct {
 	messageKey
-	carries  string // the ids of the fed messages in its body
-	attempts []*attempt
+	carries      string // the ids of the fed messages in its body
+	attempts     []*attempt
+	firstAttempt [1]*attempt // backs attempts, to save an allocation
 	// equal is the message before it with the same body and key.
 	equal *outMessage
 	// delivered says that a queue has given it to a consumer, so it was stored.
@@ -43,7 +44,7 @@ type attempt struct {
 
 	partition, producer string
 	sequence, offset    int64
-	log, oneWay         bool
+	log, oneWay, inTxn  bool
 	doubled             bool // it reached the broker twice
 
 	// written is whether the broker took it. In a transaction, that does not yet store it.

@@ -10,6 +10,8 @@ type transactions struct {
 	limits *ledger
 	latest map[txnSeries]map[int]*transaction // by epoch
 	asked  map[uint64]*transaction            // by the commit or abort that awaits its reply
+	// consumed holds the first request of each client's last committed transaction that settled inputs.
+	consumed map[int]uint64
 	// onCommitted, if set, is called when the broker has committed a transaction.
 	onCommitted func(*transaction)
 }
@@ -40,7 +42,8 @@ type transaction struct {
 	refusal uint64
 	code    string
 	// faked says that a fault told the client that it was committed.
-	faked bool
+	faked   bool
+	settles bool // it completes inputs
 
 	attempts []*attempt // filled in by the outbox
 }
@@ -64,7 +67,7 @@ func (t *transaction) tornFinding() Finding {
 }
 
 func newTransactions(limits *ledger) transactions {
-	return transactions{limits: limits, latest: map[txnSeries]map[int]*transaction{}, asked: map[uint64]*transaction{}}
+	return transactions{limits: limits, latest: map[txnSeries]map[int]*transaction{}, asked: map[uint64]*transaction{}, consumed: map[int]uint64{}}
 }
 
 // join returns the transaction that the request e is part of, or nil if it is part of none.
@@ -93,6 +96,8 @@ const keptEpochs = 8
 
 func (x *transactions) observe(e *wire.Event) {
 	switch {
+	case e.Is(wire.Settle, wire.Request) && e.Txn != "":
+		x.join(e).settles = true
 	case e.Op != wire.Transact:
 	case e.Kind == wire.Released && e.Side == wire.Request && e.Origin != nil:
 		x.arrive(e.Origin, e.Seq)
@@ -177,7 +182,9 @@ func (t *transaction) noteShown(e *wire.Event) {
 }
 
 func (x *transactions) commit(t *transaction) {
-	t.state = txnCommitted
+	if t.state = txnCommitted; t.settles {
+		x.consumed[t.client] = max(x.consumed[t.client], t.first)
+	}
 	if x.onCommitted != nil {
 		x.onCommitted(t)
 	}
