@@ -1,15 +1,17 @@
 summary: A claim succeeds and its answer is lost, so the retry meets an ETag that the consumer itself has changed.
+needs: [consumer, checkpoints]
 params: {entity: skewproxy, container: "${entity}", interval: 10s}
 proxies:
   hub: {protocol: servicebus}
   store: {protocol: azure-blob}
 setup:
-  - {proxy: hub, entity: "${entity}", partitions: 4}
+  - {proxy: hub, entity: "${entity}", partitions: 4, messages: 4}
   - {proxy: store, entity: "${container}"}
 declare: [consumes-until-stopped]
 faults:
   - {type: disconnect, how: reset, side: reply, match: {proxy: store, op: claim, nth: 3}}
 assertions:
+  - type: recovers
   - {type: ownership-converges, within: "${15 * interval}", steady: "${3 * interval}"}
 driver:
   workload: {role: consume, options: {balance_interval: "${interval}"}}

@@ -1,4 +1,5 @@
 summary: A second consumer joins with its clock ahead of the store's, so all ownership looks older to it than it is.
+needs: [consumer, checkpoints]
 params: {entity: skewproxy, container: "${entity}", interval: 10s, skew: 20s}
 proxies:
   hub: {protocol: servicebus, shared: true}

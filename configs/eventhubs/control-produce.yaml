@@ -4,11 +4,9 @@ proxies:
   hub: {protocol: servicebus}
 setup: {entity: "${entity}", partitions: 2}
 assertions:
+  - type: recovers
   - type: no-loss
+fail_fast: true
+duration: 45s
 driver:
   workload: {role: produce, count: 4, interval: 100ms}
-  assertions:
-    - {type: call-returns, after: 20s}
-    - type: finishes
-duration: 45s
-fail_fast: true

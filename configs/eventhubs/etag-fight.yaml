@@ -1,4 +1,5 @@
 summary: A second consumer joins in lockstep with the first, whose renewals change the ETags before a slow claim lands.
+needs: [consumer, checkpoints]
 params: {entity: skewproxy, container: "${entity}", interval: 10s}
 proxies:
   hub: {protocol: servicebus, shared: true}

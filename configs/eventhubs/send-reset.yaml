@@ -6,11 +6,9 @@ setup: {entity: "${entity}", partitions: 2}
 faults:
   - {type: disconnect, how: reset, match: {op: publish, nth: 2}}
 assertions:
+  - type: recovers
   - type: no-loss
+fail_fast: true
+duration: 60s
 driver:
   workload: {role: produce, count: 4, interval: 100ms}
-  assertions:
-    - {type: call-returns, after: 20s}
-    - type: finishes
-duration: 45s
-fail_fast: true

@@ -1,15 +1,17 @@
 summary: The checkpoint store fails eight ownership listings in a row, more than a storage SDK's retries cover.
+needs: [consumer, checkpoints]
 params: {entity: skewproxy, container: "${entity}", interval: 10s}
 proxies:
   hub: {protocol: servicebus}
   store: {protocol: azure-blob}
 setup:
-  - {proxy: hub, entity: "${entity}", partitions: 4}
+  - {proxy: hub, entity: "${entity}", partitions: 4, messages: 4}
   - {proxy: store, entity: "${container}"}
 declare: [consumes-until-stopped]
 faults:
   - {type: error, code: InternalError, match: {proxy: store, op: list, group: "*", nth: 3, times: 8}}
 assertions:
+  - type: recovers
   - {type: ownership-converges, within: "${15 * interval}", steady: "${3 * interval}"}
 driver:
   workload: {role: consume, options: {balance_interval: "${interval}"}}

@@ -21,29 +21,24 @@ cases:
     grade: must
     reason: The service detaches receivers when a partition moves to another node, and expects them to attach again.
     expect: It opens the partition again, from where it had got to.
-    set: {after: 40s}
   - scenario: eventhubs/receive-reset
     grade: must
     reason: A reset ends every link and token of the connection at once.
     expect: It connects, authorises and opens the partition again, and reads the rest.
-    set: {after: 40s}
   - scenario: eventhubs/attach-busy
     grade: must
     reason: A busy service may refuse a new link, and documents the error as transient.
     expect: It tries again, and does not go on owning a partition that it never reads.
-    set: {after: 40s}
   - scenario: eventhubs/properties-busy
     grade: should
     reason: Management requests are throttled too, and a consumer can't start without the list of partitions.
     expect: It asks again.
-    set: {after: 40s}
   - scenario: eventhubs/checkpoint-busy
-    grade: must
+    grade: should
     reason: A checkpoint for each event soon passes the limits of a storage account, which documents 503 ServerBusy as a reason to back off and retry.
     expect: It retries or reports the checkpoint, and goes on reading.
-    set: {after: 40s}
   - scenario: eventhubs/store-outage
-    grade: must
+    grade: should
     reason: Storage can fail for longer than an SDK's retries last, and documents its 500s as transient.
     expect: The balancing loop goes on, or is started again, and claims every partition.
     set: {interval: 1s}
@@ -62,3 +57,32 @@ cases:
     reason: Each renewal changes the ETag of an ownership record. A newcomer on a slow link that renews before it steals can lose that race in every round.
     expect: It claims the new partition first, and the two consumers come to two partitions each.
     set: {interval: 1s}
+  - scenario: eventhubs/first-claim
+    grade: should
+    reason: Two consumers that start together both find no ownership blob, and only a condition on the write lets the store refuse one.
+    expect: It creates the blob with If-None-Match, so that one claim wins.
+    set: {interval: 1s}
+  - scenario: eventhubs/send-outage
+    grade: should
+    reason: A failover takes a namespace away for some seconds.
+    expect: It sends the event again, or tells its caller, and later events are stored.
+  - scenario: eventhubs/outage
+    grade: must
+    reason: Service updates and failovers end every connection, and the service documents connection errors as transient.
+    expect: It connects again once the namespace is back, and reads the rest.
+  - scenario: eventhubs/outage-during-recovery
+    grade: should
+    reason: A namespace that has just come back can fail again, while the consumer is half way through its recovery.
+    expect: It starts its recovery again, and reads the rest.
+  - scenario: eventhubs/killed-mid-message
+    grade: should
+    reason: Processes crash, and leave their ownership records behind.
+    expect: The next process takes the partition over, and reads the rest.
+  - scenario: eventhubs/paused-past-lock
+    grade: should
+    reason: A long garbage collection or a suspended machine can outlast ownership.
+    expect: It claims the partition again, and reads the rest.
+  - scenario: eventhubs/stopped-mid-message
+    grade: should
+    reason: Every deployment stops a consumer that is at work.
+    expect: The next process takes the partition over, and reads the rest.

@@ -54,7 +54,8 @@ def receive(d: contract.Driver, receiver: ServiceBusReceiver, done: set[str]) ->
 def consume(d: contract.Driver) -> None:
     done: set[str] = set()
     session = d.options["session"] or None
-    with connect() as client, AutoLockRenewer(on_lock_renew_failure=lambda _, why: d.error("renew", why)) as renewer:
+    renewer = AutoLockRenewer(on_lock_renew_failure=lambda _, why: d.error("renew", why or "the lock has expired"))
+    with connect() as client, renewer:
         while d.more(len(done)):
             try:
                 with client.get_queue_receiver(d.entity, session_id=session, auto_lock_renewer=renewer) as receiver:

@@ -13,22 +13,28 @@ import (
 	"github.com/skewproxy/skewproxy/e2e/harness"
 )
 
-// careless says how the fragile Go client fails each scenario of the suite.
+// careless says how the fragile Go client fails each scenario of the suite. set
+// shortens the wait for that. The scenarios that it lacks have no fragile client here.
 var careless = map[string]struct {
-	assertion, says, options string
+	assertion, says, set, options string
 }{
 	"send-busy":         {assertion: "no-hidden-failure", says: "server-busy"},
-	"send-unanswered":   {assertion: "call-returns", says: "call-hangs"},
+	"send-unanswered":   {assertion: "call-returns", says: "call-hangs", set: "after=10s"},
 	"sender-detached":   {assertion: "no-loss", says: "claimed"},
 	"send-reset":        {assertion: "no-loss", says: "claimed"},
-	"receiver-detached": {assertion: "idle-hang", says: "no progress"},
-	"receive-reset":     {assertion: "idle-hang", says: "no progress"},
-	"properties-busy":   {assertion: "idle-hang", says: "no progress"},
-	"checkpoint-busy":   {assertion: "finishes", says: "still running"},
+	"send-outage":       {assertion: "no-loss", says: "claimed"},
+	"receiver-detached": {assertion: "recovers", says: "got nothing done", set: "patience=10s"},
+	"receive-reset":     {assertion: "recovers", says: "got nothing done", set: "patience=10s"},
+	"outage":            {assertion: "recovers", says: "got nothing done", set: "patience=10s"},
+	"properties-busy":   {assertion: "recovers", says: "got nothing done", set: "patience=10s"},
+	"checkpoint-busy":   {assertion: "recovers", says: "got nothing done", set: "patience=10s"},
 	"store-outage":      {assertion: "ownership-converges", says: "unowned"},
 	"claim-unanswered":  {assertion: "ownership-converges", says: "unowned"},
 	"clock-ahead":       {assertion: "ownership-converges", says: "unsteady", options: "--option ownership_expiry=10s"},
 }
+
+// takeovers are the scenarios that wait for ownership to expire, with the flags that fit an expiry of 5s.
+var takeovers = map[string][]string{"killed-mid-message": nil, "paused-past-lock": {"--set", "pause=8s"}}
 
 // attachOnce asks for a partition, and never again.
 func attachOnce(string) error {
@@ -73,26 +79,35 @@ func TestEachScenarioTellsClientsApart(t *testing.T) {
 		t.Run(control, func(t *testing.T) { drive(t, control, eventHubsJS(t, "@azure/event-hubs"), patient).Passes(t) })
 	}
 	for _, c := range s.Cases {
-		if c.Scenario == "eventhubs/etag-fight" { // TestCaseE1
+		name := path.Base(c.Scenario)
+		if name == "etag-fight" || name == "first-claim" { // TestCaseE1 and TestCaseE2
 			continue
 		}
 		var flags []string
-		for name, value := range c.Set {
-			flags = append(flags, "--set", name+"="+value)
+		for param, value := range c.Set {
+			flags = append(flags, "--set", param+"="+value)
 		}
-		t.Run(c.Scenario+"/sound", func(t *testing.T) { drive(t, c.Scenario, withStrategy(t, "eventhubs", "sound"), flags...).Passes(t) })
-		t.Run(c.Scenario+"/fragile", func(t *testing.T) {
-			if c.Scenario == "eventhubs/attach-busy" { // the Go SDK recovers from this whatever its caller does
-				t.Parallel()
-				harness.Run(t, c.Scenario, client(t, "attach-once"), store(t, "--set", "after=5s")...).Fails(t, "idle-hang", "no progress")
-				return
+		t.Run(c.Scenario+"/sound", func(t *testing.T) {
+			command := withStrategy(t, "eventhubs", "sound")
+			shorter, waits := takeovers[name]
+			if waits {
+				command = append(command, "--option", "ownership_expiry=5s", "--option", "balance_interval=1s")
 			}
-			want := careless[path.Base(c.Scenario)]
-			command, flags := append(withStrategy(t, "eventhubs", "fragile"), strings.Fields(want.options)...), flags
-			if c.Set["after"] != "" {
-				flags = []string{"--set", "after=5s"}
-			}
-			drive(t, c.Scenario, command, flags...).Fails(t, want.assertion, want.says)
+			drive(t, c.Scenario, command, slices.Concat(flags, shorter)...).Passes(t)
 		})
+		if want, fragile := careless[name]; fragile {
+			t.Run(c.Scenario+"/fragile", func(t *testing.T) {
+				flags := slices.Clone(flags)
+				if want.set != "" {
+					flags = append(flags, "--set", want.set)
+				}
+				command := append(withStrategy(t, "eventhubs", "fragile"), strings.Fields(want.options)...)
+				drive(t, c.Scenario, command, flags...).Fails(t, want.assertion, want.says)
+			})
+		}
 	}
+	// The Go SDK recovers from this whatever its caller does, so the fragile client is a raw one.
+	harness.Parallel(t, "eventhubs/attach-busy/fragile", func(t *testing.T) {
+		harness.Run(t, "eventhubs/attach-busy", client(t, "attach-once"), store(t, "--set", "patience=10s")...).Fails(t, "recovers", "got nothing done")
+	})
 }

@@ -49,7 +49,7 @@ func consume(ctx context.Context, d *contract.Driver) error {
 
 func openStore(ctx context.Context, d *contract.Driver) (azeventhubs.CheckpointStore, error) {
 	var options container.ClientOptions
-	options.Retry.RetryDelay, options.Retry.MaxRetries = pause, retryOptions(d).MaxRetries
+	options.Retry.MaxRetries = retryOptions(d).MaxRetries
 	blobs, err := container.NewClientFromConnectionString(os.Getenv("AZURE_STORAGE_CONNECTION_STRING"), cmp.Or(d.Options["container"], d.Entity), &options)
 	if err != nil {
 		return nil, err
@@ -75,8 +75,8 @@ func (c *consumer) rest(ctx context.Context, op string, err error) {
 func (c *consumer) process(ctx context.Context) error {
 	earliest := true
 	processor, err := azeventhubs.NewProcessor(c.client, c.store, &azeventhubs.ProcessorOptions{
-		UpdateInterval:              c.Duration("balance_interval"),
-		PartitionExpirationDuration: c.Duration("ownership_expiry"),
+		UpdateInterval:              duration(c.Driver, "balance_interval"),
+		PartitionExpirationDuration: duration(c.Driver, "ownership_expiry"),
 		StartPositions:              azeventhubs.StartPositions{Default: azeventhubs.StartPosition{Earliest: &earliest}},
 	})
 	if err != nil {

@@ -7,6 +7,7 @@ package main
 
 import (
 	"context"
+	"maps"
 	"os"
 	"time"
 
@@ -22,19 +23,39 @@ func main() {
 		SDK:    "azeventhubs",
 		Module: "github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2",
 		Options: map[string]string{
-			"balance_interval": "1s", "ownership_expiry": "60s", "container": "", "timeout": "10s", "strategy": "sound",
+			"balance_interval": "", "ownership_expiry": "", "container": "", "timeout": "20s", "strategy": "sound",
 		},
-		Roles: contract.Roles{"produce": produce, "consume": consume},
+		Settings: settings,
+		Roles:    contract.Roles{"produce": produce, "consume": consume},
 	})
 }
 
 func fragile(d *contract.Driver) bool { return d.Options["strategy"] == "fragile" }
 
+func settings(d *contract.Driver) map[string]string {
+	changed := map[string]string{"UpdateInterval": d.Options["balance_interval"], "PartitionExpirationDuration": d.Options["ownership_expiry"]}
+	if fragile(d) {
+		changed["MaxRetries"] = "-1"
+	} else if d.Role == "produce" {
+		changed["context timeout"] = d.Options["timeout"] // the SDK has no time limit of its own
+	}
+	maps.DeleteFunc(changed, func(_, value string) bool { return value == "" })
+	return changed
+}
+
+// duration returns an option that holds one. Left out it is 0, which asks for the SDK's default.
+func duration(d *contract.Driver, option string) time.Duration {
+	if d.Options[option] == "" {
+		return 0
+	}
+	return d.Duration(option)
+}
+
 func retryOptions(d *contract.Driver) azeventhubs.RetryOptions {
 	if fragile(d) {
 		return azeventhubs.RetryOptions{MaxRetries: -1}
 	}
-	return azeventhubs.RetryOptions{RetryDelay: pause}
+	return azeventhubs.RetryOptions{}
 }
 
 func produce(ctx context.Context, d *contract.Driver) error {

@@ -32,11 +32,31 @@ const isVersion5 = (d) => d.options.sdk.startsWith('event-hubs-5.');
  * @returns {import('@azure/event-hubs').EventHubConsumerClientOptions}
  */
 function clientOptions(d) {
-  return {
-    retryOptions: { retryDelayInMs: 1000 },
-    webSocketOptions: isVersion5(d) ? { webSocket: /** @type {any} */ (EndpointSocket) } : undefined,
-  };
+  return isVersion5(d) ? { webSocketOptions: { webSocket: /** @type {any} */ (EndpointSocket) } } : {};
 }
+
+/**
+ * An option that holds a duration, in milliseconds. Left out, the SDK's default applies.
+ * @param {contract.Driver} d
+ * @param {string} name
+ */
+const duration = (d, name) => (d.options[name] ? contract.milliseconds(d.options[name]) : undefined);
+
+/**
+ * What the workload's options change from the SDK's defaults.
+ * @param {contract.Driver} d
+ */
+function settings(d) {
+  const { balance_interval, ownership_expiry, timeout } = d.options;
+  return withValues({ updateIntervalInMs: balance_interval, partitionOwnershipExpirationIntervalInMs: ownership_expiry, abortSignal: timeout });
+}
+
+/**
+ * Leaves out the entries that have no value, which would hide the SDK's defaults.
+ * @template T
+ * @param {Record<string, T>} entries
+ */
+const withValues = (entries) => Object.fromEntries(Object.entries(entries).filter(([, value]) => value));
 
 /** @param {contract.Driver} d */
 async function produce(d) {
@@ -44,7 +64,8 @@ async function produce(d) {
   const sdk = d.load();
   const producer = new sdk.EventHubProducerClient(connectionString, d.entity, clientOptions(d));
   for await (const id of d.ids()) {
-    const abortSignal = AbortSignal.timeout(contract.milliseconds(d.options.timeout));
+    const limit = duration(d, 'timeout');
+    const abortSignal = limit ? AbortSignal.timeout(limit) : d.signal;
     await d.call({ op: 'publish', name: 'sendBatch', id }, () => producer.sendBatch([{ body: Buffer.from(id) }], { abortSignal })).catch(() => {});
   }
   await producer.close();
@@ -52,9 +73,7 @@ async function produce(d) {
 
 /** @param {contract.Driver} d */
 async function openStore(d) {
-  const container = new ContainerClient(process.env.AZURE_STORAGE_CONNECTION_STRING ?? '', d.options.container || d.entity, {
-    retryOptions: { retryDelayInMs: 500 },
-  });
+  const container = new ContainerClient(process.env.AZURE_STORAGE_CONNECTION_STRING ?? '', d.options.container || d.entity);
   await container.createIfNotExists();
   const { BlobCheckpointStore } = require(isVersion5(d) ? 'checkpointstore-blob-1.0.1' : '@azure/eventhubs-checkpointstore-blob');
   return new BlobCheckpointStore(container);
@@ -82,13 +101,13 @@ async function handle(d, event, context) {
 async function consume(d) {
   /** @type {SDK} */
   const sdk = d.load();
-  const interval = contract.milliseconds(d.options.balance_interval);
-  const expiry = contract.milliseconds(d.options.ownership_expiry);
+  const interval = duration(d, 'balance_interval');
+  const expiry = duration(d, 'ownership_expiry');
   const consumer = new sdk.EventHubConsumerClient('$Default', connectionString, d.entity, await openStore(d), {
     ...clientOptions(d),
-    loadBalancingOptions: { updateIntervalInMs: interval, partitionOwnershipExpirationIntervalInMs: expiry },
+    loadBalancingOptions: withValues({ updateIntervalInMs: interval, partitionOwnershipExpirationIntervalInMs: expiry }),
   });
-  const before530 = { loopIntervalInMs: interval, inactiveTimeLimitInMs: expiry };
+  const before530 = withValues({ loopIntervalInMs: interval, inactiveTimeLimitInMs: expiry });
   const settled = new Set();
   await new Promise((finish) => {
     d.stopped.then(finish);
@@ -111,6 +130,7 @@ async function consume(d) {
 contract.main({
   module,
   sdk: '@azure/event-hubs',
-  options: { balance_interval: '1s', ownership_expiry: '60s', container: '', timeout: '10s' },
+  options: { balance_interval: '', ownership_expiry: '', container: '', timeout: '' },
+  settings,
   roles: { produce, consume },
 });

@@ -1,0 +1,18 @@
+summary: The consumer is killed just after a delivery, and again just after a checkpoint.
+needs: [checkpoints]
+params: {entity: skewproxy, container: "${entity}"}
+proxies:
+  hub: {protocol: servicebus}
+  store: {protocol: azure-blob}
+setup:
+  - {proxy: hub, entity: "${entity}", partitions: 1, messages: 4}
+  - {proxy: store, entity: "${container}"}
+faults:
+  - {type: kill-client, name: after-delivery, match: {proxy: hub, op: deliver, nth: 1}}
+  - {type: kill-client, name: after-checkpoint, side: reply, match: {proxy: store, op: settle, nth: 2}}
+assertions:
+  - type: recovers
+fail_fast: true
+duration: 4m
+driver:
+  workload: {role: consume}
