@@ -18,5 +18,5 @@ faults:
 assertions: [recovers, no-loss]
 duration: 2m
 driver:
-  workload: {role: produce, count: 5, interval: 300ms}
+  workload: {role: produce, interval: 300ms}
   assertions: [{type: call-returns, after: "${after}"}]

@@ -11,5 +11,5 @@ faults:
 assertions: [recovers, no-loss]
 duration: 60s
 driver:
-  workload: {role: produce, count: 3}
+  workload: {role: produce, interval: 300ms}
   assertions: [{type: call-returns, after: "${after}"}]

@@ -10,4 +10,4 @@ faults:
 assertions: [recovers, no-loss]
 duration: 60s
 driver:
-  workload: {role: produce, count: 8, interval: 1s}
+  workload: {role: produce, interval: 500ms}
