@@ -9,6 +9,8 @@ import (
 	"net/http/httputil"
 	"slices"
 	"sync"
+
+	"github.com/skewproxy/skewproxy/internal/proxy/budget"
 )
 
 const (
@@ -59,11 +61,12 @@ func readLines(in *bufio.Reader, opens func(first []byte) bool) ([]byte, error) 
 // body is the part of a message's body that has been read, and the source of the rest.
 type body struct {
 	held   []byte
-	rest   io.Reader // nil when held is all
-	length int64     // -1 when not known
-	chunks *chunks   // nil unless it is chunked
-	err    error     // what cut it short
-	unread string    // why a service could not have it
+	rest   io.Reader     // nil when held is all
+	length int64         // -1 when not known
+	chunks *chunks       // nil unless it is chunked
+	err    error         // what cut it short
+	unread string        // why a service could not have it
+	share  *budget.Share // counts what is held; may be nil
 }
 
 func newBody(in *bufio.Reader, length int64, chunked bool) body {
@@ -83,16 +86,24 @@ func (b *body) gather(limit int64) bool {
 	if b.rest == nil || b.err != nil || b.length > limit {
 		return b.rest == nil
 	}
+	rest := io.LimitReader(b.rest, limit+1-int64(len(b.held)))
+	if b.share != nil {
+		rest = b.share.Reader(rest)
+	}
 	held := bytes.NewBuffer(b.held)
-	_, b.err = held.ReadFrom(io.LimitReader(b.rest, limit+1-int64(len(b.held))))
+	if b.length > 0 && b.length <= smallBody {
+		held.Grow(int(b.length) + bytes.MinRead) // so that it is never copied to grow
+	}
+	_, b.err = held.ReadFrom(rest)
 	if b.held = held.Bytes(); b.err == nil && int64(len(b.held)) <= limit {
 		b.rest = nil
 	}
 	return b.rest == nil
 }
 
-// gatherSmall reads a body that is known to be small.
-func (b *body) gatherSmall() {
+// gatherSmall reads a body that is known to be small. From now on, share counts what is read.
+func (b *body) gatherSmall(share *budget.Share) {
+	b.share = share
 	if b.length >= 0 {
 		b.gather(smallBody)
 	}

@@ -142,6 +142,9 @@ func (x *exchange) ask(ctx context.Context, twice bool) (*Response, error) {
 	if x.call.Event.Wait > 0 {
 		linger = 0 // a long poll that nobody awaits must not take messages
 	}
+	if x.call.Deliveries != nil && x.req.body.rest == nil {
+		x.client.watch() // messages must not be counted as delivered to a client that has gone
+	}
 	if twice {
 		if _, err := x.roundTrip(ctx, x.req, linger); err != nil {
 			return nil, err

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -143,7 +144,9 @@ func (m *Message) SetBody(b []byte) {
 
 // parseRequest reads a head. The body is yet to come from in.
 func parseRequest(head []byte, in *bufio.Reader) (*Request, error) {
-	parsed, err := http.ReadRequest(headReader(head))
+	reader := readerOf(head)
+	defer headReaders.Put(reader)
+	parsed, err := http.ReadRequest(&reader.Reader)
 	if err != nil {
 		return nil, errNotHTTP // err would quote the wire
 	}
@@ -158,7 +161,13 @@ func parseRequest(head []byte, in *bufio.Reader) (*Request, error) {
 
 // parseResponse reads the head of the response to a request with that method.
 func parseResponse(head []byte, in *bufio.Reader, method string) (*Response, error) {
-	parsed, err := http.ReadResponse(headReader(head), &http.Request{Method: method})
+	reader := readerOf(head)
+	defer headReaders.Put(reader)
+	var request *http.Request // net/http takes nil for a GET, and only HEAD differs from that
+	if method == http.MethodHead {
+		request = &http.Request{Method: method}
+	}
+	parsed, err := http.ReadResponse(&reader.Reader, request)
 	if err != nil {
 		return nil, errNotHTTP
 	}
@@ -170,8 +179,19 @@ func parseResponse(head []byte, in *bufio.Reader, method string) (*Response, err
 	return r, nil
 }
 
-func headReader(head []byte) *bufio.Reader {
-	return bufio.NewReaderSize(bytes.NewReader(head), len(head))
+// headReader gives net/http a head to parse.
+type headReader struct {
+	bufio.Reader
+	head bytes.Reader
+}
+
+var headReaders = sync.Pool{New: func() any { return new(headReader) }}
+
+func readerOf(head []byte) *headReader {
+	r := headReaders.Get().(*headReader)
+	r.head.Reset(head)
+	r.Reset(&r.head)
+	return r
 }
 
 // writeTo sends the message, in one write unless its body is streamed.

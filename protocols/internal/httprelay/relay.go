@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skewproxy/skewproxy/internal/proxy/budget"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/internal/pipe"
 )
@@ -28,16 +29,19 @@ type session struct {
 	service  Service
 	client   *peer
 	upstream *peer
-	unhook   func() bool // stops the context from closing upstream
-	upload   chan error  // the end of a request body that is being streamed
+	unhook   func() bool  // stops the context from closing upstream
+	upload   chan error   // the end of a request body that is being streamed
+	answers  int          // how many requests upstream has answered
+	share    budget.Share // counts the bodies of the exchange at hand
 }
 
 // Serve relays one connection. It is the Serve method of a service's relay.
 func Serve(ctx context.Context, hop protocols.Hop, conn protocols.Conn, service Service) error {
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	s := &session{hop: hop, conn: conn, service: service, client: newPeer(conn)}
+	s := &session{hop: hop, conn: conn, service: service, client: newPeer(conn), share: budget.ShareOf(conn)}
 	defer s.hangUp()
 	for {
+		_ = s.share.Resize(0) // giving back is never refused
 		req, err := s.nextRequest(ctx)
 		if err == nil {
 			err = s.exchange(ctx, req)
@@ -74,7 +78,7 @@ func (s *session) nextRequest(ctx context.Context) (*Request, error) {
 	case req.body.rest != nil && strings.EqualFold(req.Header.Get("Expect"), "100-continue"):
 		_, err = io.WriteString(s.client, "HTTP/1.1 100 Continue\r\n\r\n")
 	}
-	req.body.gatherSmall()
+	req.body.gatherSmall(&s.share)
 	return req, err
 }
 
@@ -99,48 +103,55 @@ func (s *session) roundTrip(ctx context.Context, req *Request, linger time.Durat
 		return nil, err
 	}
 	sent := s.hop.Now()
-	if err := s.send(req, linger); err != nil {
+	if err := s.send(req); err != nil {
 		return nil, fmt.Errorf("send a request upstream: %w", err)
+	}
+	if s.upload == nil {
+		defer s.passOnHangUp(linger)()
 	}
 	resp, err := s.nextResponse(ctx, req)
 	if err != nil {
 		return nil, err
 	}
 	resp.Sent, resp.Received = sent, s.hop.Now()
-	resp.body.gatherSmall()
+	resp.body.gatherSmall(&s.share)
+	s.answers++
 	s.service.Received(resp)
 	return resp, nil
 }
 
-func (s *session) send(req *Request, linger time.Duration) error {
+func (s *session) send(req *Request) error {
 	upstream := s.upstream
-	if req.body.rest != nil { // the upstream may answer before it has read it all
-		upload := make(chan error, 1)
-		s.upload = upload
-		go func() {
-			err := req.writeTo(upstream)
-			if err != nil {
-				_ = upstream.CloseWrite()
-			}
-			upload <- err
-		}()
-		return nil
+	if req.body.rest == nil {
+		return req.writeTo(upstream)
 	}
-	if err := req.writeTo(upstream); err != nil {
-		return err
-	}
-	select {
-	case <-upstream.watch():
-	case <-s.client.watch():
-		if s.client.gone() {
-			select {
-			case <-upstream.watch():
-			case <-time.After(linger):
-				_ = upstream.CloseWrite()
-			}
+	// A long body is streamed, and the upstream may answer before it has read it all.
+	upload := make(chan error, 1)
+	s.upload = upload
+	go func() {
+		defer close(upload)
+		defer pipe.Guard(s.conn)
+		err := req.writeTo(upstream)
+		if err != nil {
+			_ = upstream.CloseWrite()
+		}
+		upload <- err
+	}()
+	return nil
+}
+
+// passOnHangUp tells the upstream, after linger, if the client hangs up before stop is called.
+func (s *session) passOnHangUp(linger time.Duration) (stop func()) {
+	upstream := s.upstream
+	var timer *time.Timer
+	s.client.whenGone(func() { timer = time.AfterFunc(linger, func() { _ = upstream.CloseWrite() }) })
+	s.client.watchSoon()
+	return func() {
+		s.client.whenGone(nil)
+		if timer != nil {
+			timer.Stop()
 		}
 	}
-	return nil
 }
 
 func (s *session) nextResponse(ctx context.Context, req *Request) (*Response, error) {
@@ -185,10 +196,19 @@ func (s *session) respond(req *Request, resp *Response) error {
 	if req.last || resp.last {
 		return errOver
 	}
-	if s.upstream != nil {
+	s.watchIdleUpstream()
+	return s.finishUpload()
+}
+
+// watchIdleUpstream lets dial see that the upstream has closed its connection.
+func (s *session) watchIdleUpstream() {
+	switch {
+	case s.upstream == nil:
+	case s.answers > 1: // it has shown that it keeps connections alive
+		s.upstream.watchSoon()
+	default:
 		s.upstream.watch()
 	}
-	return s.finishUpload()
 }
 
 func (s *session) finishUpload() error {
@@ -212,7 +232,7 @@ func (s *session) dial(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.upstream = newPeer(stream)
+	s.upstream, s.answers = newPeer(stream), 0
 	s.unhook = context.AfterFunc(ctx, func() { _ = stream.Close() })
 	return nil
 }
