@@ -85,7 +85,8 @@ func (c *contest) observe(e *wire.Event) {
 	switch {
 	case e.Is(wire.Claim, wire.Request) && e.Outcome == wire.Acquire:
 		c.hear(e, c.claimant(e, writerName(e, &e.Items[0])))
-		if c.namespace = cmp.Or(c.namespace, e.Namespace); c.namespace != e.Namespace {
+		c.namespace = cmp.Or(c.namespace, e.Namespace)
+		if c.namespace != e.Namespace {
 			c.giveUp("they keep their records under different namespaces. Give them one endpoint, with shared: true on the hub's proxy.")
 		}
 	case e.Is(wire.Claim, wire.Reply):
@@ -140,7 +141,8 @@ func (c *contest) listed(e *wire.Event) {
 			c.giveUp("one of them does not go through the proxy.")
 		}
 	}
-	if c.views[e.Client], m.listing = view, e.Seq; !e.Reaches() {
+	c.views[e.Client], m.listing = view, e.Seq
+	if !e.Reaches() || answeredSlowly(e) {
 		delete(c.views, e.Client)
 	}
 }
@@ -250,6 +252,7 @@ func (c *contest) disturb(now time.Duration) {
 	c.settled, c.best, c.disturbed, c.changed = false, math.MaxInt, now, now
 }
 
+// measure works out how uneven the shares are, and notes any improvement.
 func (c *contest) measure(now time.Duration) {
 	if len(c.claimants) == 0 {
 		return

@@ -53,7 +53,7 @@ type runState struct {
 	running map[int]bool // the clients that are known to be alive
 	// stay says that they consume until they are stopped, so a release is no farewell.
 	stay bool
-	// A fault on any proxy may stall a balancing loop. kept holds the events that
+	// A fault on any proxy, or a slow store, may stall a balancing loop. kept holds the events that
 	// one is keeping back, and hindered is when one last acted.
 	kept     map[uint64]bool
 	hindered time.Duration
@@ -73,9 +73,18 @@ func (s *runState) observe(e *wire.Event) {
 		s.hindered = max(s.hindered, e.At)
 	case e.Kind == wire.Stalled && e.Wait < wire.Forever:
 		s.hindered = max(s.hindered, e.At+e.Wait)
-	case e.Kind == wire.Stalled, e.Action.Verb != wire.Pass, e.Refusal == wire.Busy:
+	case e.Kind == wire.Stalled, e.Action.Verb != wire.Pass, e.Refusal == wire.Busy, answeredSlowly(e):
 		s.hindered = max(s.hindered, e.At)
 	}
+}
+
+// slowStore is a round trip after which a consumer may have given its round up.
+const slowStore = time.Second
+
+// answeredSlowly reports whether e is a reply of the store that was slow with no fault acting.
+func answeredSlowly(e *wire.Event) bool {
+	asked := e.Origin
+	return e.Kind == wire.Traffic && (e.Op == wire.List || e.Op == wire.Claim) && asked != nil && !asked.Action.Kept() && e.At-asked.At > slowStore
 }
 
 type ownershipJudge struct {
@@ -253,7 +262,7 @@ func (c *contest) outcome(now time.Duration) (shares, doubt string) {
 	case !c.unsettled():
 		return "", fmt.Sprintf("The consumers of %s left before their shares were even and steady. Keep them running for longer.", c)
 	case !c.even() && now >= c.improved+c.rules.Within:
-		return "", fmt.Sprintf("The shares of %s stayed at %s, but the faults left too few fair chances to even them (%d of %d). "+
+		return "", fmt.Sprintf("The shares of %s stayed at %s, but the faults or a slow store left too few fair chances to even them (%d of %d). "+
 			"Shorten the faults, or set chances: 0 to judge the shares alone.", c, c.shares(), c.missed, c.rules.Chances)
 	default:
 		return "", fmt.Sprintf("The run ended before the shares of %s, then %s, were even and steady. Give it a longer duration.", c, c.shares())

@@ -21,8 +21,10 @@ func init() {
 	})
 }
 
-// redeliveryLoop counts the deliveries that a client wastes: those after which the
-// message returns though no fault stood in the way of removing it.
+// redeliveryLoop tracks each message from its first delivery until it is removed. It
+// counts the deliveries that the client wastes: those after which the message returns
+// though no fault stood in the way of removing it. It fails as soon as one message has
+// too many, and at the end of the run for one that is still coming back.
 type redeliveryLoop struct {
 	Max int `yaml:"max" doc:"How many deliveries of one message the client may waste. If the message is still coming back when the run ends, more than half as many fail too, and so do three after the client first deleted it."`
 }
@@ -35,7 +37,7 @@ func (r *redeliveryLoop) Validate() error {
 }
 
 func (r *redeliveryLoop) Start() Judge {
-	return &loopJudge{max: r.Max, queues: map[loopQueueKey]*loopQueue{}, cuts: map[uint64]uint64{}}
+	return &loopJudge{max: r.Max, queues: map[loopQueueKey]*loopQueue{}, broken: map[uint64]uint64{}}
 }
 
 type loopQueueKey struct{ proxy, entity string }
@@ -45,7 +47,7 @@ type loopJudge struct {
 	max     int
 	queues  map[loopQueueKey]*loopQueue
 	tracked int
-	cuts    map[uint64]uint64 // the last event that took links from a client, by connection
+	broken  map[uint64]uint64 // by connection, the last event that ended its links against the client's will
 	// removed counts the messages that are gone, and recovered those that had come back first.
 	removed, recovered int
 }
@@ -66,12 +68,13 @@ func (j *loopJudge) Observe(e *wire.Event) {
 			j.observeItem(e, &e.Items[i])
 		}
 	}
-	if e.Kind == wire.Traffic && takesLinks(e) && j.room(len(j.cuts), "broken connections") {
-		j.cuts[e.Conn] = e.Seq
+	if e.Kind == wire.Traffic && endsLinks(e) && j.room(len(j.broken), "broken connections") {
+		j.broken[e.Conn] = e.Seq
 	}
 }
 
-func takesLinks(e *wire.Event) bool {
+// endsLinks reports whether a fault or the broker ends links with e, so that their messages return.
+func endsLinks(e *wire.Event) bool {
 	return e.Action.Verb == wire.Detach || e.Action.Verb == wire.Disconnect ||
 		e.Is(wire.Close, wire.Reply) && e.Scope == wire.ScopeConnection
 }
@@ -113,7 +116,7 @@ func (j *loopJudge) deliver(key loopQueueKey, m *loopMessage, e *wire.Event, ite
 		m = &loopMessage{label: e.Label(item), first: e.Seq}
 		q.messages[item.Message] = m
 	}
-	m.deliver(e, item, j.cuts)
+	m.deliver(e, item, j.broken)
 	if m.wasted > j.max && !m.reported {
 		m.reported = true
 		j.fail(m.finding(q))

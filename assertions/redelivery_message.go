@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// loopTurnsKept is how many deliveries of a message a late delete can be traced to.
-	loopTurnsKept = 32
+	// loopDeliveriesKept is how many deliveries of a message a late delete can be traced to.
+	loopDeliveriesKept = 32
 	// loopBacklogSize is how many messages must have had a stale delete for it to be a backlog.
 	loopBacklogSize = 3
 	// loopAfterFinish is how many deliveries of a finished message make a loop, if it is still coming back.
@@ -36,10 +36,10 @@ func (q *loopQueue) backlogged() bool {
 	return q.staleMessages >= loopBacklogSize && q.lastWait > q.firstWait*3/2+time.Second
 }
 
-// loopTurn is one delivery of a message.
-type loopTurn struct {
+// loopDelivery is one delivery of a message.
+type loopDelivery struct {
 	seq, conn uint64
-	linked    bool // it ends with its link
+	tied      bool // it ends with its link
 	lock      string
 	at, until time.Duration
 	deleted   time.Duration // when the client asked to remove it, or 0
@@ -49,11 +49,13 @@ type loopTurn struct {
 	stale     bool
 }
 
+// loopMessage is a message that has been delivered and not removed.
 type loopMessage struct {
-	label                                string
-	turns                                []loopTurn
-	first, lostDelete, staleSeq, gaveUp  uint64 // events
-	deliveries, wasted, stales, abandons int
+	label  string
+	recent []loopDelivery
+	// The events of its first delivery, and of its last lost delete, stale delete and abandon.
+	first, lostDelete, lastStale, lastAbandon  uint64
+	deliveries, wasted, staleDeletes, abandons int
 	// finished says that the client has asked to remove it. No retry of a failing
 	// handler explains the deliveries wasted from then on.
 	finished    bool
@@ -64,23 +66,23 @@ type loopMessage struct {
 	reported       bool
 }
 
-func (m *loopMessage) latest() *loopTurn { return &m.turns[len(m.turns)-1] }
+func (m *loopMessage) latest() *loopDelivery { return &m.recent[len(m.recent)-1] }
 
-// turnOf returns the delivery that granted a lock, or else the latest.
-func (m *loopMessage) turnOf(lock string) *loopTurn {
-	for i := range slices.Backward(m.turns) {
-		if m.turns[i].lock == lock {
-			return &m.turns[i]
+// deliveryOf returns the delivery that granted a lock, or else the latest.
+func (m *loopMessage) deliveryOf(lock string) *loopDelivery {
+	for i := range slices.Backward(m.recent) {
+		if m.recent[i].lock == lock {
+			return &m.recent[i]
 		}
 	}
 	return m.latest()
 }
 
-func (m *loopMessage) deliver(e *wire.Event, item *wire.Item, cuts map[uint64]uint64) {
+func (m *loopMessage) deliver(e *wire.Event, item *wire.Item, broken map[uint64]uint64) {
 	if m.deliveries > 0 {
 		last := m.latest()
-		cut := last.linked && cuts[last.conn] > last.seq
-		early := !last.linked && !last.abandoned && e.At < last.until // the broker's own duplicate
+		cut := last.tied && broken[last.conn] > last.seq
+		early := !last.tied && !last.abandoned && e.At < last.until // the broker's own duplicate
 		if !last.excused && !cut && !early {
 			m.wasted++
 			if m.finished {
@@ -92,92 +94,94 @@ func (m *loopMessage) deliver(e *wire.Event, item *wire.Item, cuts map[uint64]ui
 	m.deliveries++
 	m.doubtfulDelete = false
 	tooLate := e.Action.Held || item.Until > 0 && 2*e.Action.Delay > item.Until-e.At
-	m.turns = append(m.turns[max(0, len(m.turns)-loopTurnsKept+1):], loopTurn{
-		seq: e.Seq, conn: e.Conn, linked: e.Tied, lock: item.Lock, at: e.At, until: item.Until,
+	m.recent = append(m.recent[max(0, len(m.recent)-loopDeliveriesKept+1):], loopDelivery{
+		seq: e.Seq, conn: e.Conn, tied: e.Tied, lock: item.Lock, at: e.At, until: item.Until,
 		excused: !e.Reaches() || tooLate || e.Action.Verb == wire.Duplicate,
 	})
 }
 
-// late reports whether the turn's lock had ended by now.
-func (m *loopMessage) late(t *loopTurn, now time.Duration) bool {
-	return t != m.latest() || t.until > 0 && now > t.until
+// late reports whether the delivery's lock had ended by now.
+func (m *loopMessage) late(d *loopDelivery, now time.Duration) bool {
+	return d != m.latest() || d.until > 0 && now > d.until
 }
 
 func (m *loopMessage) renew(e *wire.Event, item *wire.Item) {
-	t := m.turnOf(item.Lock)
-	hindered := !e.Reaches() || e.Action.Delay > 0 && m.late(t, e.At+e.Action.Delay) || e.Action.Held
-	if hindered && !m.late(t, e.At) {
-		t.excused = true
+	d := m.deliveryOf(item.Lock)
+	hindered := !e.Reaches() || e.Action.Delay > 0 && m.late(d, e.At+e.Action.Delay) || e.Action.Held
+	if hindered && !m.late(d, e.At) {
+		d.excused = true
 	}
 	if refusal, _ := e.RefusalOf(item); e.Side == wire.Reply && refusal == wire.Accepted && !e.Forged {
-		t.until = max(item.Until, e.At)
+		d.until = max(item.Until, e.At)
 		if item.Next != "" {
-			t.lock = item.Next
+			d.lock = item.Next
 		}
 	}
 }
 
 // settle follows a settlement, and reports whether the message is surely gone.
 func (m *loopMessage) settle(q *loopQueue, e *wire.Event, item *wire.Item) bool {
-	t := m.turnOf(item.Lock)
+	d := m.deliveryOf(item.Lock)
 	switch e.Outcome {
 	case wire.Abandon, wire.Release:
 		if e.Side == wire.Request {
-			m.giveBack(t, e, item)
+			m.giveBack(d, e, item)
 		}
 		return false
 	}
 	if e.Side == wire.Request {
-		m.askToRemove(q, t, e)
+		m.askToRemove(q, d, e)
 	}
 	refusal, _ := e.RefusalOf(item)
 	switch answered := e.Side == wire.Reply && !e.Forged || e.OneWay && e.Reaches(); {
 	case !answered:
-	case refusal == wire.Accepted && !t.stale:
+	case refusal == wire.Accepted && !d.stale:
 		return true
 	case refusal == wire.Accepted:
 		m.doubtfulDelete = true
-	case refusal == wire.LockLost && item.Lock != t.lock && !t.excused:
-		m.markStale(q, t, e) // it kept a receipt that its own renewal had replaced
+	case refusal == wire.LockLost && item.Lock != d.lock && !d.excused:
+		m.markStale(q, d, e) // it kept a receipt that its own renewal had replaced
 	}
 	return false
 }
 
-func (m *loopMessage) giveBack(t *loopTurn, e *wire.Event, item *wire.Item) {
-	t.abandoned, t.returns = true, item.Until
+func (m *loopMessage) giveBack(d *loopDelivery, e *wire.Event, item *wire.Item) {
+	d.abandoned, d.returns = true, item.Until
 	if e.Outcome == wire.Release {
-		t.excused = true
+		d.excused = true
 		return
 	}
 	m.abandons++
-	m.gaveUp = e.Seq
+	m.lastAbandon = e.Seq
 }
 
-func (m *loopMessage) askToRemove(q *loopQueue, t *loopTurn, e *wire.Event) {
-	if t.deleted != 0 {
+func (m *loopMessage) askToRemove(q *loopQueue, d *loopDelivery, e *wire.Event) {
+	if d.deleted != 0 {
 		return // a retry
 	}
-	t.deleted, m.finished = e.At, true
+	d.deleted, m.finished = e.At, true
 	if !e.Reaches() {
 		m.lostDelete = e.Seq
 	}
 	switch {
-	case m.late(t, e.At):
-		m.markStale(q, t, e)
-	case slices.ContainsFunc(e.Items, func(item wire.Item) bool { return item.Lock == t.lock || item.Lock == "" }) || !e.Reaches():
-		t.excused = true
+	case m.late(d, e.At):
+		m.markStale(q, d, e)
+	case slices.ContainsFunc(e.Items, func(item wire.Item) bool { return item.Lock == d.lock || item.Lock == "" }) || !e.Reaches():
+		d.excused = true
 	}
 }
 
-func (m *loopMessage) markStale(q *loopQueue, t *loopTurn, e *wire.Event) {
-	if t.stale {
+func (m *loopMessage) markStale(q *loopQueue, d *loopDelivery, e *wire.Event) {
+	if d.stale {
 		return
 	}
-	t.stale, m.staleSeq, q.lastStale = true, e.Seq, e.Seq
-	if q.lastWait = t.deleted - t.at; q.staleMessages == 0 {
+	d.stale, m.lastStale, q.lastStale = true, e.Seq, e.Seq
+	q.lastWait = d.deleted - d.at
+	if q.staleMessages == 0 {
 		q.firstWait = q.lastWait
 	}
-	if m.stales++; m.stales == 1 {
+	m.staleDeletes++
+	if m.staleDeletes == 1 {
 		q.staleMessages++
 	}
 }
@@ -185,12 +189,12 @@ func (m *loopMessage) markStale(q *loopQueue, t *loopTurn, e *wire.Event) {
 // gone reports whether the message seems removed, though no delete is known to have
 // worked: one was not refused, or the broker's own limit has moved it aside.
 func (m *loopMessage) gone(q *loopQueue, now time.Duration) bool {
-	t := m.latest()
-	due := max(t.at, t.until)
-	if t.abandoned {
-		due = max(t.at, t.returns)
+	d := m.latest()
+	due := max(d.at, d.until)
+	if d.abandoned {
+		due = max(d.at, d.returns)
 	}
-	missed := q.foundEmpty > due+loopQuiet || t.linked && t.abandoned && now > due+2*m.longestGap+loopQuiet
+	missed := q.foundEmpty > due+loopQuiet || d.tied && d.abandoned && now > due+2*m.longestGap+loopQuiet
 	return m.doubtfulDelete || m.wasted > 0 && missed
 }
 
@@ -200,16 +204,16 @@ func (m *loopMessage) finding(q *loopQueue) Finding {
 		Summary: fmt.Sprintf("%s was delivered %d times. ", m.label, m.deliveries),
 		Advice:  "Check the delivery count, and move a message that keeps failing to a poison or dead-letter queue.",
 	}
-	proof := m.gaveUp
+	proof := m.lastAbandon
 	switch {
 	case q.backlogged():
 		f.Cause, proof = "backlog-feeds-itself", q.lastStale
 		f.Summary += fmt.Sprintf("The backlog feeds itself: the deletes of %s came after their locks had lapsed, at first %s after the delivery and by now %s.",
 			units.Count(q.staleMessages, "message"), units.Seconds(q.firstWait), units.Seconds(q.lastWait))
 		f.Advice = "Delete each message as soon as it is finished, and not in turn. Extend the locks of those that wait, or stop receiving while behind."
-	case m.stales > 1:
-		f.Cause, proof = "stale-receipt", m.staleSeq
-		f.Summary += fmt.Sprintf("The client tried to delete it %d times, each time with a stale receipt.", m.stales)
+	case m.staleDeletes > 1:
+		f.Cause, proof = "stale-receipt", m.lastStale
+		f.Summary += fmt.Sprintf("The client tried to delete it %d times, each time with a stale receipt.", m.staleDeletes)
 		f.Advice = "Extend the lock or visibility timeout while the handler runs, and delete with the newest receipt."
 	case m.lostDelete != 0 && m.abandons == 0:
 		proof = m.lostDelete
@@ -220,6 +224,6 @@ func (m *loopMessage) finding(q *loopQueue) Finding {
 	default:
 		f.Summary += "It was never deleted or moved aside."
 	}
-	f.Events = evidence(m.first, proof, m.turns[max(0, len(m.turns)-2)].seq, m.latest().seq)
+	f.Events = evidence(m.first, proof, m.recent[max(0, len(m.recent)-2)].seq, m.latest().seq)
 	return f
 }

@@ -77,7 +77,8 @@ func (o *ownerTable) claim(client, row int, tweaks ...tweak) *ownerTable {
 
 // overwrite claims a row with no condition.
 func (o *ownerTable) overwrite(client, row int) *ownerTable {
-	o.claim(client, row).history[len(o.history)-2].Items[0].ETag = ""
+	o.claim(client, row)
+	o.history[len(o.history)-2].Items[0].ETag = ""
 	return o
 }
 
@@ -154,11 +155,17 @@ func TestSingleOwnerOfARecord(t *testing.T) {
 
 func TestOwnershipConvergesInRows(t *testing.T) {
 	asked := func() *ownerTable { return tableOf(2).query(0).claim(0, 0).claim(0, 1).query(1).steal(1, 1) }
+	slow := tableOf(2)
+	for range 30 {
+		slow.query(0).after(4 * s)
+		slow.history[len(slow.history)-1].At = slow.now
+	}
 	tell(t, &ownershipConverges{Within: 90 * s, Steady: 40 * s, Chances: 3}, []story{
 		{"a slow handover passes", asked().renewals(6).release(0, 1).query(1).claim(1, 1).renewals(4).history, Pass, "orders came to steady shares of 1:1"},
 		{"asking is not yet owning", asked().renewals(6).history, Inconclusive, "longer duration"},
 		{"an owner that never lets go fails", asked().renewals(10).history, Fail, "not-handed-over"},
 		{"a row that is let go and not taken fails", asked().release(0, 1).renewals(10).history, Fail, "unowned"},
+		{"a store that is too slow to work with is unfair", slow.history, Inconclusive, "slow store"},
 		{"shares that nobody renews are not steady", tableOf(2).claim(0, 0).claim(1, 1).after(60 * s).query(0).history, Inconclusive, "even and steady"},
 	})
 }

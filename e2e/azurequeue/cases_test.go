@@ -45,14 +45,15 @@ type pattern struct {
 
 func (p pattern) test(t *testing.T) {
 	t.Parallel()
-	run := func(t *testing.T, strategy string) harness.Result {
+	run := func(t *testing.T, strategy string, more ...string) harness.Result {
 		t.Parallel()
 		flags := slices.Concat(p.flags, []string{"--option", "strategy=" + strategy, "--option", "visibility=" + p.visibility})
 		client := harness.Node(t, "azure-queue", "driver.js", flags...)
-		return harness.Run(t, p.scenario, client, "--set", "visibility="+p.visibility, "--upstream", filled(t, p.messages))
+		return harness.Run(t, p.scenario, client, append(more, "--set", "visibility="+p.visibility, "--upstream", filled(t, p.messages))...)
 	}
-	t.Run("fragile", func(t *testing.T) { run(t, p.fragile).Fails(t, "redelivery-loop", p.says) })
-	t.Run("sound", func(t *testing.T) { run(t, "sound").Passes(t) })
+	// On a busy machine, Node can take most of a scenario's own duration to start.
+	t.Run("fragile", func(t *testing.T) { run(t, p.fragile, "--duration=70s").Fails(t, "redelivery-loop", p.says) })
+	t.Run("sound", func(t *testing.T) { run(t, "sound", "--duration=3m").Passes(t) })
 }
 
 func TestCaseP1(t *testing.T) {
@@ -83,7 +84,7 @@ func TestSuiteOnTheLocalBroker(t *testing.T) {
 		"refused-extension": harness.Strategy("exits-on-error", "client-exit", ""),
 		"idle-backlog":      harness.Strategy("naps", "idle-hang", "backlog-unpolled"),
 		"failed-receive":    harness.Strategy("stops-polling", "idle-hang", "backlog-unpolled"),
-		"lost-receive":      harness.Strategy("never-times-out", "idle-hang", ""),
+		"lost-receive":      harness.Strategy("never-times-out", "call-returns", "did not return"),
 		"throttled-receive": harness.Strategy("retries-at-once retry=false", "retry-storm", ""),
 		"lost-delete-reply": harness.Strategy("exits-on-error", "client-exit", ""),
 		"lost-send":         harness.Strategy("swallows-failure retry=false", "no-loss", "claimed"),

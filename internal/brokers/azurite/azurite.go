@@ -90,7 +90,8 @@ func (p *server) ready(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	_, err := account{p, tableService, accountName(0)}.do(ctx, http.MethodGet, "Tables", nil, "")
+	return err
 }
 
 func (p *server) Close() error {

@@ -9,26 +9,26 @@ import (
 )
 
 // observe records the events of one HTTP message, and returns the action for the
-// message as a whole. The first event decides it, and the others share that fate.
-// With each set, being faked or refused is an event's own affair.
-func (x *exchange) observe(events []*wire.Event, each bool) wire.Action {
+// message as a whole. The first event decides it, and the others share it.
+// With perEntry set, each event is faked or refused on its own.
+func (x *exchange) observe(events []*wire.Event, perEntry bool) wire.Action {
 	x.conn.Observe(events[0])
-	fate := events[0].Action
-	if each && (fate.Verb == wire.Fake || fate.Verb == wire.Refuse) {
-		fate.Verb, fate.Code = wire.Pass, ""
+	action := events[0].Action
+	if perEntry && (action.Verb == wire.Fake || action.Verb == wire.Refuse) {
+		action.Verb, action.Code = wire.Pass, ""
 	}
-	x.follow(events[1:], events[0].Seq, fate)
-	return fate
+	x.follow(events[1:], events[0].Seq, action)
+	return action
 }
 
-// follow records events that travel in a message whose fate the event leader decided.
-func (x *exchange) follow(events []*wire.Event, leader uint64, fate wire.Action) {
-	fate.Gate, fate.Items = nil, nil
+// follow records events that travel in one message with the event leader, which decided its action.
+func (x *exchange) follow(events []*wire.Event, leader uint64, action wire.Action) {
+	action.Gate, action.Items = nil, nil
 	for _, e := range events {
-		if fate.Verb != wire.Pass {
+		if action.Verb != wire.Pass {
 			e.Can = 0
 		}
-		e.Action, e.Along, e.Behind = fate, true, leader
+		e.Action, e.Along, e.Behind = action, true, leader
 		x.conn.Observe(e)
 	}
 }
@@ -85,7 +85,8 @@ func (x *exchange) replyEvent(resp *Response, entry int, forged bool) *wire.Even
 
 func (x *exchange) observeForged(resp *Response, entry int) wire.Action {
 	e := x.replyEvent(resp, entry, true)
-	if e.Can = 0; x.call.Shift != nil {
+	e.Can = 0
+	if x.call.Shift != nil {
 		e.Can = wire.CanShift
 	}
 	x.conn.Observe(e)
@@ -93,7 +94,7 @@ func (x *exchange) observeForged(resp *Response, entry int) wire.Action {
 }
 
 // observeResponse records the replies to the given entries, and the deliveries
-// among them. It returns the response's fate once nothing keeps it back.
+// among them. It returns the action for the response once nothing holds it back.
 func (x *exchange) observeResponse(ctx context.Context, resp *Response, entries []int) (wire.Action, error) {
 	events := make([]*wire.Event, len(entries))
 	for i, entry := range entries {
@@ -109,19 +110,19 @@ func (x *exchange) observeResponse(ctx context.Context, resp *Response, entries 
 		events[0].Count = len(messages.Items)
 	}
 	x.noteUnread(&resp.Message)
-	fate := x.observe(events, false)
+	action := x.observe(events, false)
 	if len(messages.Items) > 0 {
-		x.deliver(resp, messages, events[0].Seq, &fate)
+		x.deliver(resp, messages, events[0].Seq, &action)
 	}
-	if len(messages.Items) > 0 && x.abandoned(fate.Gate) {
-		return fate, errOver // closing before their release shows that they never arrived
+	if len(messages.Items) > 0 && x.abandoned(action.Gate) {
+		return action, errOver // closing before their release shows that they never arrived
 	}
-	return fate, pipe.Await(ctx, fate.Gate)
+	return action, pipe.Await(ctx, action.Gate)
 }
 
 // deliver records a response's messages and carries out what is done to each. If
-// nothing has befallen the response, the first may yet decide its fate.
-func (x *exchange) deliver(resp *Response, messages Deliveries, leader uint64, fate *wire.Action) {
+// no fault has acted on the response, the first message may still decide its action.
+func (x *exchange) deliver(resp *Response, messages Deliveries, leader uint64, action *wire.Action) {
 	events := make([]*wire.Event, len(messages.Items))
 	for i := range events {
 		events[i] = &wire.Event{
@@ -129,24 +130,25 @@ func (x *exchange) deliver(resp *Response, messages Deliveries, leader uint64, f
 			Items: messages.Items[i : i+1], Can: eachDelivery,
 		}
 	}
-	if x.client.gone() && fate.Verb == wire.Pass {
+	if x.client.gone() && action.Verb == wire.Pass {
 		// They are not held against a client that has hung up. It may only have
 		// half-closed, so the response still goes out.
 		x.follow(events, leader, wire.Action{Verb: wire.Drop})
 		return
 	}
 	followers := events
-	if fate.Verb == wire.Pass && !fate.Kept() {
+	if action.Verb == wire.Pass && !action.Kept() {
 		first := events[0]
 		first.Can |= wholeDelivery
 		x.conn.Observe(first)
 		leader = first.Seq
-		fate.Delay, fate.Held, fate.Gate = first.Action.Delay, first.Action.Held, first.Action.Gate
-		if followers = events[1:]; first.Action.Verb == wire.Disconnect {
-			fate.Verb, fate.How = wire.Disconnect, first.Action.How
+		action.Delay, action.Held, action.Gate = first.Action.Delay, first.Action.Held, first.Action.Gate
+		followers = events[1:]
+		if first.Action.Verb == wire.Disconnect {
+			action.Verb, action.How = wire.Disconnect, first.Action.How
 		}
 	}
-	shared := *fate
+	shared := *action
 	shared.Shift = 0 // each message has its own times
 	x.follow(followers, leader, shared)
 	messages.rewrite(resp, events)

@@ -24,44 +24,44 @@ func (s *session) exchange(ctx context.Context, req *Request) error {
 	}
 	x.noteUnread(&req.Message)
 	events := x.requestEvents()
-	fate := x.observe(events, x.call.Batch != nil)
+	action := x.observe(events, x.call.Batch != nil)
 	// A request that is kept back still arrives when its client has given up on it.
-	if err := pipe.Await(ctx, fate.Gate); err != nil {
+	if err := pipe.Await(ctx, action.Gate); err != nil {
 		return err
 	}
-	if fate.Hurry && x.call.Hurry != nil {
+	if action.Hurry && x.call.Hurry != nil {
 		x.call.Hurry()
 	}
-	if fate.Shift != 0 && x.call.ShiftRequest != nil {
-		x.call.ShiftRequest(fate.Shift)
+	if action.Shift != 0 && x.call.ShiftRequest != nil {
+		x.call.ShiftRequest(action.Shift)
 	}
-	switch fate.Verb {
+	switch action.Verb {
 	case wire.Drop, wire.Disconnect:
-		return x.lose(fate)
+		return x.lose(action)
 	case wire.Fake:
 		return x.answer(x.call.Fake())
 	case wire.Refuse:
-		return x.answer(x.service.Refuse(req, fate.Code))
+		return x.answer(x.service.Refuse(req, action.Code))
 	case wire.Throttle:
-		return x.throttle(ctx, fate)
+		return x.throttle(ctx, action)
 	default:
-		return x.forward(ctx, fate.Verb == wire.Duplicate)
+		return x.forward(ctx, action.Verb == wire.Duplicate)
 	}
 }
 
-func (x *exchange) lose(fate wire.Action) error {
-	if fate.Verb == wire.Disconnect {
-		x.conn.Cut(fate.How)
+func (x *exchange) lose(action wire.Action) error {
+	if action.Verb == wire.Disconnect {
+		x.conn.Cut(action.How)
 	}
 	return x.fallSilent()
 }
 
-func (x *exchange) throttle(ctx context.Context, fate wire.Action) error {
-	if err := x.answer(x.service.Throttle(x.req, fate.Time)); err != nil || !fate.Mute {
+func (x *exchange) throttle(ctx context.Context, action wire.Action) error {
+	if err := x.answer(x.service.Throttle(x.req, action.Time)); err != nil || !action.Mute {
 		return err
 	}
 	select {
-	case <-time.After(fate.Time):
+	case <-time.After(action.Time):
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -83,28 +83,28 @@ func (x *exchange) answer(resp *Response) error {
 }
 
 func (x *exchange) forward(ctx context.Context, twice bool) error {
-	kept, withheld := x.sortEntries()
-	if len(kept) == 0 {
+	forwarded, withheld := x.sortEntries()
+	if len(forwarded) == 0 {
 		resp := x.call.Fake()
 		x.call.Batch.Complete(resp, withheld)
 		return x.answer(resp)
 	}
 	if len(withheld) > 0 {
-		x.call.Batch.Keep(kept)
+		x.call.Batch.Keep(forwarded)
 	}
 	resp, err := x.ask(ctx, twice)
 	if err != nil {
 		return err
 	}
-	fate, err := x.observeResponse(ctx, resp, kept)
+	action, err := x.observeResponse(ctx, resp, forwarded)
 	if err != nil {
 		return err
 	}
-	switch fate.Verb {
+	switch action.Verb {
 	case wire.Drop, wire.Disconnect:
-		return x.lose(fate)
+		return x.lose(action)
 	case wire.Refuse:
-		return x.replace(x.service.Refuse(x.req, fate.Code))
+		return x.replace(x.service.Refuse(x.req, action.Code))
 	}
 	if len(withheld) > 0 && resp.OK() {
 		x.call.Batch.Complete(resp, withheld)
@@ -112,19 +112,19 @@ func (x *exchange) forward(ctx context.Context, twice bool) error {
 	for _, i := range withheld {
 		x.observeForged(resp, i)
 	}
-	return x.pass(resp, fate.Shift)
+	return x.pass(resp, action.Shift)
 }
 
 // sortEntries tells the entries that go upstream from those that are answered here.
-func (x *exchange) sortEntries() (kept, withheld []int) {
+func (x *exchange) sortEntries() (forwarded, withheld []int) {
 	for i := range x.entries {
 		if x.entries[i].Event.Reaches() {
-			kept = append(kept, i)
+			forwarded = append(forwarded, i)
 		} else {
 			withheld = append(withheld, i)
 		}
 	}
-	return kept, withheld
+	return forwarded, withheld
 }
 
 func (x *exchange) ask(ctx context.Context, twice bool) (*Response, error) {

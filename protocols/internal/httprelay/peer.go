@@ -109,8 +109,8 @@ func (p *peer) await() error {
 	return err
 }
 
-// stirred reports whether a watched peer has sent more or hung up.
-func (p *peer) stirred() bool {
+// hasInput reports whether a watched peer has sent more or hung up.
+func (p *peer) hasInput() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	select {

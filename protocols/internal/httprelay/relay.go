@@ -24,15 +24,15 @@ var errOver = errors.New("the connection is over")
 // session is one client connection. It has an upstream connection of its own,
 // dialled when it is needed, and one request in flight at a time.
 type session struct {
-	hop      protocols.Hop
-	conn     protocols.Conn
-	service  Service
-	client   *peer
-	upstream *peer
-	unhook   func() bool  // stops the context from closing upstream
-	upload   chan error   // the end of a request body that is being streamed
-	answers  int          // how many requests upstream has answered
-	share    budget.Share // counts the bodies of the exchange at hand
+	hop         protocols.Hop
+	conn        protocols.Conn
+	service     Service
+	client      *peer
+	upstream    *peer
+	stopClosing func() bool  // stops the context from closing upstream
+	upload      chan error   // the end of a request body that is being streamed
+	answers     int          // how many requests upstream has answered
+	share       budget.Share // counts the bodies of the exchange at hand
 }
 
 // Serve relays one connection. It is the Serve method of a service's relay.
@@ -224,7 +224,7 @@ func (s *session) finishUpload() error {
 
 // dial connects to the upstream, unless it is connected and still idle.
 func (s *session) dial(ctx context.Context) error {
-	if s.upstream != nil && !s.upstream.stirred() {
+	if s.upstream != nil && !s.upstream.hasInput() {
 		return nil
 	}
 	s.hangUp()
@@ -233,13 +233,13 @@ func (s *session) dial(ctx context.Context) error {
 		return err
 	}
 	s.upstream, s.answers = newPeer(stream), 0
-	s.unhook = context.AfterFunc(ctx, func() { _ = stream.Close() })
+	s.stopClosing = context.AfterFunc(ctx, func() { _ = stream.Close() })
 	return nil
 }
 
 func (s *session) hangUp() {
 	if s.upstream != nil {
-		s.unhook()
+		s.stopClosing()
 		_ = s.upstream.Close()
 		s.upstream = nil
 	}

@@ -1,6 +1,10 @@
 // Package httprelay relays HTTP/1.1 for the protocols that are built on it. It
 // keeps connections alive, streams bodies, forwards the head of each message
 // byte for byte, and carries out every action. A protocol plugs in as a [Service].
+//
+// A connection has one request in flight. The request is observed when it has been
+// read, and its response when that arrives; the action for each is carried out before
+// it goes on. Nothing is remembered from one request to the next.
 package httprelay
 
 import (
