@@ -12,7 +12,9 @@ faults:
     code: TOPIC_AUTHORIZATION_FAILED
     side: reply
     match: {native: Metadata, entity: "${forbidden}"}
-assertions: [recovers, no-loss]
+assertions:
+  - {type: recovers, within: 30s} # the refusals never end, so they can't extend the wait
+  - no-loss
 until: {native: Metadata, entity: "${forbidden}", side: reply, then: 1s}
 duration: 30s
 driver:

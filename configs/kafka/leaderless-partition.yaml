@@ -1,7 +1,7 @@
 summary: >-
   One of a topic's partitions has no leader when a consumer starts. It must read the others without joining its group over
   and over. Then the leaders are elected afresh, and it must read that one too.
-params: {entity: skewproxy, time: 30s}
+params: {entity: skewproxy, time: 45s}
 proxies:
   kafka:
     protocol: kafka

@@ -94,7 +94,7 @@ func TestCaseK5(t *testing.T) {
 	t.Parallel()
 	const scenario = "kafka/forbidden-topic"
 	harness.Parallel(t, "fragile kafkajs 2.0.2", func(t *testing.T) {
-		harness.Run(t, scenario, oldKafkajs(t, "2.0.2"), append(impatient, "--driver")...).Fails(t, "recovers", "stopped-publishing")
+		harness.Run(t, scenario, oldKafkajs(t, "2.0.2"), "--driver", "--set", "within=5s").Fails(t, "recovers", "no publish")
 	})
 	harness.Parallel(t, "sound kafkajs 2.1.0", func(t *testing.T) { harness.Run(t, scenario, oldKafkajs(t, "2.1.0"), "--driver").Passes(t) })
 }

@@ -30,6 +30,18 @@ func TestAnApplicationThatOnlyLooksAliveFails(t *testing.T) {
 	})
 }
 
+func TestAProducerThatOnlyRetriesFails(t *testing.T) {
+	t.Parallel()
+	client := append(oldKafkajs(t, "2.0.2"), "--role", "produce", "--interval", "200ms", "--option", "forbidden=secret")
+	harness.Run(t, scenario(t, `
+proxies: {kafka: kafka}
+declare: [keeps-publishing]
+faults: [{type: error, code: TOPIC_AUTHORIZATION_FAILED, match: {native: Metadata, entity: secret}}]
+assertions: [{type: idle-hang, after: 5s}]
+fail_fast: true
+duration: 60s`), client).Fails(t, "idle-hang", "stopped-publishing")
+}
+
 func TestAConsumerOfAnotherTopicIsToldTheCure(t *testing.T) {
 	t.Parallel()
 	r := harness.Run(t, "kafka/reset-fetch", franz(t, "--entity", "other"), append(impatient, "--duration", "8s")...)
