@@ -42,22 +42,26 @@ func TestExploreFindsTheEdgeOfTheJavaScriptSDK(t *testing.T) {
 
 func TestExploreFindsAFailureAndShrinksItToOneFault(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ name, scenario, area, sdk, culprit string }{
+	type search struct{ name, scenario, area, sdk, culprit string }
+	searches := []search{
 		{"K2", "kafka/control-consume", "kafka", "kafkajs-2.2.3", "error (?:ILLEGAL_GENERATION|UNKNOWN_MEMBER_ID) on"},
-		{"S4", "servicebus/control-consume", "servicebus", "service-bus-7.8.1", "drop on the reply to drain"},
 		{"R1", "rabbitmq/control-consume", "rascal", "rascal-4.7.0", "on (?:deliver|settle)"},
 		{"Q1", "sqs/control-consume", "sqs", "sqs-consumer-4.1.0", "on poll"},
-	} {
+	}
+	if full { // this SDK backs off for half a minute after each error
+		searches = append(searches, search{"S4", "servicebus/control-consume", "servicebus", "service-bus-7.8.1", "drop on the reply to drain"})
+	}
+	for _, c := range searches {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			driver := harness.Node(t, c.area, "driver.js", "--option", "sdk="+c.sdk)
-			r := explore(t, c.scenario, driver, "--driver", "--parallel", "2", "--set", "patience=10s")
-			r.Exits(t, 1)
-			// These clients have other flaws, and on a busy machine one of those may be met first.
-			culprit := ""
+			// These clients have other flaws, and a short search may meet one of those first.
+			culprit, flags := "", []string{"--driver", "--parallel", "3", "--set", "patience=10s"}
 			if full {
-				culprit = c.culprit
+				culprit, flags = c.culprit, []string{"--driver", "--parallel", "6", "--keep-going", "--budget", "6m"}
 			}
+			r := explore(t, c.scenario, driver, flags...)
+			r.Exits(t, 1)
 			found := regexp.MustCompile(`with 1 fault: .*` + culprit + `.* The scenario is in (\S+)\.\n`).FindStringSubmatch(r.Output)
 			if found == nil {
 				t.Fatal("it found something else")
