@@ -252,9 +252,9 @@ func pollThrottle(e *wire.Event) time.Duration {
 func (c *idleClient) suffer(e *wire.Event) {
 	switch {
 	case leavesWaiting(e):
-		c.allow(brokerWait(e) + c.judge.replyTimeout(c.timeout))
+		c.allow(brokerWait(e) + c.judge.replyTimeout(e, c.timeout))
 	case e.Action.Signal != "":
-		c.allow(c.judge.replyTimeout(c.timeout))
+		c.allow(c.judge.replyTimeout(e, c.timeout))
 	case e.Side == wire.Reply && e.Op != wire.Deliver && e.Op != wire.Close && (e.Refused() || !e.Reaches()) && !c.besideItsWork(e):
 		c.allow(c.judge.after) // a client that is being refused is trying, and not idle
 	}

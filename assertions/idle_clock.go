@@ -10,8 +10,10 @@ const (
 	// usualPatience is above the back-off of the common SDKs after an error, and
 	// above the 30s to which they slow their polling.
 	usualPatience = 45 * time.Second
-	// usualTimeout is the longest default request timeout of the common SDKs.
-	usualTimeout = time.Minute
+	// usualTimeout is the longest default request timeout of the common SDKs, and
+	// statelessTimeout the same where a request is tied to no link or session.
+	usualTimeout     = time.Minute
+	statelessTimeout = 2 * time.Minute
 )
 
 // idleClock measures the time that a client has had for its own work. It stands
@@ -87,6 +89,14 @@ func leavesWaiting(e *wire.Event) bool {
 	default:
 		return false
 	}
+}
+
+// defaultTimeout is how long a client may wait for the reply that was lost with e, if it has stated no limit.
+func defaultTimeout(e *wire.Event) time.Duration {
+	if e.Tied || e.Ordered {
+		return usualTimeout
+	}
+	return statelessTimeout
 }
 
 // brokerWait is how long the broker could have kept the request that e is or answers.

@@ -29,7 +29,7 @@ func init() {
 
 type idleHang struct {
 	After        time.Duration `yaml:"after" doc:"How long the client may make no progress. Left out or 0s, 45s, or 10s for a group member that sends nothing at all."`
-	ReplyTimeout time.Duration `yaml:"reply_timeout" doc:"How long it may wait for a reply that a fault lost. Left out, the same as after if that is given, and otherwise 45s more than the client's own timeout, or than 60s."`
+	ReplyTimeout time.Duration `yaml:"reply_timeout" doc:"How long it may wait for a reply that a fault lost. Left out, the same as after if that is given, and otherwise 45s more than the client's own timeout, or than 60s, or than 120s over HTTP."`
 }
 
 // memberPatience is enough for a group member, which sends heartbeats every few seconds whatever else it does.
@@ -86,8 +86,8 @@ func (j *idleJudge) Observe(e *wire.Event) {
 }
 
 // replyTimeout is how long a client that has stated a timeout may wait for what a fault lost.
-func (j *idleJudge) replyTimeout(stated time.Duration) time.Duration {
-	return cmp.Or(j.settings.ReplyTimeout, j.settings.After, usualPatience+max(stated, usualTimeout))
+func (j *idleJudge) replyTimeout(e *wire.Event, stated time.Duration) time.Duration {
+	return cmp.Or(j.settings.ReplyTimeout, j.settings.After, usualPatience+max(stated, defaultTimeout(e)))
 }
 
 func (j *idleJudge) Pending(since time.Duration) (last time.Duration) {

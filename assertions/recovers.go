@@ -31,7 +31,7 @@ func init() {
 
 type recovers struct {
 	Within   time.Duration `yaml:"within" doc:"Fail a recovery that takes longer than this. --set within=20s sets it in any scenario."`
-	Patience time.Duration `yaml:"patience" doc:"How long a client with work left may finish none. Left out, 45s, and 60s more after a lost reply. Locks and the timeouts that the wire states are added."`
+	Patience time.Duration `yaml:"patience" doc:"How long a client with work left may finish none. Left out, 45s, and 60s more after a lost reply, or 120s over HTTP. Locks and the timeouts that the wire states are added."`
 	Slow     time.Duration `yaml:"slow" doc:"Warn of a recovery in which the client did nothing for longer than this."`
 
 	implied bool
@@ -60,6 +60,7 @@ type recoveryJudge struct {
 
 	// firstFault is the first event that a fault fired on, and lastFault the last that one disturbed.
 	firstFault, lastFault uint64
+	firstFaultAt          time.Duration
 	// lastBounded is the last that a fault with an end disturbed, and faultsEnd when its effect ended.
 	lastBounded uint64
 	faultsEnd   time.Duration
@@ -145,7 +146,7 @@ func (j *recoveryJudge) noteTraffic(e *wire.Event) {
 		j.hungUpAt = 0
 	}
 	if len(e.Faults) > 0 && j.firstFault == 0 {
-		j.firstFault = e.Seq
+		j.firstFault, j.firstFaultAt = e.Seq, e.At
 	}
 	if disturbs(e) {
 		j.noteFault(e, e.Action.Endless)
@@ -154,7 +155,7 @@ func (j *recoveryJudge) noteTraffic(e *wire.Event) {
 
 func (j *recoveryJudge) noteFault(e *wire.Event, endless bool) {
 	if j.lastFault, j.endless = e.Seq, endless; j.firstFault == 0 {
-		j.firstFault = e.Seq
+		j.firstFault, j.firstFaultAt = e.Seq, e.At
 	}
 	if !endless {
 		j.patience.gaps = 0

@@ -31,6 +31,9 @@ type consumerEvidence struct {
 	deliveredBefore int
 	lastDestroyed   uint64
 	received        int // by a driver's reports
+	// recovered is the standing once it has recovered, until the next fault or fresh message. Messages
+	// that others publish afterwards are not held against it.
+	recovered *standing
 	// refused is the broker's own first refusal, in words.
 	refused string
 }
@@ -77,6 +80,13 @@ func (j *recoveryJudge) observeConsumer(e *wire.Event, before account.Totals) {
 		c.mostFinished = now.Finished
 		j.patience.progress(e, unfinished)
 	}
+	if e.Kind == wire.Fed && e.Count > 0 || e.Seq == j.lastBounded {
+		c.recovered = nil
+	} else if c.recovered == nil && e.Seq == c.lastFinished && now.Owed == 0 && !j.implied && j.recovering != 0 {
+		if s := j.consumerStanding(e.At); s.recovered {
+			c.recovered = &s
+		}
+	}
 	if !unfinished || disturbs(e) && !e.Reaches() && !e.Action.Endless {
 		j.patience.inHand = j.patience.inHand && unfinished && e.Op != wire.Deliver && e.Action.Verb != wire.Disconnect
 	}
@@ -105,7 +115,7 @@ func (j *recoveryJudge) consumerOwes() bool {
 	if j.implied {
 		return owed && j.lastFault != 0 && !j.endless && !j.met && (j.consumer.lastWorked < j.lastFault || j.clientsGone())
 	}
-	return owed
+	return owed && j.consumer.recovered == nil
 }
 
 func (j *recoveryJudge) clientsGone() bool {
@@ -139,11 +149,15 @@ func (j *recoveryJudge) consumerStanding(now time.Duration) (s standing) {
 	// To finish what it had in hand shows nothing: it must have been given more.
 	worksAgain := j.recovering > j.lastBounded && c.redelivered != 0 && c.lastFinished >= c.redelivered && j.afterFaults(c.lastFinished)
 	switch s.at = c.finishedAt; {
+	case c.recovered != nil:
+		return *c.recovered
 	case s.doubt != "":
 	case j.implied:
 		s.recovered = j.lastFault != 0 && c.lastWorked > j.lastFault && (drained || !j.clientsGone())
 	case drained:
 		s.recovered = worksAgain
+	case totals.Owed <= totals.Tried && j.lastFault != 0:
+		s.doubt = "The client handled every message, but a fault took its last commit, and no later message came for it to commit with. Raise a driver's count, or make it 0."
 	case j.account.PutIn == 0 && !j.clientsGone():
 		s.doubt = "The client was given messages and did not settle them. Another consumer of that broker may have, so run it on a local one."
 		if worksAgain && totals.Finished > c.deliveredBefore {

@@ -12,8 +12,9 @@ import (
 // may cost a sound client is added: a timeout, or the time until a lock lapses.
 type patience struct {
 	base time.Duration
-	// timeout is what a lost reply costs a client that states nothing longer on the wire.
-	timeout, stated time.Duration
+	// usual says that the common SDKs' timeouts are allowed for, and stated is the longest that the wire states.
+	usual  bool
+	stated time.Duration
 	// handler is how long a driver works on a message, or the longest that an application has been seen to.
 	handler time.Duration
 	driven  bool
@@ -43,11 +44,7 @@ type patience struct {
 }
 
 func newPatience(set time.Duration) patience {
-	p := patience{base: cmp.Or(set, usualPatience), waiting: map[int]int{}}
-	if set == 0 {
-		p.timeout = usualTimeout
-	}
-	return p
+	return patience{base: cmp.Or(set, usualPatience), usual: set == 0, waiting: map[int]int{}}
 }
 
 func (p *patience) advance(e *wire.Event) {
@@ -112,14 +109,22 @@ func (p *patience) suffer(e *wire.Event) {
 	}
 	switch {
 	case lost:
-		p.allow(brokerWait(e) + max(p.timeout, p.stated))
+		p.allow(brokerWait(e) + p.timeout(defaultTimeout(e)))
 	case e.Action.Signal != "":
 		p.allow(p.takeover())
 	}
 }
 
 // takeover is how long a new process may have to wait until its predecessor's session or claims have lapsed.
-func (p *patience) takeover() time.Duration { return max(p.stated, 2*p.timeout) }
+func (p *patience) takeover() time.Duration { return p.timeout(2 * usualTimeout) }
+
+// timeout is the longer of what the wire states and, if that is allowed for, what is usual.
+func (p *patience) timeout(usual time.Duration) time.Duration {
+	if !p.usual {
+		return p.stated
+	}
+	return max(p.stated, usual)
+}
 
 // noteLocks follows the locks that a message may be waiting behind. A client that
 // lets the same messages lapse again and again earns no more time by that.

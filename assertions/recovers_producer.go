@@ -19,8 +19,9 @@ type producerEvidence struct {
 	// unstored says that a publish failed, and untold that the client got no answer to one. A later success ends both.
 	unstored, untold bool
 	// ended counts a driver's messages whose calls have ended, and lastCall is where the last of them began.
-	ended    map[string]bool
-	lastCall uint64
+	ended       map[string]bool
+	lastCall    uint64
+	lastCallEnd time.Duration
 }
 
 func (j *recoveryJudge) observeProducer(e *wire.Event, publishedBefore int) {
@@ -59,7 +60,7 @@ func (j *recoveryJudge) callEnded(e *wire.Event) {
 		id = fmt.Sprint(e.Client, e.Items[0].Digest)
 	}
 	if p.lastCall = max(p.lastCall, e.Ref); !p.ended[id] && len(p.ended) < j.count()*max(1, len(j.clients)) && j.room(len(p.ended), "calls") {
-		p.ended[id] = true
+		p.ended[id], p.lastCallEnd = true, e.At
 		j.patience.restart(e)
 	}
 }
@@ -91,6 +92,8 @@ func (j *recoveryJudge) producerStanding() (s standing) {
 	case p.recovered:
 	case j.workload != nil && j.count() > 0 && p.lastCall < j.lastFault:
 		s.doubt = "The fault hit the driver's last publish, so no later one shows that it recovered. Raise its count."
+	case j.workload != nil && j.count() > 0 && p.lastCallEnd < max(j.firstFaultAt, j.faultsEnd)+j.patience.base:
+		s.doubt = "The driver's last publishes failed before it could be expected to have recovered. Raise its count, or make it 0."
 	case j.workload != nil || p.unstored || p.untold || j.keepsPublishing:
 		s.left = "no publish confirmed since the fault"
 	default:

@@ -67,7 +67,7 @@ func TestAQueueConsumerRecovers(t *testing.T) {
 		{"it is started again", together(cutOff, history{at(2*s, wire.Event{Kind: wire.Exited, Supervised: true})}, only(2*s, wire.Started), completesAt(3*s, 2, 3, 4), end), Pass, ""},
 		{"it holds a message for ever", together(cutOff, history{at(2*s, deliver(nthMessage(2)))}, end), Fail, "unsettled"},
 		{"a lost receive within the usual timeout", together(lostReceive, completesAt(65*s, 1, 2), end), Warn, ""},
-		{"a lost receive never timed out on", together(lostReceive, end), Fail, "105.0s"},
+		{"a lost receive never timed out on", together(lostReceive, end), Fail, "165.0s"},
 		{"a long lock keeps its message away", together(backlogOf(1), pollsAt(0), history{at(0, deliver(locked), resetByFault)},
 			freshAt(0), completesAt(s, 2), completesAt(301*s, 1), end), Pass, ""},
 		{"a gap in our own time is not its silence", together(cutOff, history{at(100*s, wire.Event{Kind: wire.Gap, Wait: 98 * s})}, completesAt(101*s, 2, 3, 4), end), Pass, ""},
@@ -125,7 +125,8 @@ func TestALogConsumerRecovers(t *testing.T) {
 		{"it only sends heartbeats", together(faulted(0), beats, end), Fail, "11 messages left"},
 		{"its fetcher reads on, and its handler is stuck", together(faulted(0), reads(s, 0, 11), commits(s, 4), exchange(2*s, wire.Poll, 11), end), Fail, "7 messages left"},
 		{"it never commits", together(faulted(0), reads(s, 0, 11), exchange(2*s, wire.Poll, 11), end), Inconclusive, "committed none"},
-		{"a refused commit completes nothing", together(faulted(0), reads(s, 0, 11), commits(s, 1), exchange(s, wire.Settle, 11, refused(wire.Moved)), end), Fail, ""},
+		{"a refused commit completes nothing", together(faulted(0), reads(s, 0, 11), commits(s, 1), exchange(s, wire.Settle, 11, refused(wire.Moved)), end), Inconclusive, "last commit"},
+		{"what is published after it has recovered is not owed", together(faulted(0), reads(s, 0, 11), commits(2*s, 11), reads(3*s, 11, 5), end), Pass, ""},
 		{"it starts at the end, and takes the fresh message", together(faulted(10), reads(s, 10, 1), commits(s, 11), end), Pass, ""},
 		{"it starts at the end each time", together(faulted(10), exchange(s, wire.Poll, 11), end), Inconclusive, "latest offset"},
 		{"a hub's reader that claims partitions must checkpoint", together(backlogOf(1),
@@ -158,7 +159,7 @@ func TestAProducerRecovers(t *testing.T) {
 		{"it exits with all stored", together(start, throttled, only(2*s, wire.Exited)), Pass, "finished all"},
 		{"a driver reaches its count", together(driver, called(2*s, "m3", "", publishes(2*s)), only(2*s, wire.Exited)), Pass, ""},
 		{"a driver stops short", together(driver, end), Fail, "1 of its 3 messages"},
-		{"a driver fails all the rest untried", together(driver, called(2*s, "m3", "failed", nil), only(2*s, wire.Exited)), Fail, "no publish confirmed"},
+		{"a driver's count runs out while it reconnects", together(driver, called(2*s, "m3", "failed", nil), only(2*s, wire.Exited)), Inconclusive, "Raise its count"},
 	})
 }
 

@@ -35,6 +35,8 @@ type Counts struct {
 	Fetched int
 	// Believed counts the unfinished messages whose completion seemed to succeed, and never reached the broker.
 	Believed int
+	// Tried counts a log's uncommitted messages that the client has sent a commit for.
+	Tried int
 	// Returned is how many messages the client has done its part for, and that have not come
 	// again: it gave them back more than once, or its settlement was lost and no lock lapses.
 	Returned int
@@ -54,6 +56,7 @@ func (c *Counts) add(d Counts, sign int) {
 	c.Skipped += sign * d.Skipped
 	c.Fetched += sign * d.Fetched
 	c.Believed += sign * d.Believed
+	c.Tried += sign * d.Tried
 	c.Returned += sign * d.Returned
 }
 
@@ -179,6 +182,9 @@ func (a *Account) request(e *wire.Event) {
 		if Publishes(e) {
 			a.OneWay = a.OneWay || e.OneWay
 			a.eachItem(e, func(n *Entity, _ *wire.Item, _ int) { n.Written, n.Log = true, n.Log || e.Log })
+		}
+		if e.Op == wire.Settle && e.Log {
+			a.eachItem(e, func(n *Entity, item *wire.Item, _ int) { n.tryCommit(item) })
 		}
 		if !e.Action.Kept() {
 			a.arrived(e, e.At)

@@ -13,8 +13,8 @@ type Partition struct {
 	placed bool
 	// The offsets after the last message that was delivered, committed, and read on from.
 	next, committed, fetched int64
-	// believed is how many messages past committed the client takes for committed.
-	believed int
+	// believed and tried are its parts of the entity's Believed and Tried.
+	believed, tried int
 }
 
 func (n *Entity) partition(name string) *Partition {
@@ -90,16 +90,28 @@ func (n *Entity) commit(item *wire.Item) {
 	if end := min(item.Offset, p.next); end > p.committed {
 		more := int(end - p.committed)
 		n.Completed, p.committed = n.Completed+more, end
-		n.setBelieved(p, p.believed-more)
+		set(&n.Believed, &p.believed, p.believed-more)
+		set(&n.Tried, &p.tried, p.tried-more)
 	}
 }
 
 func (n *Entity) believeCommit(item *wire.Item) {
 	p := n.partition(item.Partition)
-	n.setBelieved(p, max(p.believed, int(min(item.Offset, p.next)-p.committed)))
+	set(&n.Believed, &p.believed, max(p.believed, p.uncommitted(item)))
 }
 
-func (n *Entity) setBelieved(p *Partition, count int) {
-	n.Believed += max(0, count) - p.believed
-	p.believed = max(0, count)
+func (n *Entity) tryCommit(item *wire.Item) {
+	p := n.partition(item.Partition)
+	set(&n.Tried, &p.tried, max(p.tried, p.uncommitted(item)))
+}
+
+// uncommitted is how many more messages a commit would complete.
+func (p *Partition) uncommitted(commit *wire.Item) int {
+	return int(min(commit.Offset, p.next) - p.committed)
+}
+
+// set changes a partition's part of its entity's total.
+func set(total, part *int, to int) {
+	*total += max(0, to) - *part
+	*part = max(0, to)
 }

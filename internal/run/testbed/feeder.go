@@ -21,7 +21,7 @@ const (
 	// calm is how long faults that could fire again must have been quiet before the recovery starts.
 	calm = 2 * time.Second
 	// maxRounds is how often fresh messages go in, if faults fire again after them.
-	maxRounds = 5
+	maxRounds = 20
 	// While a fault has yet to fire and the backlog is finished, one more message goes
 	// in at each topUpEvery, up to maxTopUps.
 	topUpEvery = 300 * time.Millisecond
@@ -135,7 +135,8 @@ func (f *feeder) look() (p progress) {
 	var polled []target
 	f.stage.Engine.Inspect(func(a *account.Account, _ uint64) {
 		totals := a.Duty()
-		p.drained = totals.Owed <= totals.Returned
+		// A client whose commit was refused may commit again only with its next message.
+		p.drained = totals.Owed <= totals.Returned+totals.Tried
 		for _, n := range a.Entities() {
 			if p.active = p.active || n.Polled || n.Written && a.PutIn == 0; n.Polled {
 				polled = append(polled, target{entityID: entityID{n.Proxy, n.Name}, partitions: slices.Sorted(maps.Keys(n.Partitions))})
