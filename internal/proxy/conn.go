@@ -60,10 +60,10 @@ type ender struct {
 
 func newConn(h *hop, socket *net.TCPConn, target string) *conn {
 	c := &conn{hop: h, id: h.proxy.run.NextConn(), target: target, socket: socket}
-	c.toxic = h.proxy.Toxics.Wrap(socket, func(wait time.Duration) {
+	c.account = h.proxy.Budget.Open(c.refuseMemory)
+	c.toxic = h.proxy.Toxics.Wrap(socket, c.account, func(wait time.Duration) {
 		c.record(&wire.Event{Kind: wire.Stalled, Wait: wait})
 	}).(protocols.Stream)
-	c.account = h.proxy.Budget.Open(c.refuseMemory)
 	c.stream = stream{Stream: c.toxic, owner: c, side: wire.Request}
 	return c
 }

@@ -92,10 +92,13 @@ type Share struct {
 	size    int
 }
 
+// Share returns an empty share of the account, or the zero Share if that is nil.
+func (a *Account) Share() Share { return Share{account: a} }
+
 // ShareOf returns an empty share of a stream's account, or the zero Share if it has none.
 func ShareOf(stream any) Share {
 	if holder, ok := stream.(Holder); ok {
-		return Share{account: holder.Account()}
+		return holder.Account().Share()
 	}
 	return Share{}
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/Shopify/toxiproxy/v2/stream"
+
+	"github.com/skewproxy/skewproxy/internal/proxy/budget"
 )
 
 const (
@@ -48,10 +50,10 @@ type conn struct {
 	writeDeadline time.Time
 }
 
-func newConn(set *Set, number uint64, tcp *net.TCPConn, stalled func(time.Duration)) *conn {
+func newConn(set *Set, number uint64, tcp *net.TCPConn, account *budget.Account, stalled func(time.Duration)) *conn {
 	c := &conn{Conn: tcp, socket: tcp, set: set, number: number}
-	c.lanes[stream.Upstream] = newLane(c.deliver, c.finishReads, stalled)
-	c.lanes[stream.Downstream] = newLane(c.transmit, c.finishWrites, stalled)
+	c.lanes[stream.Upstream] = newLane(account, c.deliver, c.finishReads, stalled)
+	c.lanes[stream.Downstream] = newLane(account, c.transmit, c.finishWrites, stalled)
 	c.writes, c.endWrites = context.WithCancel(context.Background())
 	return c
 }

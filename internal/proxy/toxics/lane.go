@@ -9,6 +9,8 @@ import (
 
 	"github.com/Shopify/toxiproxy/v2/stream"
 	toxi "github.com/Shopify/toxiproxy/v2/toxics"
+
+	"github.com/skewproxy/skewproxy/internal/proxy/budget"
 )
 
 // ending is how a stream ends. The greatest that any stage asks for applies.
@@ -28,6 +30,7 @@ type lane struct {
 	sink    func([]byte)
 	finish  func(ending)
 	stalled func(time.Duration)
+	account *budget.Account
 
 	busy atomic.Bool // there are stages, which may hold data
 
@@ -36,9 +39,9 @@ type lane struct {
 	ending ending
 }
 
-func newLane(sink func([]byte), finish func(ending), stalled func(time.Duration)) *lane {
+func newLane(account *budget.Account, sink func([]byte), finish func(ending), stalled func(time.Duration)) *lane {
 	ctx, stop := context.WithCancel(context.Background())
-	return &lane{ctx: ctx, stop: stop, sink: sink, finish: finish, stalled: stalled}
+	return &lane{ctx: ctx, stop: stop, sink: sink, finish: finish, stalled: stalled, account: account}
 }
 
 // set starts, changes or, with nil attributes, retires the stage of an entry.

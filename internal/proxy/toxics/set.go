@@ -13,6 +13,8 @@ import (
 
 	"github.com/Shopify/toxiproxy/v2/stream"
 	toxi "github.com/Shopify/toxiproxy/v2/toxics"
+
+	"github.com/skewproxy/skewproxy/internal/proxy/budget"
 )
 
 // MaxToxics bounds the toxics of one proxy.
@@ -133,11 +135,12 @@ func (s *Set) Bytes() (read, written uint64) {
 // result also has CloseWrite. Its Close does not wait: like the kernel, it sends
 // what was written before it closes the socket. stalled is told, from any
 // goroutine, for how long a toxic may hold up data that has just reached it.
-func (s *Set) Wrap(socket *net.TCPConn, stalled func(wait time.Duration)) net.Conn {
+// What its toxics queue counts toward account, which may be nil.
+func (s *Set) Wrap(socket *net.TCPConn, account *budget.Account, stalled func(wait time.Duration)) net.Conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.accepted++
-	c := newConn(s, s.accepted, socket, stalled)
+	c := newConn(s, s.accepted, socket, account, stalled)
 	s.conns[c] = struct{}{}
 	for _, e := range s.entries {
 		e.meet(c)

@@ -23,7 +23,8 @@ type stage struct {
 	shut  bool
 	ended atomic.Bool // in was closed by the end of the stream
 
-	passed int64
+	backlog *backlog // nil for a toxic with no queue
+	passed  int64
 }
 
 func newStage(l *lane, e *entry, attributes toxi.Toxic) *stage {
@@ -36,6 +37,9 @@ func newStage(l *lane, e *entry, attributes toxi.Toxic) *stage {
 		in:      make(chan *stream.StreamChunk, queue),
 		changed: make(chan struct{}, 1),
 		gone:    make(chan struct{}),
+	}
+	if queue > 0 {
+		s.backlog = newBacklog(l.account)
 	}
 	s.attributes.Store(&attributes)
 	return s
@@ -86,10 +90,15 @@ func (s *stage) put(ctx context.Context, chunk *stream.StreamChunk) bool {
 		close(s.in)
 		return true
 	}
+	size := len(chunk.Data)
+	if !s.backlog.add(ctx, size) {
+		return false
+	}
 	select {
 	case s.in <- chunk:
 		return true
 	case <-ctx.Done():
+		s.backlog.remove(size)
 		return false
 	}
 }
@@ -99,6 +108,7 @@ func (s *stage) fire() { s.fired.Do(func() { s.entry.fired.Add(1) }) }
 func (s *stage) forward(chunk *stream.StreamChunk) {
 	if chunk != nil {
 		s.passed += int64(len(chunk.Data))
+		s.backlog.remove(len(chunk.Data))
 	}
 	_ = s.lane.send(s.lane.ctx, s, chunk) // fails only when the lane has stopped
 }

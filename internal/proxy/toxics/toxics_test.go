@@ -19,6 +19,7 @@ import (
 	"github.com/rs/zerolog"
 	"go.uber.org/goleak"
 
+	"github.com/skewproxy/skewproxy/internal/proxy/budget"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
@@ -54,6 +55,11 @@ func must(t *testing.T, err error) {
 
 func connect(t *testing.T, set *Set) *link {
 	t.Helper()
+	return connectWith(t, set, nil)
+}
+
+func connectWith(t *testing.T, set *Set, account *budget.Account) *link {
+	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer listener.Close()
@@ -62,7 +68,7 @@ func connect(t *testing.T, set *Set) *link {
 	socket, err := listener.Accept()
 	must(t, err)
 	l := &link{client: client.(end)}
-	l.proxy = set.Wrap(socket.(*net.TCPConn), func(d time.Duration) { l.stall.Store(int64(d)) }).(end)
+	l.proxy = set.Wrap(socket.(*net.TCPConn), account, func(d time.Duration) { l.stall.Store(int64(d)) }).(end)
 	must(t, client.SetDeadline(time.Now().Add(time.Minute)))
 	must(t, l.proxy.SetDeadline(time.Now().Add(time.Minute)))
 	t.Cleanup(func() { client.Close(); set.Drop() })
@@ -112,6 +118,28 @@ func TestDelayingToxicsKeepDataAndHalfClose(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestLatencyQueuesOnlyWhatTheBudgetCanSpare(t *testing.T) {
+	const spare = 4 * chunkSize
+	set, memory := NewSet(1), budget.New(2*spare)
+	l := connectWith(t, set, memory.Open(func(err error) { t.Error(err) }))
+	must(t, set.Add("x", Toxic{stream.Downstream, 1, &toxi.LatencyToxic{Latency: 3_600_000}}))
+	text := strings.Repeat("0123456789abcdef", 10*chunkSize/16)
+	write(t, l.proxy, text[:spare])
+	must(t, l.proxy.SetWriteDeadline(time.Now().Add(100*time.Millisecond)))
+	if n, err := io.WriteString(l.proxy, text[spare:]); n != 0 || !errors.Is(err, os.ErrDeadlineExceeded) || memory.Used() != spare {
+		t.Fatalf("%d more bytes were taken, with %d in use: %v", n, memory.Used(), err)
+	}
+	must(t, l.proxy.SetWriteDeadline(time.Time{}))
+	go func() {
+		_, _ = io.WriteString(l.proxy, text[spare:])
+		_ = l.proxy.CloseWrite()
+	}()
+	set.Remove("x")
+	if got, err := io.ReadAll(l.client); err != nil || string(got) != text || memory.Used() != 0 {
+		t.Errorf("%d of %d bytes came, with %d still in use: %v", len(got), len(text), memory.Used(), err)
 	}
 }
 
