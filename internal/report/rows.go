@@ -47,7 +47,7 @@ func (r Report) Graded() bool { return r.Suite != nil && !r.Suite.Service }
 func (r Report) Recovery(row Row) string {
 	var times []time.Duration
 	for _, i := range row.Runs {
-		if took := r.Runs[i].Recovery; took != nil {
+		if took := r.Runs[i].Recovered(); took != nil {
 			times = append(times, *took)
 		}
 	}
@@ -145,6 +145,14 @@ func (r Run) Name() string {
 		return r.Case.Name
 	}
 	return r.Scenario
+}
+
+// Recovered returns the run's recovery time, or nil if it has none or there was no fault to recover from.
+func (r Run) Recovered() *time.Duration {
+	if len(r.Faults) == 0 {
+		return nil
+	}
+	return r.Recovery
 }
 
 // Failure returns the first assertion that fails the run, or nil.

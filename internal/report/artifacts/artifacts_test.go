@@ -60,7 +60,7 @@ func TestHostileTextStaysText(t *testing.T) {
 
 func TestEveryFormatShowsTheAccountTheRecoveryAndTheSettings(t *testing.T) {
 	files := written(t, report.New(report.Run{
-		Verdict: assertions.Fail, Recovery: new(4200 * time.Millisecond),
+		Verdict: assertions.Fail, Recovery: new(4200 * time.Millisecond), Faults: []report.Fault{{Name: "drop", Fired: 1}},
 		Messages: []report.Account{{Entity: "orders", PutIn: 77, Delivered: 77, Completed: 76, Left: 1}},
 		Driver:   &report.Driver{Settings: map[string]string{"timeout": "3s"}},
 	}))

@@ -73,7 +73,7 @@ func writePage(w io.Writer, dir string, r report.Report) error {
 	p := page{
 		Report: r, Style: template.CSS(pageStyle), Script: template.JS(pageScript), dir: dir,
 		Policy: "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(hash[:]) + "'",
-		Timed:  slices.ContainsFunc(r.Runs, func(run report.Run) bool { return run.Recovery != nil }),
+		Timed:  slices.ContainsFunc(r.Runs, func(run report.Run) bool { return run.Recovered() != nil }),
 		Opened: slices.IndexFunc(r.Runs, func(run report.Run) bool { return len(r.Runs) == 1 || run.Failure() != nil }),
 	}
 	return layout.Execute(w, p)

@@ -45,8 +45,8 @@ func (p *Printer) Run(run report.Run) {
 			p.writeFindings(&out, a.Findings)
 		}
 	}
-	if run.Recovery != nil && run.Verdict != assertions.Pass { // a pass has said it among its grounds
-		out.WriteString("  " + p.Paint(Dim, "Recovered in "+units.Seconds(*run.Recovery)) + "\n")
+	if took := run.Recovered(); took != nil && run.Verdict != assertions.Pass { // a pass has said it among its grounds
+		out.WriteString("  " + p.Paint(Dim, "Recovered in "+units.Seconds(*took)) + "\n")
 	}
 	if len(run.Messages) > 0 {
 		out.WriteString("  " + p.Paint(Dim, "Messages: "+report.Accounts(run.Messages)) + "\n")
