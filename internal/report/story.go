@@ -73,6 +73,9 @@ func describe(e *wire.Event, omitted int) string {
 	case wire.Setup:
 		return fmt.Sprintf("%s is set up with %s", e.Entity, units.Count(e.Count, "message"))
 	case wire.Fed:
+		if e.Count == 0 && e.Wait > 0 {
+			return fmt.Sprintf("feeding %s took %s", e.Entity, span(e.Wait))
+		}
 		return fmt.Sprintf("%s is fed %s", e.Entity, units.Count(e.Count, when(e.Fresh, "fresh ")+"message"))
 	case wire.Recovering:
 		return "the faults are over, or are as they will stay"
