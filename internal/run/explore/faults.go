@@ -202,7 +202,7 @@ func (s *faultSearch) follow(ctx context.Context, chosen []fault, run report.Run
 	}
 	s.shrinking.Lock()
 	defer s.shrinking.Unlock()
-	if s.repeatable && time.Now().After(s.deadline) {
+	if s.repeatable && !s.KeepGoing && time.Now().After(s.deadline) {
 		return nil
 	}
 	err := s.investigate(ctx, fired, run)
