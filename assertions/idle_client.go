@@ -300,7 +300,7 @@ func (c *idleClient) exit(e *wire.Event) {
 		c.duties = slices.DeleteFunc(c.duties, func(d *duty) bool { return d != c.publishing && d != c.consuming })
 		return
 	}
-	if c.armed && !c.done && c.judge.consumesUntilStopped {
+	if c.armed && !c.done && (c.judge.consumesUntilStopped || c.judge.neverPauses && c.judge.untilStopped) {
 		c.judge.fail(Finding{
 			Summary: fmt.Sprintf("Client %d exited, though it is declared to consume until it is stopped.", e.Client),
 			Cause:   "stopped-consuming",

@@ -112,6 +112,9 @@ func (j *recoveryJudge) duty() account.Totals {
 func (j *recoveryJudge) consumerOwes() bool {
 	totals := j.duty()
 	owed := totals.Owed > 0 || totals.Entities == 0 && j.account.PutIn > 0
+	if j.implied && j.clientsGone() && totals.Finished+totals.Believed+totals.Fetched == 0 && totals.Delivered > 0 {
+		return owed && j.firstFault != 0 && !j.met
+	}
 	if j.implied {
 		return owed && j.lastFault != 0 && !j.endless && !j.met && (j.consumer.lastWorked < j.lastFault || j.clientsGone())
 	}

@@ -11,9 +11,9 @@ import (
 // producerEvidence is what recovers knows of producers, beyond the account.
 type producerEvidence struct {
 	sent int
-	// firstStored is when a publish was first stored after the faults.
-	firstStored time.Duration
-	recovered   bool
+	// firstStored is when a publish was first stored after the faults, and storedAt when one last was.
+	firstStored, storedAt time.Duration
+	recovered             bool
 	// lastStored is the last publish that was stored, and whose reply the client got.
 	lastStored uint64
 	// unstored says that a publish failed, and untold that the client got no answer to one. A later success ends both.
@@ -48,6 +48,16 @@ func (j *recoveryJudge) observeProducer(e *wire.Event, publishedBefore int) {
 	if p.unstored, p.untold = false, false; !p.recovered {
 		p.recovered, p.firstStored = true, e.At
 	}
+	p.storedAt = e.At
+}
+
+// sustained is how long a producer that must go on has to show that it does. Its SDK may
+// finish a retry for a caller that has given up.
+const sustained = time.Second
+
+func (j *recoveryJudge) publishesAgain() bool {
+	p := &j.producer
+	return p.recovered && (!j.runsUntilStopped() && !j.keepsPublishing || p.storedAt >= p.firstStored+sustained)
 }
 
 func (j *recoveryJudge) callEnded(e *wire.Event) {
@@ -78,7 +88,7 @@ func (j *recoveryJudge) producerOwes() bool {
 	if j.implied {
 		return j.lastFault != 0 && !j.endless && !j.met && j.uncounted() > 0
 	}
-	return !j.producer.recovered || j.uncounted() > 0
+	return !j.publishesAgain() || j.uncounted() > 0
 }
 
 func (j *recoveryJudge) producerStanding() (s standing) {
@@ -87,6 +97,8 @@ func (j *recoveryJudge) producerStanding() (s standing) {
 	case left > 0:
 		s.left = fmt.Sprintf("%d of its %d messages still to publish", left, j.count()*max(1, len(j.clients)))
 	case j.implied:
+	case p.recovered && !j.publishesAgain():
+		s.left = "no publish beyond its first after the fault"
 	case p.recovered && (j.recovering > j.lastBounded || j.clientsGone()):
 		s.recovered, s.at = true, p.firstStored
 	case p.recovered:
@@ -105,5 +117,5 @@ func (j *recoveryJudge) producerStanding() (s standing) {
 // producerFinished reports whether the clients have published all that they meant to, as far as the wire shows.
 func (j *recoveryJudge) producerFinished() bool {
 	p := &j.producer
-	return !j.implied && j.account.Published > 0 && j.uncounted() == 0 && (p.recovered || !p.unstored && !p.untold && !j.keepsPublishing)
+	return !j.implied && j.account.Published > 0 && j.uncounted() == 0 && (j.publishesAgain() || !p.unstored && !p.untold && !j.keepsPublishing)
 }

@@ -96,6 +96,8 @@ func TestAQueueConsumerRecovers(t *testing.T) {
 		{"implied: it may then exit", together(before, completesAt(2*s, 2), only(2*s, wire.Exited)), Pass, ""},
 		{"implied: it quits", together(before, only(2*s, wire.Exited)), Fail, "quit"},
 		{"implied: it dies quietly", together(before, end), Fail, "stopped-consuming"},
+		{"implied: it exits under a skew, with its only message in hand", together(backlogOf(1), pollsAt(0),
+			history{at(0, deliver(nthMessage(1)), byFault(wire.Action{Shift: s, Endless: true}))}, only(2*s, wire.Exited)), Fail, "quit"},
 		{"implied: no fault asks for nothing", together(backlogOf(3), pollsAt(0), completesAt(0, 1), only(s, wire.Exited)), Pass, ""},
 	})
 }
@@ -158,6 +160,8 @@ func TestAProducerRecovers(t *testing.T) {
 		{"which it has promised not to be", together(history{declared(wire.KeepsPublishing)}, start, throttled, end), Fail, "stopped-publishing"},
 		{"it exits with all stored", together(start, throttled, only(2*s, wire.Exited)), Pass, "finished all"},
 		{"a driver reaches its count", together(driver, called(2*s, "m3", "", publishes(2*s)), only(2*s, wire.Exited)), Pass, ""},
+		{"a driver with no count stops after its retry", together(history{{Kind: wire.Workload, Op: wire.Publish}}, start, nacked, publishes(2*s), end), Fail, "beyond its first"},
+		{"a driver with no count goes on", together(history{{Kind: wire.Workload, Op: wire.Publish}}, start, nacked, publishes(2*s), publishes(3*s), end), Pass, ""},
 		{"a driver stops short", together(driver, end), Fail, "1 of its 3 messages"},
 		{"a driver's count runs out while it reconnects", together(driver, called(2*s, "m3", "failed", nil), only(2*s, wire.Exited)), Inconclusive, "Raise its count"},
 	})

@@ -58,6 +58,18 @@ var blindSpots = []blindSpot{
 	},
 	{
 		needsDriver: true,
+		what:        "A Kafka producer that stops while its SDK goes on retrying",
+		why:         "The retry is stored, which is all that the wire can ask of it.",
+		covers:      func(r *run) bool { return r.flaw.stops && r.role() == produce && r.family == "kafka" },
+	},
+	{
+		needsDriver: true,
+		what:        "A consumer that exits with 0 once it has finished its backlog",
+		why:         "A job that drains a queue does the same, unless the scenario declares `consumes-until-stopped`.",
+		covers:      func(r *run) bool { return r.flaw.exits && r.finishedBacklog() },
+	},
+	{
+		needsDriver: true,
 		what:        "A consumer that swallows a failed settlement",
 		why:         "The message comes back and is settled then, as for a consumer that logged the failure.",
 		covers:      func(r *run) bool { return r.flaw.name == "swallows-an-error" && r.role() != produce },

@@ -35,6 +35,7 @@ type run struct {
 // result is a run in report.json.
 type result struct {
 	Scenario, Verdict, Trace, Repeat string
+	Messages                         []struct{ Completed int }
 	Reasons                          []string
 	Results                          []harness.Assertion `json:"assertions"`
 }
@@ -56,13 +57,13 @@ func (r *run) client() string {
 func (r *run) String() string { return fmt.Sprintf("%s, %s %s", r.name, r.client(), mode(r.driver)) }
 
 // arguments are those of the client. If its twin saw no trouble, a flaw acts at the
-// twin's last message, which is after the faults. Copies share the messages, so each acts at its first.
+// twin's last message, which is after the faults. Copies share the messages, so each acts halfway through its share.
 func (r *run) arguments() []string {
 	args := []string{r.family}
 	if r.flaw != nil {
 		args = append(args, "--flaw", r.flaw.name)
 		if r.Clients > 1 {
-			args = append(args, "--at", "1")
+			args = append(args, "--at", strconv.Itoa(max(1, r.twin.notes.messages/(2*r.Clients))))
 		} else if !r.twin.notes.trouble {
 			args = append(args, "--at", strconv.Itoa(r.lastMessage()))
 		}
@@ -73,30 +74,47 @@ func (r *run) arguments() []string {
 	return args
 }
 
-// lastMessage is the twin's last, or the last of the backlog for an application that
-// exits: one that has finished its backlog is free to.
+// lastMessage is the twin's last. An application that has finished its backlog is free to
+// exit, and a producer with no count runs on after its recovery, so those act earlier.
 func (r *run) lastMessage() int {
-	if r.flaw.exits && !r.driver && r.twin.backlog() > 0 {
-		return min(r.twin.notes.messages, r.twin.backlog())
+	backlog, published := r.twin.progress()
+	switch {
+	case r.flaw.exits && !r.driver && backlog > 0:
+		return min(r.twin.notes.messages, backlog)
+	case r.role() == produce && published > 0:
+		return min(r.twin.notes.messages, published+1)
+	default:
+		return r.twin.notes.messages
 	}
-	return r.twin.notes.messages
 }
 
-// backlog counts the messages that were in the broker when the run began.
-func (r *run) backlog() (messages int) {
-	trace, _ := os.ReadFile(filepath.Join(r.out, "trace.jsonl")) // with none, there is no backlog to speak of
+// progress counts the messages that were in the broker when the run began, and those
+// that a driver had begun to publish when the recovery did.
+func (r *run) progress() (backlog, published int) {
+	trace, _ := os.ReadFile(filepath.Join(r.out, "trace.jsonl")) // with none, both are 0
+	ids := map[string]bool{}
 	for line := range bytes.Lines(trace) {
 		var e struct {
-			Kind  string
-			Count int
+			Kind, Op string
+			Count    int
+			Items    []struct{ Message string }
 		}
-		if json.Unmarshal(line, &e) == nil && e.Kind == "started" {
-			break
-		} else if e.Kind == "setup" {
-			messages += e.Count
+		switch _ = json.Unmarshal(line, &e); {
+		case e.Kind == "setup":
+			backlog += e.Count
+		case e.Kind == "call" && e.Op == "publish" && len(e.Items) > 0:
+			ids[e.Items[0].Message] = true
+		case e.Kind == "recovering":
+			published = len(ids)
 		}
 	}
-	return messages
+	return backlog, published
+}
+
+// finishedBacklog reports whether the run's account shows as many completed as its twin began with.
+func (r *run) finishedBacklog() bool {
+	backlog, _ := r.twin.progress()
+	return backlog > 0 && len(r.Messages) > 0 && r.Messages[0].Completed >= backlog
 }
 
 func (r *run) notesFile() string { return strings.TrimSuffix(r.file, ".yaml") + ".notes" }

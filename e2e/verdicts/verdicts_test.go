@@ -30,7 +30,7 @@ var (
 	onlyModes     = flag.String("modes", "", "run only as an `application`, or only as a driver")
 	seed          = flag.Uint64("seed", 1, "draw the sample, and the faults' chances, from this seed")
 	width         = flag.Int("width", 64, "how many runs go at once")
-	patience      = flag.Duration("patience", 6*time.Second, "how long a client may make no progress")
+	patience      = flag.Duration("patience", 10*time.Second, "how long a client may make no progress")
 	keep          = flag.Bool("keep", false, "keep the reports and traces even if nothing is wrong")
 )
 

@@ -17,11 +17,15 @@ type lapse struct {
 	from, to uint64 // by Seq
 	start    time.Duration
 	proxy    string
-	why      string
+	// brief says that it is too short to have cost a client more than a lock.
+	brief bool
+	why   string
 }
 
 const (
 	unended = math.MaxUint64
+	// briefGap is below any common timeout. A lock may have had less than that left.
+	briefGap = 3 * time.Second
 	// maxLapses bounds the list. Later ones are merged into the last.
 	maxLapses = 1000
 )
@@ -29,6 +33,7 @@ const (
 func (p *Panel) noteLapse(e *wire.Event) {
 	l := lapse{from: e.Seq, to: e.Seq, start: e.At - e.Wait, proxy: e.Proxy}
 	if e.Kind == wire.Gap {
+		l.brief = e.Wait < briefGap
 		l.why = fmt.Sprintf("skewproxy itself did not run for %s, from %s on, which may have caused this. Run it again on a machine that is less busy.",
 			units.Seconds(e.Wait), units.Seconds(l.start))
 	} else {
@@ -56,13 +61,14 @@ func (p *Panel) heard(e *wire.Event) {
 }
 
 // excuse leaves out the findings that a lapse touches. A failure with none left is inconclusive.
-func (p *Panel) excuse(result assertions.Result) assertions.Result {
+func (p *Panel) excuse(result assertions.Result, kind assertions.Type) assertions.Result {
 	if result.Verdict != assertions.Fail || len(p.lapses) == 0 {
 		return result
 	}
 	var why string
+	timed := kind.Needs&(wire.Locks|wire.Leases|wire.Ownership|wire.Redeliveries|wire.Throttles) != 0
 	result.Findings = slices.DeleteFunc(slices.Clone(result.Findings), func(f assertions.Finding) bool {
-		i := slices.IndexFunc(p.lapses, func(l lapse) bool { return l.touches(f) })
+		i := slices.IndexFunc(p.lapses, func(l lapse) bool { return (timed || !l.brief) && l.touches(f) })
 		if i >= 0 {
 			why = p.lapses[i].why
 		}

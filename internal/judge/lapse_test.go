@@ -32,13 +32,14 @@ func TestAFailureAcrossALapseIsInconclusive(t *testing.T) {
 	fault := wire.Event{Proxy: "p", Conn: 1, Op: wire.Poll, Side: wire.Request, Faults: []string{"drop"}}
 	answer := wire.Event{Proxy: "p", Conn: 1, Op: wire.Poll, Side: wire.Reply}
 	crash := wire.Event{Kind: wire.Exited, Status: "exit status 1"}
-	gap, silence := wire.Event{Kind: wire.Gap, Wait: time.Second}, wire.Event{Kind: wire.Unanswered, Proxy: "p"}
+	gap, silence := wire.Event{Kind: wire.Gap, Wait: 5 * time.Second}, wire.Event{Kind: wire.Unanswered, Proxy: "p"}
 	for name, c := range map[string]struct {
 		events []wire.Event
 		want   assertions.Verdict
 		says   string
 	}{
 		"a gap in between":          {[]wire.Event{fault, gap, crash}, assertions.Inconclusive, "did not run"},
+		"a brief one":               {[]wire.Event{fault, {Kind: wire.Gap, Wait: time.Second}, crash}, assertions.Fail, ""},
 		"a gap before":              {[]wire.Event{gap, fault, crash}, assertions.Fail, ""},
 		"a gap afterwards":          {[]wire.Event{fault, crash, gap}, assertions.Fail, ""},
 		"a broker that is silent":   {[]wire.Event{silence, fault, crash}, assertions.Inconclusive, "stopped answering"},

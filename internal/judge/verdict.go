@@ -47,7 +47,7 @@ func (p *Panel) Judge(about report.About, end Ending) report.Run {
 		run.Verdict = assertions.Inconclusive
 	}
 	for _, s := range p.entries {
-		result := p.excuse(s.result(end.At))
+		result := p.excuse(s.result(end.At), s.Kind)
 		a := s.report(result, end)
 		run.Assertions = append(run.Assertions, a)
 		if result.Recovery != nil {
