@@ -36,6 +36,7 @@ type link struct {
 	draining     bool      // the receiver's last flow asked for a drain
 	arriving     *incoming // the delivery whose last frame is still to come
 	sending      *delivery // the one whose last frame is still to go
+	lastSize     int       // of the last message that was collected, as a guess at the next
 	calls        map[string]*call
 	attaching    *operation // the client's requests
 	drain, close *operation

@@ -136,9 +136,14 @@ func (c *conn) streamTransfer(l *link, f *frame) {
 
 // collect adds a frame to the delivery that is arriving, and acts on it once it is whole.
 func (c *conn) collect(l *link, f *frame) {
-	const overhead = 256
+	const overhead, maxSizeGuess = 256, 1 << 20
 	p, aborted := l.arriving, c.fields[amqp.TransferAborted].Bool()
 	p.frames = append(p.frames, amqp.Frame{Channel: f.Channel, Extended: bytes.Clone(f.Extended), Body: f.Body.Clone()})
+	if p.message == nil && !c.lastTransfer() {
+		p.message = make([]byte, 0, min(l.lastSize, maxSizeGuess))
+		p.size += cap(p.message)
+		c.collected += cap(p.message)
+	}
 	p.message = append(p.message, f.Payload...)
 	p.ends = append(p.ends, len(p.message))
 	p.size += len(f.raw) + overhead
@@ -149,7 +154,7 @@ func (c *conn) collect(l *link, f *frame) {
 	if !c.lastTransfer() {
 		return
 	}
-	p.frames = c.takeFrames(l)
+	p.frames, l.lastSize = c.takeFrames(l), len(p.message)
 	if !p.observed && !aborted {
 		c.observeTransfer(p, p.message)
 	}
