@@ -12,9 +12,10 @@ faults:
   - {type: disconnect, how: reset, side: reply, match: {proxy: store, op: claim, nth: 3}}
 assertions:
   - type: recovers
-  - {type: ownership-converges, within: "${15 * interval}", steady: "${3 * interval}"}
+  # Python's storage SDK waits about 18s before its first retry, whatever the interval.
+  - {type: ownership-converges, within: "${15 * interval + 15s}", steady: "${3 * interval}"}
 driver:
   workload: {role: consume, options: {balance_interval: "${interval}"}}
 until: {proxy: store, op: claim, outcome: acquire, partitions: 4}
-duration: ${45 * interval}
+duration: ${45 * interval + 30s}
 fail_fast: true

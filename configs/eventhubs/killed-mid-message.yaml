@@ -11,8 +11,9 @@ faults:
   - {type: kill-client, name: after-delivery, match: {proxy: hub, op: deliver, nth: 1}}
   - {type: kill-client, name: after-checkpoint, side: reply, match: {proxy: store, op: settle, nth: 2}}
 assertions:
-  - type: recovers
+  # The next process may wait for the last one's ownership to expire: 3m in Python's SDK.
+  - {type: recovers, patience: 4m}
 fail_fast: true
-duration: 4m
+duration: 5m
 driver:
   workload: {role: consume}

@@ -1,4 +1,4 @@
-summary: The consumer freezes with an event in hand, until its ownership of the partition has expired.
+summary: The consumer freezes with an event in hand, for longer than ownership lasts in the Go and JavaScript SDKs.
 needs: [checkpoints]
 params: {entity: skewproxy, container: "${entity}", after: 0s, pause: 65s}
 proxies:

@@ -9,7 +9,8 @@ setup:
 faults:
   - {type: stop-client, match: {proxy: hub, op: deliver, nth: 1}}
 assertions:
-  - type: recovers
+  # The next process may wait for the last one's ownership to expire: 3m in Python's SDK.
+  - {type: recovers, patience: 4m}
 fail_fast: true
 duration: 60s
 driver:

@@ -15,6 +15,7 @@ assertions:
   - {type: ownership-converges, within: "${15 * interval}", steady: "${3 * interval}"}
 driver:
   workload: {role: consume, options: {balance_interval: "${interval}"}}
-until: {proxy: store, op: claim, outcome: acquire, partitions: 4}
-duration: ${45 * interval}
+# Two listings succeed before the outage. A third shows that the balancing loop outlived it.
+until: {proxy: store, op: list, group: "*", count: 3}
+duration: ${45 * interval + 4m} # Python's storage SDK takes about 3m over eight failures
 fail_fast: true

@@ -14,6 +14,7 @@ import contract
 
 BACKOFF = 1
 EARLIEST = "-1"
+DEFAULT_EXPIRY = "3m"
 # The SDK's name for each option.
 SETTINGS = {
     "balance_interval": "load_balancing_interval",
@@ -32,6 +33,8 @@ def transport() -> dict[str, Any]:
 def settings(d: contract.Driver) -> dict[str, float]:
     """The keyword arguments that the workload's options ask for."""
     given = {name: d.options[option] for option, name in SETTINGS.items() if d.options[option]}
+    if given:  # or a short interval would shorten the expiry too, which the SDK derives from it
+        given.setdefault(SETTINGS["ownership_expiry"], DEFAULT_EXPIRY)
     return {name: contract.milliseconds(text) / 1000 for name, text in given.items()}
 
 
