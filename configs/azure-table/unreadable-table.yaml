@@ -17,9 +17,14 @@ clients: 2
 start:
   - {client: 1, when: {proxy: table, op: claim, client: 0, partitions: "${partitions}"}}
 faults:
+  # The failures begin once the second worker has arrived.
+  - type: delay
+    name: arrival
+    by: 1ms
+    match: {proxy: table, op: list, group: "*", client: 1, nth: 1}
   - type: error
     code: OperationTimedOut
-    match: {proxy: table, op: list, group: "*", client: 0, nth: 2, every: 1}
+    match: {proxy: table, op: list, group: "*", client: 0, following: arrival}
 assertions:
   - {type: single-owner, grace: "${0.2 * interval}"}
 # The run goes on for longer than the longest pause between two polls.
