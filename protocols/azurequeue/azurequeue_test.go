@@ -182,6 +182,19 @@ func TestAClientThatHasHalfClosedGetsItsMessages(t *testing.T) {
 	}
 }
 
+func TestARenewalThatNobodyWaitsForIsLost(t *testing.T) {
+	p, _ := start(t, func(w http.ResponseWriter, r *http.Request) {
+		time.Sleep(time.Second)
+		service(w, r)
+	}, nil)
+	conn := must(net.Dial("tcp", p.Addr))
+	must(io.WriteString(conn, "PUT /a/orders/messages/a?popreceipt=r&visibilitytimeout=9 HTTP/1.1\r\nHost: h\r\n\r\n"))
+	conn.Close()
+	if e := p.Await(func(e *wire.Event) bool { return e.Is(wire.Renew, wire.Reply) }); e.Reaches() || e.Items[0].Next == "" {
+		t.Errorf("got %+v", e)
+	}
+}
+
 func TestTheSDKTakesMadeUpAnswers(t *testing.T) {
 	action := wire.Action{Verb: wire.Fake}
 	p, queue := start(t, func(http.ResponseWriter, *http.Request) { t.Error("a request reached the service") }, func(e *wire.Event) {

@@ -110,6 +110,13 @@ func (x *exchange) observeResponse(ctx context.Context, resp *Response, entries 
 		events[0].Count = len(messages.Items)
 	}
 	x.noteUnread(&resp.Message)
+	if events[0].Op == wire.Renew && x.client.gone() {
+		// A client that has given up waiting never learns the lock's new name. It may
+		// only have half-closed, so the response still goes out.
+		events[0].Action.Verb = wire.Drop
+		x.observe(events, false)
+		return wire.Action{}, nil
+	}
 	action := x.observe(events, false)
 	if len(messages.Items) > 0 {
 		x.deliver(resp, messages, events[0].Seq, &action)
