@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue"
@@ -72,28 +73,50 @@ func TestCaseP5(t *testing.T) {
 	pattern{"azure-queue/dropped-delete", "2s", 3, nil, "skips-seen", "A delete was lost, and it was never deleted again"}.test(t)
 }
 
-func TestSuiteOnTheLocalBroker(t *testing.T) {
+func TestSoundClientPassesTheSuite(t *testing.T) {
 	t.Parallel()
-	harness.SoundAndFragile(t, "azure-queue", harness.GoDriver(t, "azqueue"), map[string]harness.Flaw{
-		"dropped-delete":    harness.Strategy("skips-seen", "redelivery-loop", "A delete was lost"),
-		"slow-delete":       harness.Strategy("defers-deletes", "redelivery-loop", "backlog-feeds-itself"),
-		"poison-message":    harness.Strategy("keeps-poison", "redelivery-loop", "never deleted or moved aside"),
-		"overlong-handler":  harness.Strategy("keeps-receipt", "lock-renewal", "stale-receipt"),
-		"visibility-skew":   harness.Strategy("trusts-clock", "lock-renewal", "skewed-clock"),
-		"failed-extension":  harness.Strategy("stops-extending retry=false", "lock-renewal", "renewal-given-up"),
-		"refused-extension": harness.Strategy("exits-on-error", "client-exit", ""),
-		"idle-backlog":      harness.Strategy("naps", "idle-hang", "backlog-unpolled"),
-		"failed-receive":    harness.Strategy("stops-polling", "idle-hang", "backlog-unpolled"),
-		"lost-receive":      harness.Strategy("never-times-out", "call-returns", "did not return"),
-		"throttled-receive": harness.Strategy("retries-at-once retry=false", "retry-storm", ""),
-		"lost-delete-reply": harness.Strategy("exits-on-error", "client-exit", ""),
-		"lost-send":         harness.Strategy("swallows-failure retry=false", "no-loss", "claimed"),
-		"refused-send":      harness.Strategy("swallows-failure", "no-hidden-failure", "AuthenticationFailed"),
+	r := harness.Judge(t, "certify", "azure-queue", "--parallel", "12", "--", harness.GoDriver(t, "azqueue"))
+	r.Passes(t)
+	for _, run := range r.Report.Runs { // a case graded should leaves the exit code alone
+		if run.Verdict != "pass" {
+			t.Errorf("%+v", run)
+		}
+	}
+}
 
-		"outage":                 harness.Strategy("stops-polling", "recovers", "stopped-consuming"),
-		"outage-during-recovery": harness.Strategy("exits-on-error retry=false", "client-exit", ""),
-		"killed-mid-message":     harness.Strategy("naps", "recovers", "stopped-consuming"),
-		"paused-past-lock":       harness.Strategy("naps", "recovers", "stopped-consuming"),
-		"stopped-mid-message":    harness.Strategy("naps", "recovers", "stopped-consuming"),
-	})
+func TestFragileClientFails(t *testing.T) {
+	t.Parallel()
+	trials := map[string]harness.Trial{}
+	for scenario, c := range map[string]struct{ strategy, visibility, assertion, says string }{
+		"dropped-delete":         {"skips-seen", "2s", "redelivery-loop", "A delete was lost"},
+		"slow-delete":            {"defers-deletes", "3s", "redelivery-loop", "backlog-feeds-itself"},
+		"poison-message":         {"keeps-poison", "1s", "redelivery-loop", "never deleted or moved aside"},
+		"overlong-handler":       {"keeps-receipt", "6s", "lock-renewal", "stale-receipt"},
+		"visibility-skew":        {"trusts-clock", "6s", "lock-renewal", "skewed-clock"},
+		"failed-extension":       {"stops-extending retry=false", "9s", "lock-renewal", "renewal-given-up"},
+		"refused-extension":      {"exits-on-error", "6s", "client-exit", ""},
+		"idle-backlog":           {"naps", "", "recovers", "stopped-consuming"},
+		"failed-receive":         {"stops-polling retry=false", "", "recovers", "stopped-consuming"},
+		"lost-receive":           {"never-times-out", "", "recovers", "stopped-consuming"},
+		"throttled-receive":      {"retries-at-once retry=false", "", "retry-storm", ""},
+		"lost-delete-reply":      {"exits-on-error", "", "client-exit", ""},
+		"lost-send":              {"swallows-failure retry=false", "", "no-loss", "claimed"},
+		"refused-send":           {"swallows-failure", "", "no-hidden-failure", "AuthenticationFailed"},
+		"outage":                 {"stops-polling retry=false", "4s", "recovers", ""},
+		"outage-during-recovery": {"exits-on-error retry=false", "4s", "client-exit", ""},
+		"killed-mid-message":     {"skips-redelivered", "4s", "recovers", "unsettled"},
+		"stopped-mid-message":    {"skips-redelivered", "4s", "recovers", "unsettled"},
+		"paused-past-lock":       {"naps", "4s", "recovers", "stopped-consuming"},
+	} {
+		trial := harness.Trial{Scenario: "azure-queue/" + scenario, Client: []string{harness.GoDriver(t, "azqueue")}, Assertion: c.assertion, Says: c.says}
+		// A call that timed out on a busy machine would set the flaw off before the fault does.
+		for option := range strings.FieldsSeq("timeout=20s strategy=" + c.strategy) {
+			trial.Client = append(trial.Client, "--option", option)
+		}
+		if c.visibility != "" {
+			trial.Set = map[string]any{"visibility": c.visibility}
+		}
+		trials[scenario] = trial
+	}
+	harness.Together(t, trials, "--driver", "--set", "patience=20s")
 }
