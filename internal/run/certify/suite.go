@@ -160,7 +160,8 @@ func (l *loader) scenario(c caseKeys) (*scenario.Scenario, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name := range plain.Params {
+	// Every scenario takes the last two, which are settings of recovers.
+	for _, name := range append(slices.Collect(maps.Keys(plain.Params)), "within", "patience") {
 		l.params[name] = true
 		if value, set := l.overrides.Set[name]; set {
 			o.Set[name] = value

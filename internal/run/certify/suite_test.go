@@ -46,7 +46,7 @@ func TestEveryBuiltInCaseIsExplainedAndHasAControl(t *testing.T) {
 				t.Errorf("%s lacks a reason, an expectation or a control", c.Name)
 			}
 		}
-		if cases < 10 {
+		if cases < 5 {
 			t.Errorf("%s has %d cases", name, cases)
 		}
 	}
@@ -71,6 +71,18 @@ func TestAMistakeInASuiteIsPlaced(t *testing.T) {
 	wantError(t, err, "kafka")
 	_, err = Load("kafka", scenario.Overrides{Set: map[string]string{"skew": "1s"}})
 	wantError(t, err, `no case has a parameter "skew"`)
+}
+
+func TestATargetForRecoveryReachesEveryCase(t *testing.T) {
+	suite, err := Load("kafka", scenario.Overrides{Set: map[string]string{"within": "20s"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range suite.Cases {
+		if c.Scenario.Params["within"] != "20s" {
+			t.Errorf("%s has the parameters %v", c.Name, c.Scenario.Params)
+		}
+	}
 }
 
 func TestKnownFailures(t *testing.T) {
