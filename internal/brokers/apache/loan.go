@@ -12,6 +12,9 @@ import (
 	"github.com/skewproxy/skewproxy/protocols"
 )
 
+// maxPartitions keeps a topic's files, several for each replica, within a process's usual limits.
+const maxPartitions = 1000
+
 // loan is a cluster for the time of one run. Its nodes are numbered from 0, as kfake's are.
 type loan struct {
 	*kafka.Topics
@@ -39,9 +42,11 @@ func (l *loan) Upstream() protocols.Upstream {
 
 // Fill makes a topic whose partitions are led by each node in turn, and deals the messages out to them.
 func (l *loan) Fill(ctx context.Context, setup brokers.Setup) error {
-	err := l.cluster.administer(ctx, func(ctx context.Context, a admin) error {
-		return a.createTopic(ctx, setup.Entity, cmp.Or(setup.Partitions, l.Partitions))
-	})
+	partitions := cmp.Or(setup.Partitions, l.Partitions)
+	if partitions > maxPartitions {
+		return fmt.Errorf("partitions: a topic on a local Apache Kafka has at most %d partitions", maxPartitions)
+	}
+	err := l.cluster.administer(ctx, func(ctx context.Context, a admin) error { return a.createTopic(ctx, setup.Entity, partitions) })
 	if err != nil {
 		return fmt.Errorf("make the topic %q: %w", setup.Entity, err)
 	}
