@@ -10,6 +10,7 @@ faults:
   - type: clock-skew
     client_behind: ${-1 * ahead}
 assertions:
+  - type: recovers
   - type: lock-renewal
   - {type: retry-storm, op: renew, max: 10, per: 3s}
 until: {op: settle, outcome: complete}

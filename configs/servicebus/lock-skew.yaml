@@ -10,6 +10,7 @@ faults:
   - type: clock-skew
     client_behind: ${skew}
 assertions:
+  - type: recovers
   - type: lock-renewal
 until: {op: settle, outcome: complete, then: 1s}
 fail_fast: true

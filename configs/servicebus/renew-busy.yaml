@@ -10,6 +10,7 @@ faults:
   - type: throttle
     match: {op: renew, nth: 1}
 assertions:
+  - type: recovers
   - type: lock-renewal
 until: {op: settle, outcome: complete}
 fail_fast: true

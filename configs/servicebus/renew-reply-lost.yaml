@@ -11,6 +11,7 @@ faults:
     side: reply
     match: {op: renew, nth: 1}
 assertions:
+  - type: recovers
   - type: lock-renewal
 until: {op: settle, outcome: complete}
 fail_fast: true
