@@ -70,10 +70,36 @@ func (j *orderJudge) compareAll() {
 			}
 		}
 	}
+	dropPartialOffsets(stored)
 	slices.SortStableFunc(stored, comparePlaces)
 	clear(j.latest)
 	for _, a := range stored {
 		j.compare(a)
+	}
+}
+
+func (a *attempt) stream() orderedStream {
+	return orderedStream{a.message.destination, a.message.client, a.restarts, a.partition, a.log && a.oneWay && !a.audited}
+}
+
+// dropPartialOffsets leaves a stream to its order of arrival when only some of its
+// attempts have offsets, as on a log whose replies state none.
+func dropPartialOffsets(stored []*attempt) {
+	slices.SortStableFunc(stored, func(a, b *attempt) int {
+		return cmp.Or(cmp.Compare(a.arrival, b.arrival), cmp.Compare(a.index, b.index))
+	})
+	first, partial := map[orderedStream]*attempt{}, map[orderedStream]bool{}
+	for _, a := range stored {
+		if f := first[a.stream()]; f == nil {
+			first[a.stream()] = a
+		} else if a.offset == 0 && !a.placed && !a.sameTo(f) {
+			partial[a.stream()] = true
+		}
+	}
+	for _, a := range stored {
+		if partial[a.stream()] {
+			a.offset = 0
+		}
 	}
 }
 
@@ -88,7 +114,7 @@ func (j *orderJudge) compare(a *attempt) {
 	}) {
 		return
 	}
-	stream := orderedStream{m.destination, m.client, a.restarts, a.partition, a.log && a.oneWay && !a.audited}
+	stream := a.stream()
 	latest := j.latest[stream]
 	switch {
 	case latest == nil:

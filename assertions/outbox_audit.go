@@ -209,7 +209,7 @@ func (p *copyPool) take(a *attempt) bool {
 		p.byPartition[partition] = offsets[1:]
 		p.left--
 		if a.log && partition == a.partition && a.written != outcomeStored {
-			a.offset = at.offset
+			a.offset, a.placed = at.offset, true
 		}
 		return true
 	}

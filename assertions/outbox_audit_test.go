@@ -2,8 +2,11 @@ package assertions
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 	"time"
+
+	"pgregory.net/rapid"
 
 	"github.com/skewproxy/skewproxy/wire"
 )
@@ -92,6 +95,9 @@ func TestTheAuditDecidesWhatRepliesLeaveOpen(t *testing.T) {
 	logged := func(id string) wire.Event { return at(0, posts(id), oneWay, toLog) }
 	tell(t, &publishOrder{}, []story{
 		{"found in order", history{logged("a"), logged("b"), logged("c"), audited(3, "a", "b", "c"), runStops}, Pass, ""},
+		{"a log whose replies state no offset", history{
+			at(0, posts("a"), toLog), confirms(1), at(0, posts("b"), toLog), socketCloses, at(0, posts("c"), toLog), confirms(5), audited(6, "a", "b", "c"), runStops,
+		}, Pass, ""},
 		{"found out of order", history{logged("a"), logged("b"), logged("c"), audited(3, "b", "a", "c"), runStops}, Fail, "reordered"},
 	})
 }
@@ -157,5 +163,54 @@ func TestAnOutputIsKnownByTheIdsThatItCarries(t *testing.T) {
 		{"several outputs for each input", history{
 			output("begun", "x", isLost), output("ended", "x"), confirms(2), output("begun y", "y"), confirms(4), output("ended y", "y"), confirms(6), runStops,
 		}, Inconclusive, "several messages"},
+	})
+}
+
+// A driver claims success for every message, whatever came of it. Only the audit knows the truth.
+func TestTheVerdictsAgreeWithWhatTheBrokerHolds(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		kind := func(*wire.Event) {}
+		if rapid.Bool().Draw(rt, "log") {
+			kind = toLog
+		}
+		var h history
+		var held []string
+		want := map[Assertion]Verdict{}
+		loss, duplicates := Assertion(&noLoss{}), Assertion(&noDuplicates{})
+		want[loss], want[duplicates] = Pass, Pass
+		for n := range rapid.IntRange(2, 6).Draw(rt, "messages") {
+			id, before := "m"+strconv.Itoa(n), len(held)
+			h = append(h, callsToPublish(id))
+			call := uint64(len(h))
+			for range rapid.IntRange(1, 3).Draw(rt, "attempts") {
+				h = append(h, at(0, posts(id), kind))
+				answer, stored := storedAt(latest, int64(len(held))), rapid.Bool().Draw(rt, "stored")
+				switch trouble := rapid.IntRange(0, 2).Draw(rt, "trouble"); {
+				case trouble == 0:
+					h = append(h, socketCloses)
+				case trouble == 1:
+					h = append(h, at(0, confirms(latest), uncertain))
+				case stored:
+					h = append(h, at(0, answer, isLost))
+				default:
+					h = append(h, at(0, confirms(latest), refused(wire.Busy)))
+				}
+				if stored {
+					held = append(held, id)
+				}
+			}
+			if h = append(h, publishEnds(call, id, "")); len(held) == before {
+				want[loss] = Fail
+			} else if len(held) > before+1 {
+				want[duplicates] = Fail
+			}
+		}
+		h = append(h, audited(uint64(len(h)), held...), runStops)
+		want[&publishOrder{}] = Pass
+		for a, verdict := range want {
+			if _, r := play(t, a, h); r.Verdict != verdict {
+				rt.Fatalf("%T with %v held: %+v", a, held, r)
+			}
+		}
 	})
 }

@@ -51,6 +51,7 @@ type attempt struct {
 	written outcome
 	// audited says that written comes from the audit, or agrees with it.
 	audited bool
+	placed  bool // its offset comes from the audit
 	// acknowledged says that the client was sent a success, true or forged.
 	acknowledged bool
 	awaited      bool // the client is waiting for its answer
