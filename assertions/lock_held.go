@@ -58,6 +58,11 @@ func (l *heldLock) deadline() time.Duration { return l.until + l.slack + l.allow
 // hindered reports whether a fault has used up some of the lock's time.
 func (l *heldLock) hindered() bool { return l.allowance() > 0 || l.kept > 0 }
 
+// cameLate reports whether a slow broker may have used up much of the lock before the client got it.
+func (l *heldLock) cameLate() bool {
+	return l.slack > max(leastNotice, l.until-l.extendedAt) && l.slack < wire.Forever/2
+}
+
 // delay allows for a wait that concerns this lock alone. Waits that overlap count once.
 func (l *heldLock) delay(from, to time.Duration) {
 	l.delayed += max(0, to-max(from, l.delayedTo))

@@ -93,6 +93,9 @@ func TestLockRenewal(t *testing.T) {
 		{"past a remote clock's error", history{remote, settle(18*s, oneWay)}, Fail, "lapsed"},
 		{"the remote broker settles the doubt", history{remote, renew(16 * s), at(16*s, reply(wire.Renew, 2, until(31*s))), settle(20 * s)}, Pass, ""},
 		{"or refuses", history{remote, renew(16 * s), at(16*s, reply(wire.Renew, 2, lock), refused(wire.LockLost))}, Fail, "lapsed"},
+		{"a slow broker had used most of the lock", history{
+			at(5*s, deliver(wire.Item{Lock: "a", Until: 6 * s, Slack: 5 * s})), renew(7 * s), at(7*s, reply(wire.Renew, 2, lock), refused(wire.LockLost)),
+		}, Inconclusive, "may have lapsed"},
 		{"a write under a lapsed lease", history{leased, at(20*s, request(wire.Publish, lease))}, Fail, "orders/p lapsed"},
 		{"a lease outlasts a settlement", history{leased, at(5*s, request(wire.Settle, lease), oneWay), at(20*s, request(wire.Settle, lease))}, Fail, "lapsed"},
 		{"a lease released late", history{leased, at(20*s, request(wire.Claim, lease), asking(wire.Release))}, Inconclusive, ""},

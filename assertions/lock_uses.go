@@ -134,6 +134,9 @@ func (j *lockJudge) answer(e *wire.Event, use lockUse) {
 	switch {
 	case refusal == wire.LockLost && (e.Forged || use.blameless || !stillWanted):
 		j.excuse(l)
+	case refusal == wire.LockLost && use.doubtful && l.cameLate():
+		j.unsureOf(l)
+		j.forget(l)
 	case refusal == wire.LockLost:
 		j.lose(l, l.refused(e, use))
 	case e.Op == wire.Renew && l.held():
