@@ -199,7 +199,7 @@ func TestATopicIsMadeOnlyForAClientThatNeedsIt(t *testing.T) {
 		}
 		return client.ask(req).(*kmsg.MetadataResponse).Topics[0].ErrorCode == 0
 	}
-	if exists(false, "looked-at") || exists(false, "looked-at") || !exists(true, "allowed") {
+	if first, second := exists(false, "looked-at"), exists(false, "looked-at"); first || second || !exists(true, "allowed") {
 		t.Error("the request's flag was not honoured")
 	}
 	if time.Sleep(waitingTime); !exists(false, "looked-at") {
