@@ -1,6 +1,6 @@
 summary: >-
-  One of a topic's partitions has no leader when a consumer starts. It must read the others without joining its group over
-  and over. Then the leaders are elected afresh, and it must read that one too.
+  One of a topic's partitions has no leader when a consumer starts. It must not join its group over and over, which stops
+  the other partitions too. Then the leaders are elected afresh, and it must read them all.
 params: {entity: skewproxy, time: 45s}
 proxies:
   kafka:

@@ -1,4 +1,4 @@
-summary: The consumer gets SIGTERM just after a delivery, and is started again. It must not commit what it has not handled.
+summary: The consumer gets SIGTERM just after a delivery, and is started again. Its successor must finish the rest.
 params: {entity: skewproxy}
 proxies:
   kafka:

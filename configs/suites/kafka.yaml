@@ -97,7 +97,7 @@ cases:
   - scenario: kafka/leaderless-partition
     grade: should
     reason: A partition whose last in-sync replica is down has no leader, while the rest of its topic works.
-    expect: It reads the other partitions without rebalancing again and again, and that one too once it has a leader.
+    expect: It does not rebalance again and again, and has read every partition once that one has a leader.
   - scenario: kafka/returning-leader
     grade: should
     reason: When that replica is back, only Metadata shows it. A client's periodic refresh may be minutes away.
@@ -113,4 +113,4 @@ cases:
   - scenario: kafka/storage-error
     grade: should
     reason: When a log directory fails, its partitions move to other replicas. The protocol guide lists KAFKA_STORAGE_ERROR as retriable.
-    expect: It sends the batch again, in order, and goes on.
+    expect: It retries in order or tells its caller that it failed, and goes on publishing.
