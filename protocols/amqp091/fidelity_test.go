@@ -26,18 +26,19 @@ import (
 // bareClient speaks AMQP frame by frame, so that it sees all that a broker does.
 type bareClient struct {
 	net.Conn
-	t      *testing.T
-	in     *bufio.Reader
-	broker brokers.Broker
-	// real says that the trouble must be provoked, because no fault will inject it.
-	real bool
+	t        *testing.T
+	in       *bufio.Reader
+	broker   brokers.Broker
+	patience time.Duration
+	// provoked says that the trouble must be provoked, because no fault will inject it.
+	provoked bool
 }
 
 func (c *bareClient) send(frames ...[]byte) { _, _ = c.Write(slices.Concat(frames...)) }
 
 // next returns the next frame, or says what became of the socket.
 func (c *bareClient) next() (frame.Frame, string) {
-	_ = c.SetReadDeadline(time.Now().Add(20 * time.Second)) // RabbitMQ gives up on a close-ok after 30s
+	_ = c.SetReadDeadline(time.Now().Add(c.patience))
 	prefix, err := c.in.Peek(frame.PrefixSize)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil, "silence"
@@ -75,6 +76,8 @@ func (c *bareClient) hears(frames int) string {
 		c.send(frame.Build(f.Channel(), args.Method+1))
 		if args.Method == frame.ChannelClose {
 			c.send(frame.Build(f.Channel(), frame.ChannelOpen, ""))
+		} else {
+			c.patience = 25 * time.Second // after 30s, RabbitMQ hangs up in any case
 		}
 		heard = append(heard, fmt.Sprint(args.Name, " ", args.Number, " ", name, " blames ", args.Cause, ", then ", c.hears(1)))
 	}
@@ -83,7 +86,7 @@ func (c *bareClient) hears(frames int) string {
 
 // pick returns what provokes the real broker, or else what is harmless.
 func (c *bareClient) pick(provoking, harmless string) string {
-	if c.real {
+	if c.provoked {
 		return provoking
 	}
 	return harmless
@@ -105,7 +108,7 @@ func (c *bareClient) open(full bool) {
 	c.call(openHost(cmp.Or(strings.TrimPrefix(c.broker.Upstream().URL.Path, "/"), "/")))
 	c.call(frame.Build(1, frame.ChannelOpen, ""))
 	arguments := []byte{}
-	if full && c.real {
+	if full && c.provoked {
 		arguments = table("x-max-length", "I\x00\x00\x00\x00", "x-overflow", "S\x00\x00\x00\x0ereject-publish")
 	}
 	const durable = uint8(2)
@@ -117,7 +120,7 @@ func (c *bareClient) consumeOne() {
 	c.open(false)
 	c.call(consume(1, "c"))
 	c.send(publish(1, "m1"))
-	if c.real {
+	if c.provoked {
 		c.hears(3)
 	}
 }
@@ -166,7 +169,7 @@ var troubles = map[string]struct {
 	"unroutable publish": {"basic.publish", refuse("NO_ROUTE"), "NO_ROUTE", func(c *bareClient) string {
 		c.open(false)
 		c.call(confirmSelect)
-		if c.real {
+		if c.provoked {
 			c.call(frame.Build(1, frame.QueueDelete, uint16(0), "q", uint8(0)))
 		}
 		c.send(mandatory("m1"))
@@ -178,7 +181,7 @@ var troubles = map[string]struct {
 	}},
 	"unknown delivery tag": {"basic.deliver", verb(wire.Drop), "406 PRECONDITION_FAILED blames basic.ack", func(c *bareClient) string {
 		c.consumeOne()
-		if !c.real {
+		if !c.provoked {
 			c.hears(3) // it comes again, and from now on the proxy judges the tags
 		}
 		c.send(ack(9))
@@ -186,7 +189,7 @@ var troubles = map[string]struct {
 	}},
 	"queue deleted": {"basic.deliver", wire.Action{Verb: wire.Detach, Scope: wire.ScopeConsumer}, `\x00<\x00\x1e\x01c\x01`, func(c *bareClient) string {
 		c.consumeOne()
-		if c.real {
+		if c.provoked {
 			const noWait = uint8(4)
 			c.send(frame.Build(1, frame.QueueDelete, uint16(0), "q", noWait))
 		}
@@ -195,7 +198,7 @@ var troubles = map[string]struct {
 	"forced close": {"basic.deliver", wire.Action{Verb: wire.Detach, Code: "320"}, "320 CONNECTION_FORCED blames 0.0, then []hangs up", func(c *bareClient) string {
 		c.open(false)
 		c.call(consume(1, "c"))
-		if c.real {
+		if c.provoked {
 			go c.broker.Close() // which deletes the virtual host
 		} else {
 			c.send(publish(1, "m1"))
@@ -220,9 +223,9 @@ func TestForgedErrorsAreThoseOfTheRealBroker(t *testing.T) {
 	pool.NextRun() // the default virtual host can't be deleted
 	for name, trouble := range troubles {
 		t.Run(name, func(t *testing.T) {
-			play := func(real bool) string {
+			play := func(provoked bool) string {
 				options := rabbitmq.Options{ConsumerTimeout: time.Hour}
-				if name == "consumer timeout" && real {
+				if name == "consumer timeout" && provoked {
 					options.ConsumerTimeout = time.Second
 				}
 				broker, err := options.Start(t.Context(), &pool, pool.NextRun())
@@ -230,7 +233,7 @@ func TestForgedErrorsAreThoseOfTheRealBroker(t *testing.T) {
 					t.Fatal(err)
 				}
 				addr := broker.Upstream().Addr
-				if !real {
+				if !provoked {
 					addr = relaytest.Start(t, Protocol, broker.Upstream(), once(trouble.native, trouble.fault)).Addr
 				}
 				conn, err := net.Dial("tcp", addr)
@@ -238,10 +241,10 @@ func TestForgedErrorsAreThoseOfTheRealBroker(t *testing.T) {
 					t.Fatal(err)
 				}
 				defer conn.Close()
-				return trouble.play(&bareClient{conn, t, bufio.NewReader(conn), broker, real})
+				return trouble.play(&bareClient{conn, t, bufio.NewReader(conn), broker, 3 * time.Minute, provoked})
 			}
-			if real, forged := play(true), play(false); real != forged || !strings.Contains(real, trouble.want) {
-				t.Errorf("RabbitMQ gave\n%s\nthe proxy gave\n%s\nand both should hold %s", real, forged, trouble.want)
+			if provoked, forged := play(true), play(false); provoked != forged || !strings.Contains(provoked, trouble.want) {
+				t.Errorf("RabbitMQ gave\n%s\nthe proxy gave\n%s\nand both should hold %s", provoked, forged, trouble.want)
 			}
 		})
 	}

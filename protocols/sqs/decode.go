@@ -86,10 +86,10 @@ func (q request) single() httprelay.Call {
 func (q request) entryCall(e entry) (call httprelay.Call) {
 	event := &call.Event
 	event.Native, event.Entity = q.action(), q.queue
-	switch action := strings.TrimSuffix(q.action(), "Batch"); {
-	case action == "SendMessage":
+	switch strings.TrimSuffix(q.action(), "Batch") {
+	case "SendMessage":
 		event.Op, event.Count, event.Items = wire.Publish, 1, q.sent(e)
-	case action == "DeleteMessage":
+	case "DeleteMessage":
 		event.Op, event.Outcome, event.Items = wire.Settle, wire.Complete, q.held(e)
 	default:
 		q.changeVisibility(e, &call)
