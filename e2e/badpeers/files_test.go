@@ -80,3 +80,20 @@ func TestTheReportOfAMillionBatchedMessagesTakesLittleMemory(t *testing.T) {
 		t.Error("the page does not show the batches")
 	}
 }
+
+func TestOnlyOutWritesATrace(t *testing.T) {
+	t.Parallel()
+	scenario := harness.File(t, "s.yaml", "proxies: {p: {protocol: servicebus}}")
+	for _, out := range []bool{false, true} {
+		dir, args := t.TempDir(), []string{"run", scenario, "-v"}
+		if out {
+			args = append(args, "--out", filepath.Join(dir, "out"))
+		}
+		cmd := exec.Command(harness.Binary(t), append(args, "--", "find", dir, "-type", "f")...)
+		cmd.Env = append(os.Environ(), "TMPDIR="+dir)
+		listed, _ := cmd.CombinedOutput() // no client connects, so it is inconclusive
+		if !bytes.Contains(listed, []byte("client-0.log")) || bytes.Contains(listed, []byte("trace.jsonl")) != out {
+			t.Errorf("with --out %t, the run has these files:\n%s", out, listed)
+		}
+	}
+}

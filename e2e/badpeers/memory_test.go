@@ -120,6 +120,7 @@ func TestAllConnectionsShareOneBudget(t *testing.T) {
 		"kafka":   u32(size + 1),
 		"amqp10":  join([]byte("AMQP\x00\x01\x00\x00"), u32(size+9), []byte{2, 0, 0, 0}),
 		"amqp091": join([]byte("AMQP\x00\x00\x09\x01"), []byte{1}, u16(1), u32(size+1)),
+		"sqs":     fmt.Appendf(nil, "POST / HTTP/1.1\r\nHost: localhost\r\nX-Amz-Target: AmazonSQS.SendMessage\r\nContent-Type: application/x-amz-json-1.0\r\nContent-Length: %d\r\n\r\n", size+1),
 	} {
 		t.Run(protocol, func(t *testing.T) {
 			s := newSink(t, protocol, "")

@@ -137,7 +137,7 @@ func TestLatencyQueuesOnlyWhatTheBudgetCanSpare(t *testing.T) {
 		_, _ = io.WriteString(l.proxy, text[spare:])
 		_ = l.proxy.CloseWrite()
 	}()
-	set.Remove("x")
+	must(t, set.Remove("x"))
 	if got, err := io.ReadAll(l.client); err != nil || string(got) != text || memory.Used() != 0 {
 		t.Errorf("%d of %d bytes came, with %d still in use: %v", len(got), len(text), memory.Used(), err)
 	}
