@@ -19,7 +19,8 @@ type kafka struct {
 	troubles *troubles
 	client   *kgo.Client
 	// pending is the outcome of a record that the SDK was still sending when Publish timed out.
-	pending chan error
+	pending        chan error
+	triedForbidden bool
 }
 
 func openKafka(d *contract.Driver, t *troubles) (broker, error) {
@@ -75,6 +76,9 @@ func (k *kafka) Publish(ctx context.Context, body, _ string) error {
 		k.pending = nil
 		if err != nil {
 			k.Close() // a new producer also aborts the old one's transaction
+		} else if topic := k.Options["forbidden"]; topic != "" && !k.triedForbidden {
+			k.triedForbidden = true
+			k.client.Produce(context.WithoutCancel(ctx), &kgo.Record{Topic: topic}, nil)
 		}
 		return err
 	case <-ctx.Done():

@@ -41,6 +41,7 @@ var options = map[string]string{
 	"in_flight":        "",      // any value allows this client's one publish at a time
 	"flush":            "",      // it has nothing left to flush when it closes
 	"transactional":    "false", // Kafka
+	"forbidden":        "",      // Kafka: a topic that it tries once to send to
 	"output":           "",      // Kafka
 	"session":          "",      // Service Bus
 	"drains":           "",      // Service Bus
