@@ -53,10 +53,10 @@ function settings(d) {
 
 /**
  * Leaves out the entries that have no value, which would hide the SDK's defaults.
- * @template T
- * @param {Record<string, T>} entries
+ * @template {object} T
+ * @param {T} entries
  */
-const withValues = (entries) => Object.fromEntries(Object.entries(entries).filter(([, value]) => value));
+const withValues = (entries) => /** @type {T} */ (Object.fromEntries(Object.entries(entries).filter(([, value]) => value)));
 
 /** @param {contract.Driver} d */
 async function produce(d) {
