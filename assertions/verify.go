@@ -39,14 +39,17 @@ type verifyJudge struct {
 	signal, fault uint64
 	// settled is the last event that finished a message, and settledBefore what it was at signal.
 	settled, settledBefore uint64
-	ran                    bool
+	// frozen says that a client is being killed, and can act on nothing more.
+	frozen, ran bool
 }
 
 // deliveries holds the first and the last delivery of one message.
 type deliveries struct {
 	id          string
 	first, last uint64
-	count       int
+	lastAt      time.Duration
+	// count is how many there were, and unread how many of them a kill kept from the handler.
+	count, unread int
 }
 
 func (j *verifyJudge) Observe(e *wire.Event) {
@@ -65,11 +68,28 @@ func (j *verifyJudge) Observe(e *wire.Event) {
 		j.settled = e.Seq
 	case e.Kind == wire.Signalled && e.Action.Signal != wire.SignalPause, e.Kind == wire.Exited && e.Supervised:
 		j.signal, j.settledBefore = e.Seq, j.settled
+	case e.Kind == wire.Started:
+		j.frozen = false
 	case e.Kind == wire.Verified && e.Note != "":
 		j.unsure("%s", e.Note)
 	case e.Kind == wire.Verified:
 		if j.ran = true; e.Status != "" {
 			j.fail(j.explain(e))
+		}
+	}
+	if e.Kind == wire.Traffic && e.Action.Signal == wire.SignalKill && !j.frozen {
+		j.freeze(e.At)
+	}
+}
+
+// readTime is how long a client is taken to need before its handler can have done anything with a delivery.
+const readTime = 50 * time.Millisecond
+
+func (j *verifyJudge) freeze(now time.Duration) {
+	j.frozen = true
+	for _, m := range j.messages {
+		if now-m.lastAt < readTime {
+			m.unread++
 		}
 	}
 }
@@ -93,8 +113,10 @@ func (j *verifyJudge) delivered(id string, e *wire.Event) {
 		m = &deliveries{id: id, first: e.Seq}
 		j.messages[id] = m
 	}
-	m.last = e.Seq
-	m.count++
+	m.last, m.lastAt = e.Seq, e.At
+	if m.count++; j.frozen {
+		m.unread++
+	}
 	if e.Action.Verb == wire.Duplicate {
 		m.count++
 	}
@@ -115,7 +137,7 @@ func (j *verifyJudge) explain(e *wire.Event) Finding {
 		f.Advice = "Work done twice needs an idempotent handler, and missing work means that it settles before the work. Have the check print the ids that are wrong, and this finding will say which."
 	case len(interrupted) > 0:
 		f.Summary += fmt.Sprintf(" %s had been settled when the client ended, and never came again: missing work means that it settles before the work.", nameOrCount(interrupted))
-		f.Cause, f.Advice, f.Events = "settled-first", adviceSettled, evidence(interrupted[0].first, j.fault, j.signal, e.Seq)
+		f.Cause, f.Advice, f.Events = "settled-first", adviceSettled, evidence(interrupted[0].last, j.fault, j.signal, e.Seq)
 	case len(repeated) > 0:
 		f.Summary += fmt.Sprintf(" %s came more than once, so the work may have been done twice.", nameOrCount(repeated))
 		f.Cause, f.Advice, f.Events = "worked-twice", adviceRepeated, evidence(repeated[0].first, j.fault, repeated[0].last, e.Seq)
@@ -124,15 +146,15 @@ func (j *verifyJudge) explain(e *wire.Event) Finding {
 }
 
 // suspects returns, of the named messages or else of all, those that were delivered
-// again, and those whose only delivery was settled before a client ended.
+// again, and those whose only delivery to reach the handler was settled before a client ended.
 func (j *verifyJudge) suspects(named map[string]bool) (repeated, interrupted []*deliveries) {
 	for _, m := range slices.SortedFunc(maps.Values(j.messages), func(a, b *deliveries) int { return cmp.Compare(a.id, b.id) }) {
 		switch {
 		case len(named) > 0 && !named[m.id]:
+		case m.last <= j.settledBefore && m.count-m.unread <= 1:
+			interrupted = append(interrupted, m)
 		case m.count > 1:
 			repeated = append(repeated, m)
-		case m.first <= j.settledBefore:
-			interrupted = append(interrupted, m)
 		}
 	}
 	return repeated, interrupted

@@ -31,6 +31,10 @@ func TestVerify(t *testing.T) {
 		{"a failure with no sign on the wire", history{at(s, deliver(order("a"))), failed("a")}, Fail, "check-failed"},
 		{"the check names a message that was settled before a kill", interrupted(failed("a")), Fail, "settled-first"},
 		{"the check names a message that came twice", interrupted(failed("b")), Fail, "worked-twice"},
+		{"a delivery that a kill kept from the handler is no first try", history{
+			at(s, deliver(order("a")), acted(killed.Action)), at(s, killed), at(2*s, happens(wire.Started)),
+			at(3*s, deliver(order("a"))), at(4*s, settled("a")), at(4*s, killed), failed("a"),
+		}, Fail, "settled-first"},
 		{"the check names neither", interrupted(failed()), Fail, "check-failed"},
 		{"a message that was never settled is not blamed on settling", history{at(s, deliver(order("a"))), at(2*s, killed), failed("a")}, Fail, "check-failed"},
 		{"a delivery that needs no settlement is settled", history{at(s, deliver(order("a")), oneWay), at(2*s, killed), failed("a")}, Fail, "settled-first"},

@@ -57,7 +57,7 @@ func (a *app) initialize(cmd *cobra.Command, args []string) error {
 	}
 	switch {
 	case len(families) == len(args):
-		return a.create(project.FileName, schema.ProjectStarter(slices.Compact(families), command), "Say in it how to start your service, and then run: skewproxy test")
+		return a.create(project.FileName, schema.ProjectStarter(slices.Compact(families), command), "Fit it to your service, and then run: skewproxy test")
 	case len(args) > 2 || len(command) > 0:
 		return fmt.Errorf("name families, or one protocol or scenario and a file: skewproxy %s", cmd.Use)
 	}

@@ -58,7 +58,11 @@ func (f *serviceFlags) load(cmd *cobra.Command, args []string, driver bool) (own
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 		own, f.typed = args[:dash], args[dash:]
 	}
-	if len(f.command()) == 0 {
+	switch {
+	case len(f.command()) > 0:
+	case f.project.Path != "":
+		return nil, fmt.Errorf("%s has no command; add one there, or give it after --", f.project.Path)
+	default:
 		return nil, usage(cmd)
 	}
 	p := f.project

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/internal/report"
@@ -53,7 +52,7 @@ func (t *testTable) row(c report.CaseResult, run report.Run, left int) {
 	t.left.Store(int64(left))
 	recovery, note := "", c.Detail
 	if run.Recovery != nil && len(run.Faults) > 0 {
-		recovery = run.Recovery.Round(100 * time.Millisecond).String()
+		recovery = fmt.Sprintf("%.1fs", run.Recovery.Seconds())
 	}
 	for _, a := range run.Assertions {
 		if note == "" && a.Verdict == assertions.Warn && len(a.Findings) > 0 {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/skewproxy/skewproxy/configs"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
@@ -32,7 +33,9 @@ func (s Source) IsProject() bool {
 }
 
 // Catalogue lists the names of the built-in scenarios.
-func Catalogue() []string {
+func Catalogue() []string { return slices.Clone(catalogue()) }
+
+var catalogue = sync.OnceValue(func() []string {
 	paths, _ := fs.Glob(configs.FS, "*/*.yaml") // the pattern is valid
 	var names []string
 	for _, path := range paths {
@@ -42,7 +45,7 @@ func Catalogue() []string {
 	}
 	slices.Sort(names)
 	return names
-}
+})
 
 // BuiltIn returns a scenario of the catalogue. It reads no file.
 func BuiltIn(name string) (Source, error) {

@@ -58,11 +58,13 @@ func (g group) signal(signal syscall.Signal, strays []int) {
 
 // freeze stops the group before it looks for the strays, which takes a moment.
 func (g group) freeze() (strays []int) {
-	g.signal(syscall.SIGSTOP, nil)
+	g.halt()
 	strays, _ = g.tree.scan()
 	g.signal(syscall.SIGSTOP, strays)
 	return strays
 }
+
+func (g group) halt() { g.signal(syscall.SIGSTOP, nil) }
 
 func (g group) pause() { g.freeze() }
 

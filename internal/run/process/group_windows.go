@@ -45,6 +45,7 @@ func startGroup(cmd *exec.Cmd, _ bool) (group, error) {
 
 func (g group) terminate() { _ = windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, g.pid) }
 
+func (group) halt()         {}
 func (group) pause()        {}
 func (group) resume()       {}
 func (group) lingers() bool { return false }

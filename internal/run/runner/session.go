@@ -84,7 +84,7 @@ func (s *session) wait(ctx context.Context) (cutShort string, err error) {
 		return err != nil || run.Driver != nil && run.Driver.Broken+run.Driver.Unsupported != "" || s.exited()
 	}
 	cutShort = s.stage.Await(ctx, limits)
-	return cutShort, cmp.Or(err, s.stage.Err())
+	return cutShort, cmp.Or(err, s.stage.Err(), s.workspace.stuckFeed())
 }
 
 func (s *session) startDue() error {

@@ -28,7 +28,7 @@ func (s *session) carryOutSignal(e *wire.Event) {
 		in.doomed.Store(true)
 	}
 	if e.Action.Signal != wire.SignalStop {
-		in.Pause()
+		in.Halt()
 	}
 	signalled := wire.Event{Kind: wire.Signalled, Ref: e.Seq, Action: wire.Action{Signal: e.Action.Signal, Pause: e.Action.Pause}}
 	in.signals.Go(func() { c.signal(in, signalled) })
@@ -37,6 +37,9 @@ func (s *session) carryOutSignal(e *wire.Event) {
 func (c *client) signal(in *instance, e wire.Event) {
 	action := e.Action
 	c.observe(&e)
+	if action.Signal != wire.SignalStop {
+		in.Pause()
+	}
 	switch action.Signal {
 	case wire.SignalPause:
 		select {

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
@@ -22,8 +23,11 @@ import (
 
 const (
 	runDirVariable = "SKEWPROXY_RUN_DIR"
-	// commandLimit is how long a --feed or a --verify command may take.
-	commandLimit = 30 * time.Second
+	// commandLimit is how long a --feed or a --verify command may take. It is below a
+	// client's usual patience, so that a feed which hangs is found before the client is blamed.
+	commandLimit = 40 * time.Second
+	// slowFeed is how long a feed command may have been running at the end of a run that still counts.
+	slowFeed = 20 * time.Second
 	// maxCommandOutput is how much of such a command's output is kept.
 	maxCommandOutput = 1 << 20
 )
@@ -37,6 +41,8 @@ type Workspace struct {
 	logs   string
 	stage  *testbed.Stage
 	opened chan struct{} // closed once stage is set
+	// feedingSince is when the feed command that is running began, or nil.
+	feedingSince atomic.Pointer[time.Time]
 }
 
 // NewWorkspace makes the temporary folder. Close removes it.
@@ -88,6 +94,8 @@ func (w *Workspace) Attach(stage *testbed.Stage) {
 
 func (w *Workspace) feed(ctx context.Context, line, entity string, messages []brokers.Message) error {
 	<-w.opened
+	w.feedingSince.Store(new(time.Now()))
+	defer w.feedingSince.Store(nil)
 	ids := make([]string, len(messages))
 	for i, m := range messages {
 		ids[i] = m.ID
@@ -101,6 +109,14 @@ func (w *Workspace) feed(ctx context.Context, line, entity string, messages []br
 		text += ". Its output ends:\n" + terminal.Lines("  | ", strings.Join(lines, "\n"))
 	}
 	return errors.New(text)
+}
+
+// stuckFeed returns an error if a feed command has long been running, since the client may be waiting for its messages.
+func (w *Workspace) stuckFeed() error {
+	if since := w.feedingSince.Load(); since != nil && time.Since(*since) > slowFeed {
+		return fmt.Errorf("the --feed command had not ended after %.0fs, when the run did", time.Since(*since).Seconds())
+	}
+	return nil
 }
 
 // outcome is how one of the user's commands ended.

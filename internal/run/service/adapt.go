@@ -120,6 +120,9 @@ func (a *adaptation) familyAt(name string) project.Family {
 func (a *adaptation) addBrokers() {
 	own := len(a.Proxies)
 	for _, family := range a.project.Families() {
+		if !slices.ContainsFunc(family.Protocols(), func(protocol string) bool { return a.speaking(protocol) == nil }) {
+			continue
+		}
 		for _, p := range family.Proxies(a.Overrides) {
 			if a.speaking(p.Protocol) != nil {
 				continue

@@ -29,7 +29,7 @@ func (w *watcher) obstacle(p *Profile, run report.Run) string {
 			w.ended("connecting", "never connected"), family.Variable(), w.unlessEnded(cureSlow))
 	case done || w.completed > 0, !p.consumes() && p.publishes() && !p.chatty():
 		return ""
-	case w.refusal != nil && len(w.delivered) == 0:
+	case w.refusal != nil && !w.anyDelivered():
 		return fmt.Sprintf("The broker refused the service's %s with %s. %s", strings.TrimSpace(w.refusal.Native+" "+of(w.refusal.Entity)), w.refusal.Code, cureEntity)
 	case !p.consumes() && p.chatty():
 		return "The service subscribed, but to nothing that --entities names. Change it, or leave it out."

@@ -9,6 +9,7 @@ import (
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/project"
+	"github.com/skewproxy/skewproxy/wire"
 )
 
 // Profile is what a run with no fault showed of a service.
@@ -31,6 +32,8 @@ type Use struct {
 	Log bool
 	// Groups are the consumer groups that it acts in.
 	Groups []string
+	// Batched lists the operations that it does on several messages in one request.
+	Batched []wire.Op
 	// Has lists the needs of scenarios that it meets.
 	Has []scenario.Need
 }
@@ -95,13 +98,21 @@ func (u Use) String() string {
 	return text + "."
 }
 
+// batchesFor reports whether the service batches what a scenario is about: a consumer's settlements, or else publishes.
+func (u Use) batchesFor(sc *scenario.Scenario) bool {
+	if slices.Contains(sc.AllNeeds(), scenario.NeedConsumer) {
+		return slices.Contains(u.Batched, wire.Settle)
+	}
+	return slices.Contains(u.Batched, wire.Publish)
+}
+
 // unseen lists the needs that the first run can't show, and that take the user's word.
 var unseen = []scenario.Need{scenario.NeedCopies, scenario.NeedSlowHandler, scenario.NeedFailingHandler}
 
 // lacks says why a scenario does not apply to the service and how to include it, or is "".
 func (u Use) lacks(sc *scenario.Scenario, declared []scenario.Need) string {
 	missing := slices.DeleteFunc(sc.AllNeeds(), func(need scenario.Need) bool {
-		return slices.Contains(u.Has, need) || slices.Contains(declared, need)
+		return slices.Contains(u.Has, need) || slices.Contains(declared, need) || need == scenario.NeedBatches && u.batchesFor(sc)
 	})
 	switch {
 	case len(missing) == 0:

@@ -54,8 +54,9 @@ type watcher struct {
 	completed, refused int
 	// refusal is the last error that a broker answered with.
 	refusal *wire.Event
-	// delivered and forwarded hold the fed ids that came to the service, and that it published.
-	delivered, forwarded map[string]bool
+	// origins gives the entity that each fed id came from, and forwarded holds the ids that the service published.
+	origins   map[string]string
+	forwarded map[string]bool
 }
 
 type brokerWatch struct {
@@ -65,6 +66,7 @@ type brokerWatch struct {
 	subscribed bool
 	log        bool
 	groups     []string
+	batched    []wire.Op
 }
 
 // activity is what has happened on one entity.
@@ -74,7 +76,7 @@ type activity struct {
 }
 
 func newWatcher(p *project.Project, sc *scenario.Scenario) *watcher {
-	w := &watcher{project: p, byProxy: map[string]*brokerWatch{}, delivered: map[string]bool{}, forwarded: map[string]bool{}}
+	w := &watcher{project: p, byProxy: map[string]*brokerWatch{}, origins: map[string]string{}, forwarded: map[string]bool{}}
 	for _, family := range p.Families() {
 		b := &brokerWatch{family: family, entities: map[string]*activity{}, has: map[scenario.Need]bool{}}
 		w.brokers = append(w.brokers, b)
@@ -131,11 +133,13 @@ func (b *brokerWatch) noteAbilities(e *wire.Event) {
 	if e.Group != "" && len(b.groups) < maxGroups && !slices.Contains(b.groups, e.Group) {
 		b.groups = append(b.groups, e.Group)
 	}
+	if e.Side == wire.Request && (e.Along || e.Count > 1) && !slices.Contains(b.batched, e.Op) {
+		b.batched = append(b.batched, e.Op)
+	}
 	for need, shown := range map[scenario.Need]bool{
 		scenario.NeedAcknowledgements: e.Op == wire.Settle,
 		scenario.NeedConfirms:         publish && !e.OneWay,
 		scenario.NeedIdempotence:      publish && anyItem(func(i wire.Item) bool { return i.Producer != "" }),
-		scenario.NeedBatches:          publish && e.Count > 1,
 		scenario.NeedTransactions:     e.Op == wire.Transact,
 		scenario.NeedSessions:         (publish || deliver) && !e.Log && anyItem(func(i wire.Item) bool { return i.Partition != "" }),
 		scenario.NeedCheckpoints:      e.Op == wire.Claim,
@@ -154,18 +158,21 @@ func (w *watcher) noteItem(b *brokerWatch, e *wire.Event, item *wire.Item) {
 		b.entities[name] = new(activity)
 	}
 	now, ids := b.entities[name], strings.Fields(item.Carries)
-	before, seen := *now, w.delivered
+	before := *now
 	switch e.Op {
 	case wire.Poll:
 		now.polled = true
 	case wire.Deliver:
 		now.polled, now.delivered = true, true
 		now.acknowledged, now.broughtID = now.acknowledged || !e.OneWay, now.broughtID || len(ids) > 0
+		for _, id := range ids {
+			w.origins[id] = cmp.Or(w.origins[id], name)
+		}
 	default:
-		now.published, now.carriedID, seen = true, now.carriedID || len(ids) > 0, w.forwarded
-	}
-	for _, id := range ids {
-		seen[id] = true
+		now.published, now.carriedID = true, now.carriedID || len(ids) > 0
+		for _, id := range ids {
+			w.forwarded[id] = true
+		}
 	}
 	if *now != before {
 		w.news = time.Now()
@@ -187,7 +194,7 @@ func (b *brokerWatch) prefer(names []string, holds func(*activity) bool) []strin
 
 func (b *brokerWatch) use(patterns []string) Use {
 	polled, published := b.where(func(a *activity) bool { return a.polled }), b.where(func(a *activity) bool { return a.published })
-	u := Use{Family: b.family, Log: b.log, Groups: slices.Clone(b.groups), Inputs: slices.Clone(polled), Outputs: published}
+	u := Use{Family: b.family, Log: b.log, Batched: slices.Clone(b.batched), Groups: slices.Clone(b.groups), Inputs: slices.Clone(polled), Outputs: published}
 	if len(patterns) > 0 {
 		u.Inputs = slices.DeleteFunc(u.Inputs, func(name string) bool {
 			return !slices.ContainsFunc(patterns, func(pattern string) bool { return match.Glob(pattern, name) })
@@ -213,12 +220,13 @@ func (b *brokerWatch) use(patterns []string) Use {
 func (w *watcher) profile() *Profile {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	p := &Profile{Start: w.start, Forwards: len(w.delivered) > 0}
+	p := &Profile{Start: w.start, Forwards: len(w.forwarded) > 0}
 	for _, b := range w.brokers {
 		p.Uses = append(p.Uses, b.use(w.project.Broker(b.family).Entities))
 	}
-	for id := range w.delivered {
-		p.Forwards = p.Forwards && w.forwarded[id]
+	inputs := p.inputs()
+	for id, entity := range w.origins {
+		p.Forwards = p.Forwards && (w.forwarded[id] || !slices.Contains(inputs, entity))
 	}
 	return p
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
@@ -52,12 +53,17 @@ func (f Family) Control() string { return string(f) + control }
 func (f Family) Controls() []string { return []string{f.Control(), string(f) + "/control-produce"} }
 
 // Protocols names the protocols of the family's proxies, in their order.
-func (f Family) Protocols() (names []string) {
-	for _, p := range f.Proxies(scenario.Overrides{}) {
-		names = append(names, p.Protocol)
+func (f Family) Protocols() []string { return protocols()[f] }
+
+var protocols = sync.OnceValue(func() map[Family][]string {
+	all := map[Family][]string{}
+	for _, name := range Family("").Choices() {
+		for _, p := range Family(name).Proxies(scenario.Overrides{}) {
+			all[Family(name)] = append(all[Family(name)], p.Protocol)
+		}
 	}
-	return names
-}
+	return all
+})
 
 // Variable names the variable in which a service of the family is given its broker.
 func (f Family) Variable() string {
