@@ -57,10 +57,15 @@ type runState struct {
 	// one is keeping back, and hindered is when one last acted.
 	kept     map[uint64]bool
 	hindered time.Duration
+	// slowReplies counts the store's latest replies, for as long as each was slow.
+	slowReplies int
 }
 
 func (s *runState) observe(e *wire.Event) {
 	s.stay = s.stay || declares(e, wire.ConsumesUntilStopped)
+	if e.Is(wire.List, wire.Reply) || e.Is(wire.Claim, wire.Reply) {
+		s.timeStore(e)
+	}
 	switch {
 	case e.Kind == wire.Started:
 		s.running[e.Client] = true
@@ -73,18 +78,33 @@ func (s *runState) observe(e *wire.Event) {
 		s.hindered = max(s.hindered, e.At)
 	case e.Kind == wire.Stalled && e.Wait < wire.Forever:
 		s.hindered = max(s.hindered, e.At+e.Wait)
-	case e.Kind == wire.Stalled, e.Action.Verb != wire.Pass, e.Refusal == wire.Busy, answeredSlowly(e):
+	case e.Kind == wire.Stalled, e.Action.Verb != wire.Pass, e.Refusal == wire.Busy:
 		s.hindered = max(s.hindered, e.At)
 	}
 }
 
-// slowStore is a round trip after which a consumer may have given its round up.
-const slowStore = time.Second
+const (
+	// slowReply is a round trip after which a consumer may have given its round up.
+	slowReply = time.Second
+	// slowStore is how many such replies in a row hinder the consumers as a fault does.
+	slowStore = 3
+)
 
-// answeredSlowly reports whether e is a reply of the store that was slow with no fault acting.
-func answeredSlowly(e *wire.Event) bool {
-	asked := e.Origin
-	return e.Kind == wire.Traffic && (e.Op == wire.List || e.Op == wire.Claim) && asked != nil && !asked.Action.Kept() && e.At-asked.At > slowStore
+func (s *runState) timeStore(reply *wire.Event) {
+	if !answeredSlowly(reply) {
+		s.slowReplies = 0
+		return
+	}
+	s.slowReplies++
+	if s.slowReplies >= slowStore {
+		s.hindered = max(s.hindered, reply.At)
+	}
+}
+
+// answeredSlowly reports whether a reply was slow with no fault delaying its request.
+func answeredSlowly(reply *wire.Event) bool {
+	asked := reply.Origin
+	return asked != nil && !asked.Action.Kept() && reply.At-asked.At > slowReply
 }
 
 type ownershipJudge struct {
