@@ -30,3 +30,4 @@ until: {proxy: table, op: claim, client: 1}
 duration: ${30 * interval}
 driver:
   workload: {role: consume, options: {interval: "${interval}"}}
+fail_fast: true

@@ -8,13 +8,35 @@ import (
 )
 
 // The scenarios give the blobs no proxy, so the model's start also proves that they lead straight to Azurite.
-func TestSuiteOnTheModel(t *testing.T) {
+func TestScenariosOnTheModel(t *testing.T) {
 	t.Parallel()
-	harness.SoundAndFragile(t, "azure-table", harness.GoDriver(t, "taskhub"), map[string]harness.Flaw{
-		"stale-steal":      harness.Strategy("stops-stealing", "ownership-converges", "starved"),
-		"skewed-worker":    harness.Strategy("trusts-clocks", "ownership-converges", "unsteady"),
-		"unreadable-table": harness.Strategy("polls-until-told", "single-owner", "outlived-lease"),
-	})
+	trial := func(scenario, strategy, assertion, says string) harness.Trial {
+		return harness.Trial{
+			Scenario: "azure-table/" + scenario, Set: map[string]any{"interval": "5s"}, Assertion: assertion, Says: says,
+			Client: []string{harness.GoDriver(t, "taskhub"), "--option", "strategy=" + strategy},
+		}
+	}
+	harness.Together(t, map[string]harness.Trial{
+		"control":                  trial("control", "unguarded", "", ""),
+		"sound-stale-steal":        trial("stale-steal", "sound", "", ""),
+		"sound-skewed-worker":      trial("skewed-worker", "sound", "", ""),
+		"sound-unreadable-table":   trial("unreadable-table", "sound", "", ""),
+		"fragile-stale-steal":      trial("stale-steal", "stops-stealing", "ownership-converges", "starved"),
+		"fragile-unreadable-table": trial("unreadable-table", "polls-until-told", "single-owner", "outlived-lease"),
+	}, "--driver")
+}
+
+// The worker takes rows that are not expired, again and again. Which assertion sees that
+// first depends on whether a poll of the other worker falls before its next query.
+func TestAWorkerThatTrustsItsSkewedClockFails(t *testing.T) {
+	t.Parallel()
+	model := []string{harness.GoDriver(t, "taskhub"), "--option", "strategy=trusts-clocks"}
+	r := harness.Run(t, "azure-table/skewed-worker", model, "--driver", "--set", "interval=5s")
+	if r.Assertion(t, "single-owner").Verdict == "fail" {
+		r.Fails(t, "single-owner", "skewed-clock")
+	} else {
+		r.Fails(t, "ownership-converges", "unsteady")
+	}
 }
 
 // Two workers share the id of the app lease, give a message back with a short update, and set timers.
