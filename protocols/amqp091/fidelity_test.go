@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"slices"
@@ -30,6 +31,8 @@ type bareClient struct {
 	in       *bufio.Reader
 	broker   brokers.Broker
 	patience time.Duration
+	// only, if set, is the one channel whose frames are heard.
+	only uint16
 	// provoked says that the trouble must be provoked, because no fault will inject it.
 	provoked bool
 }
@@ -47,6 +50,9 @@ func (c *bareClient) next() (frame.Frame, string) {
 	}
 	f := make(frame.Frame, frame.PrefixSize+binary.BigEndian.Uint32(prefix[3:])+1)
 	_, _ = io.ReadFull(c.in, f)
+	if c.only != 0 && f.Channel() != c.only && f.Channel() != 0 {
+		return c.next()
+	}
 	return f, ""
 }
 
@@ -190,8 +196,9 @@ var troubles = map[string]struct {
 	"queue deleted": {"basic.deliver", wire.Action{Verb: wire.Detach, Scope: wire.ScopeConsumer}, `\x00<\x00\x1e\x01c\x01`, func(c *bareClient) string {
 		c.consumeOne()
 		if c.provoked {
-			const noWait = uint8(4)
-			c.send(frame.Build(1, frame.QueueDelete, uint16(0), "q", noWait))
+			c.call(frame.Build(2, frame.ChannelOpen, ""))
+			c.send(frame.Build(2, frame.QueueDelete, uint16(0), "q", uint8(0)))
+			c.only = 1
 		}
 		return c.hears(1)
 	}},
@@ -221,7 +228,9 @@ func TestForgedErrorsAreThoseOfTheRealBroker(t *testing.T) {
 	var pool brokers.Pool
 	t.Cleanup(func() { _ = pool.Close() })
 	pool.NextRun() // the default virtual host can't be deleted
-	for name, trouble := range troubles {
+	// The order is fixed: as the first thing after its start, RabbitMQ 4.2 sends no basic.cancel for a deleted queue.
+	for _, name := range slices.Sorted(maps.Keys(troubles)) {
+		trouble := troubles[name]
 		t.Run(name, func(t *testing.T) {
 			play := func(provoked bool) string {
 				options := rabbitmq.Options{ConsumerTimeout: time.Hour}
@@ -241,7 +250,7 @@ func TestForgedErrorsAreThoseOfTheRealBroker(t *testing.T) {
 					t.Fatal(err)
 				}
 				defer conn.Close()
-				return trouble.play(&bareClient{conn, t, bufio.NewReader(conn), broker, 3 * time.Minute, provoked})
+				return trouble.play(&bareClient{conn, t, bufio.NewReader(conn), broker, 3 * time.Minute, 0, provoked})
 			}
 			if provoked, forged := play(true), play(false); provoked != forged || !strings.Contains(provoked, trouble.want) {
 				t.Errorf("RabbitMQ gave\n%s\nthe proxy gave\n%s\nand both should hold %s", provoked, forged, trouble.want)
