@@ -18,7 +18,9 @@ import (
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/run/runner"
 	"github.com/skewproxy/skewproxy/internal/scenario"
+	"github.com/skewproxy/skewproxy/internal/scenario/match"
 	"github.com/skewproxy/skewproxy/internal/scenario/project"
+	"github.com/skewproxy/skewproxy/wire"
 )
 
 // Options says how to test a service.
@@ -99,6 +101,8 @@ func (s *session) watch(ctx context.Context, sc *scenario.Scenario, w *watcher) 
 	o := s.Runner
 	o.Folder, o.Watch = runner.Folder(-1, "first-run"), w.observe
 	sc.Duration += connectWithin
+	// A service may publish before it subscribes, and must not pass as a publisher meanwhile.
+	sc.Until = &match.Condition{Filter: match.Filter{Op: []wire.Op{wire.Poll}}, Side: wire.Request, Then: time.Second}
 	go func() {
 		for !w.seenEnough(sc.Overrides.Duration) {
 			select {
