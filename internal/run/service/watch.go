@@ -106,7 +106,8 @@ func (w *watcher) observe(e *wire.Event) {
 	if w.connected.IsZero() {
 		w.connected, w.start = time.Now(), e.At
 	}
-	if e.Side == wire.Reply && e.Refusal == wire.Failed {
+	// A close that carries an error follows the refusal that names the request.
+	if e.Side == wire.Reply && e.Refusal == wire.Failed && (e.Op != wire.Close || w.refusal == nil) {
 		w.refusal = &wire.Event{Native: e.Native, Entity: e.Entity, Code: e.Code}
 	}
 	b.noteAbilities(e)
