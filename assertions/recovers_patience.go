@@ -18,6 +18,8 @@ type patience struct {
 	// handler is how long a driver works on a message, or the longest that an application has been seen to.
 	handler time.Duration
 	driven  bool
+	// startUp is how long the first process took from spawnedAt to its first work.
+	spawnedAt, startUp time.Duration
 
 	clock   idleClock
 	waiting map[int]int // of each client that waits, how many of its events are held
@@ -64,7 +66,12 @@ func (p *patience) observe(e *wire.Event) {
 		p.restart(e)
 		return
 	case wire.Exited:
-		p.allow(p.takeover())
+		p.allow(p.takeover() + 2*p.startUp)
+	case wire.Started:
+		if !p.started {
+			p.spawnedAt = e.At
+		}
+		return
 	case wire.Traffic, wire.Stalled:
 		p.traffic(e)
 	case wire.Released:
@@ -81,6 +88,7 @@ func (p *patience) observe(e *wire.Event) {
 
 func (p *patience) traffic(e *wire.Event) {
 	if !p.started && e.Side == wire.Request && (e.Op == wire.Subscribe || e.Op == wire.Poll || e.Op == wire.Publish) {
+		p.startUp = e.At - p.spawnedAt
 		p.restart(e)
 	}
 	if p.faulted && e.Is(wire.Subscribe, wire.Request) && e.Ordered {
