@@ -274,7 +274,7 @@ func (q *queueModel) publish(e *wire.Event) {
 	if e.Side == wire.Reply {
 		sent = e.Origin
 	}
-	if sent == nil || e.Side == wire.Request && !(e.OneWay && e.Reaches()) || e.Forged || e.Refused() || sent.Txn != "" {
+	if sent == nil || e.Side == wire.Request && (!e.OneWay || !e.Reaches()) || e.Forged || e.Refused() || sent.Txn != "" {
 		return
 	}
 	if b := q.backlogOf(sent); b != nil && b.proof != 0 && (len(sent.Items) == 0 || sent.Items[0].Until <= e.At) {

@@ -76,7 +76,7 @@ func (h hop) cpu() (total time.Duration) {
 
 // settle waits until the process is idle, so that what it has left to write slows no other.
 func (h hop) settle() {
-	for before := time.Duration(-time.Hour); h.cpu()-before > time.Millisecond; {
+	for before := -time.Hour; h.cpu()-before > time.Millisecond; {
 		before = h.cpu()
 		time.Sleep(5 * time.Millisecond)
 	}
