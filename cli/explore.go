@@ -65,12 +65,12 @@ func (c *exploreCommand) run(cmd *cobra.Command, args []string) error {
 		return failure
 	}
 	for _, proof := range result.Proofs {
-		c.app.out.Printf("\n")
+		c.out.Printf("\n")
 		c.printRun(proof)
 	}
-	c.app.out.Printf("\n")
+	c.out.Printf("\n")
 	for _, conclusion := range result.Conclusions {
-		c.app.out.Printf("%s\n", c.app.out.Paint(terminal.Bold, conclusion))
+		c.out.Printf("%s\n", c.out.Paint(terminal.Bold, conclusion))
 	}
 	return cmp.Or(failure, c.conclude(result.Report, c.runFlags.out))
 }
@@ -114,11 +114,11 @@ func (c *exploreCommand) search(ctx context.Context, o explore.Options) (explore
 }
 
 func (c *exploreCommand) clock() string {
-	return c.app.out.Paint(terminal.Dim, fmt.Sprintf("%4.0fs", time.Since(c.started).Seconds()))
+	return c.out.Paint(terminal.Dim, fmt.Sprintf("%4.0fs", time.Since(c.started).Seconds()))
 }
 
 func (c *exploreCommand) say(text string) {
-	c.app.out.Printf("%s  %s\n", c.clock(), terminal.Text(text))
+	c.out.Printf("%s  %s\n", c.clock(), terminal.Text(text))
 }
 
 func (c *exploreCommand) tried(run report.Run) {
@@ -127,7 +127,7 @@ func (c *exploreCommand) tried(run report.Run) {
 		detail = failure.Name
 	}
 	if detail != "" {
-		detail = "  " + c.app.out.Paint(terminal.Dim, detail)
+		detail = "  " + c.out.Paint(terminal.Dim, detail)
 	}
-	c.app.out.Printf("%s    %s  %s%s\n", c.clock(), c.app.out.Verdict(run.Verdict), terminal.Text(run.Name()), detail)
+	c.out.Printf("%s    %s  %s%s\n", c.clock(), c.out.Verdict(run.Verdict), terminal.Text(run.Name()), detail)
 }

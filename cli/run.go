@@ -61,8 +61,8 @@ func (c *runCommand) run(cmd *cobra.Command, args []string) error {
 		return errors.New("--parallel: write 1 or more")
 	}
 	options := c.adapting(c.options(c.app, c.driver))
-	if c.app.out.Live() {
-		options.Progress = c.app.out.Progress
+	if c.out.Live() {
+		options.Progress = c.out.Progress
 	}
 	if err := clearOut(c.runFlags.out); err != nil {
 		return err
@@ -81,7 +81,7 @@ func (c *runCommand) run(cmd *cobra.Command, args []string) error {
 	if c.known != "" {
 		c.printTotals(result)
 	} else if len(scenarios) > 1 {
-		c.app.out.Totals(result)
+		c.out.Totals(result)
 	}
 	return cmp.Or(failure, c.conclude(result, c.runFlags.out))
 }

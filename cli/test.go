@@ -63,13 +63,13 @@ func (c *testCommand) run(cmd *cobra.Command, args []string) error {
 	table := newTestTable(c.app, families)
 	o := service.Options{Runner: c.options(c.app, false), Parallel: c.project.Parallel, Learnt: table.learnt, Done: table.row}
 	o.Runner.RepeatHead = func(sc *scenario.Scenario) []string { return c.repeatHead(names, sc) }
-	if c.app.out.Live() {
+	if c.out.Live() {
 		o.Runner.Progress = table.progress
 	}
 	if err := clearOut(c.runFlags.out); err != nil {
 		return err
 	}
-	c.app.out.Printf("Watching the service with no fault.\n")
+	c.out.Printf("Watching the service with no fault.\n")
 	result, failure := service.Test(cmd.Context(), plan, o)
 	if failure != nil && len(result.Runs) == 0 {
 		return failure

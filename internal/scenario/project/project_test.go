@@ -58,7 +58,7 @@ func TestMistakesNameThePlaceAndTheCure(t *testing.T) {
 	for text, want := range map[string]string{
 		"family: kafak":                             `skewproxy.yaml:1:9: family: unknown value "kafak"; did you mean "kafka"?`,
 		"brokers: [kafka, kafka]":                   "kafka is listed twice",
-		"brokers: {rabitmq: {}}":                      `did you mean "rabbitmq"?`,
+		"brokers: {rabitmq: {}}":                    `did you mean "rabbitmq"?`,
 		"family: kafka\nbrokers: [sqs]":             "list this family there",
 		"verfy: ./check":                            `did you mean "verify"?`,
 		"feed: ./send\nbody: x":                     "1:7: feed: the command makes the messages",
