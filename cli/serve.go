@@ -83,7 +83,7 @@ func (c *serveCommand) run(ctx context.Context, args []string) error {
 	if err := c.withdraw(); err != nil {
 		return err
 	}
-	options, tracePath, err := c.stageOptions(sc, args)
+	options, tracePath, err := c.testbedOptions(sc, args)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func openLive(ctx context.Context, sc *scenario.Scenario, o testbed.Options) (li
 		workspace.Close()
 		return nil, nil, err
 	}
-	workspace.Attach(live.Stage)
+	workspace.Attach(live.Testbed)
 	return live, workspace.Close, nil
 }
 
@@ -147,8 +147,8 @@ func (c *serveCommand) load(args []string) (*scenario.Scenario, error) {
 	return scenario.Empty("serve"), nil
 }
 
-// stageOptions also returns the trace's path within --out.
-func (c *serveCommand) stageOptions(sc *scenario.Scenario, args []string) (o testbed.Options, trace string, err error) {
+// testbedOptions also returns the trace's path within --out.
+func (c *serveCommand) testbedOptions(sc *scenario.Scenario, args []string) (o testbed.Options, trace string, err error) {
 	repeat := slices.Concat([]string{"skewproxy", "serve"}, args, c.Flags(), []string{"--seed", strconv.FormatUint(c.seed, 10)})
 	if c.config != "" {
 		repeat = append(repeat, "--config", c.config)

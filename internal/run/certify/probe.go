@@ -27,7 +27,7 @@ type probe struct {
 	early, killed bool
 }
 
-func startProbe(st *testbed.Stage, command []string, line []byte) (*probe, error) {
+func startProbe(st *testbed.Testbed, command []string, line []byte) (*probe, error) {
 	env, err := st.Env(0)
 	if err != nil {
 		return nil, err

@@ -29,7 +29,7 @@ type Options struct {
 
 // Server is the handler of the control port.
 type Server struct {
-	// Proxies is Toxiproxy's view of the stage's proxies.
+	// Proxies is Toxiproxy's view of the testbed's proxies.
 	Proxies *toxiproxy.API
 
 	options   Options
@@ -39,7 +39,7 @@ type Server struct {
 	tests     tests
 }
 
-// New returns the control port of a stage. From then on, only it may change the stage's proxies.
+// New returns the control port of a testbed. From then on, only it may change the testbed's proxies.
 func New(live *testbed.Live, o Options) *Server {
 	s := &Server{options: o, live: live, own: http.NewServeMux(), Proxies: adopt(live, o.Host)}
 	s.toxiproxy = s.Proxies.Handler()

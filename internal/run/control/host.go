@@ -16,7 +16,7 @@ import (
 	"github.com/skewproxy/skewproxy/protocols"
 )
 
-// host runs the proxies of Toxiproxy's API on a stage.
+// host runs the proxies of Toxiproxy's API on a testbed.
 type host struct {
 	live        *testbed.Live
 	defaultHost string

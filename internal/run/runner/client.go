@@ -63,18 +63,18 @@ func (c *client) started() bool { return c.log != nil }
 
 func (c *client) due() bool {
 	if len(c.condition) > 0 {
-		c.condition, c.after = nil, c.after+c.stage.Engine.Now()
+		c.condition, c.after = nil, c.after+c.bed.Engine.Now()
 	}
-	return c.condition == nil && c.stage.Engine.Now() >= c.after
+	return c.condition == nil && c.bed.Engine.Now() >= c.after
 }
 
 func (c *client) observe(e *wire.Event) {
 	e.Client = c.index
-	c.stage.Engine.Observe(e)
+	c.bed.Engine.Observe(e)
 }
 
 func (c *client) start() (err error) {
-	if c.log, err = newClientLog(c.dir, c.index, c.stage.Engine.Now, &c.output, c.Echo); err != nil {
+	if c.log, err = newClientLog(c.dir, c.index, c.bed.Engine.Now, &c.output, c.Echo); err != nil {
 		return err
 	}
 	first, err := c.launch()
@@ -139,7 +139,7 @@ func (c *client) awaitExit(in *instance) (again bool) {
 	if again = in.doomed.Load() || c.Restart && (!c.Driver || status != ""); again {
 		in.Kill() // as a supervisor clears away what a service leaves behind
 	}
-	for deadline := time.Now().Add(drainGrace); c.stage.Conns(c.index) > 0 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(drainGrace); c.bed.Conns(c.index) > 0 && time.Now().Before(deadline); {
 		time.Sleep(5 * time.Millisecond)
 	}
 	if !in.doomed.Load() {
@@ -155,14 +155,14 @@ func (c *client) drive(cmd *exec.Cmd, in *instance) error {
 	if err != nil {
 		return err
 	}
-	sc, done := c.stage.Scenario, make(chan struct{})
+	sc, done := c.bed.Scenario, make(chan struct{})
 	reports, stdout := io.Pipe()
 	cmd.Env, cmd.Stdout = append(cmd.Env, "SKEWPROXY_DRIVER=1"), stdout
 	// A driver that never reads its workload is found out by not being ready.
 	go func() { _, _ = input.Write(sc.Driver.Workload.Line(sc.Entity)) }()
 	go func() {
 		defer close(done)
-		driver.Read(reports, c.log, c.stage.Engine.Digest, func(e *wire.Event) {
+		driver.Read(reports, c.log, c.bed.Engine.Digest, func(e *wire.Event) {
 			if e.Kind == wire.Ready {
 				c.ready.Store(true)
 			}

@@ -83,7 +83,7 @@ func Run(ctx context.Context, sc *scenario.Scenario, o Options) (report.Run, err
 		return report.Run{}, err
 	}
 	cutShort, failure := s.play(ctx)
-	run, err := s.stage.Finish(cutShort)
+	run, err := s.bed.Finish(cutShort)
 	if failure != nil {
 		return report.Run{}, failure
 	}
@@ -103,8 +103,8 @@ func (s *session) open(ctx context.Context, sc *scenario.Scenario) (err error) {
 		options.Workload = &sc.Driver.Workload
 	}
 	options.IDPrefix = IDPrefix(sc)
-	if s.stage, err = testbed.Open(ctx, s.workspace.Prepare(*sc), options); err == nil {
-		s.workspace.Attach(s.stage)
+	if s.bed, err = testbed.Open(ctx, s.workspace.Prepare(*sc), options); err == nil {
+		s.workspace.Attach(s.bed)
 	}
 	return err
 }

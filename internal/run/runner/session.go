@@ -16,7 +16,7 @@ import (
 // session is a run in progress.
 type session struct {
 	Options
-	stage   *testbed.Stage
+	bed     *testbed.Testbed
 	dir     string
 	clients []*client
 	output  process.Tail
@@ -31,7 +31,7 @@ type session struct {
 // play runs the clients to the end. It says why the run was cut short, if it
 // was, or returns the error that kept it from beginning.
 func (s *session) play(ctx context.Context) (cutShort string, err error) {
-	sc, engine := s.stage.Scenario, s.stage.Engine
+	sc, engine := s.bed.Scenario, s.bed.Engine
 	if err := s.prepare(ctx); err != nil {
 		return "", err
 	}
@@ -56,12 +56,12 @@ func (s *session) play(ctx context.Context) (cutShort string, err error) {
 }
 
 func (s *session) prepare(ctx context.Context) error {
-	sc := s.stage.Scenario
-	if err := s.stage.Reach(ctx); err != nil {
+	sc := s.bed.Scenario
+	if err := s.bed.Reach(ctx); err != nil {
 		return err
 	}
 	for i := range sc.Clients {
-		env, err := s.stage.Env(i)
+		env, err := s.bed.Env(i)
 		if err != nil {
 			return err
 		}
@@ -73,7 +73,7 @@ func (s *session) prepare(ctx context.Context) error {
 // wait returns when the run is over: the clients have exited, or its time is up
 // and the deadlines that were open then have been seen through.
 func (s *session) wait(ctx context.Context) (cutShort string, err error) {
-	limits := s.stage.Limits()
+	limits := s.bed.Limits()
 	limits.Over = func(run report.Run, ending bool) bool {
 		if !ending {
 			err = s.startDue()
@@ -83,8 +83,8 @@ func (s *session) wait(ctx context.Context) (cutShort string, err error) {
 		}
 		return err != nil || run.Driver != nil && run.Driver.Broken+run.Driver.Unsupported != "" || s.exited()
 	}
-	cutShort = s.stage.Await(ctx, limits)
-	return cutShort, cmp.Or(err, s.stage.Err(), s.workspace.stuckFeed())
+	cutShort = s.bed.Await(ctx, limits)
+	return cutShort, cmp.Or(err, s.bed.Err(), s.workspace.stuckFeed())
 }
 
 func (s *session) startDue() error {
@@ -113,7 +113,7 @@ func (s *session) stop(ctx context.Context, tookItsCourse bool) (err error) {
 	for _, c := range s.clients {
 		c.settle()
 	}
-	s.stage.Stop(ctx)
+	s.bed.Stop(ctx)
 	close(s.stopping)
 	verifying := s.Verify != "" && tookItsCourse
 	if verifying {

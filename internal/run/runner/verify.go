@@ -27,8 +27,8 @@ const (
 // verify runs the user's check once the clients have been stopped, and records how it ended.
 func (s *session) verify(ctx context.Context) {
 	e := wire.Event{Kind: wire.Verified}
-	defer s.stage.Engine.Observe(&e)
-	if cutOff(s.stage.Verdict()) {
+	defer s.bed.Engine.Observe(&e)
+	if cutOff(s.bed.Verdict()) {
 		e.Note = "The --verify command was not run, since the run ended with work left for which the client is not to blame."
 		return
 	}
@@ -37,7 +37,7 @@ func (s *session) verify(ctx context.Context) {
 		e.Note = "The --verify command could not be started: " + err.Error()
 		return
 	}
-	ids := s.stage.IDs()
+	ids := s.bed.IDs()
 	s.checked = s.workspace.execute(ctx, verifyAssertion, s.Verify, ids, map[string]string{"SKEWPROXY_LOG": log})
 	if e.Status = s.checked.status; s.checked.trouble != "" {
 		e.Note = "The --verify command " + s.checked.trouble + "."

@@ -39,8 +39,8 @@ type Workspace struct {
 	temp string
 	// logs is the folder for the commands' output, or empty to keep none.
 	logs   string
-	stage  *testbed.Stage
-	opened chan struct{} // closed once stage is set
+	bed    *testbed.Testbed
+	opened chan struct{} // closed once bed is set
 	// feedingSince is when the feed command that is running began, or nil.
 	feedingSince atomic.Pointer[time.Time]
 }
@@ -61,7 +61,7 @@ func (w *Workspace) Close() { _ = os.RemoveAll(w.temp) }
 func (w *Workspace) runDir() string { return filepath.Join(w.temp, "run") }
 
 // Prepare returns a copy of a scenario whose env can name the run's folder, and
-// whose feed commands run here. Call Attach with the stage that is opened for it.
+// whose feed commands run here. Call Attach with the testbed that is opened for it.
 func (w *Workspace) Prepare(sc scenario.Scenario) *scenario.Scenario {
 	env := map[string]string{}
 	for name, value := range sc.Env {
@@ -86,9 +86,9 @@ func (w *Workspace) Prepare(sc scenario.Scenario) *scenario.Scenario {
 	return &sc
 }
 
-// Attach names the stage whose brokers the commands reach.
-func (w *Workspace) Attach(stage *testbed.Stage) {
-	w.stage = stage
+// Attach names the testbed whose brokers the commands reach.
+func (w *Workspace) Attach(bed *testbed.Testbed) {
+	w.bed = bed
 	close(w.opened)
 }
 
@@ -133,7 +133,7 @@ func (o outcome) lastLines() []string {
 
 // execute runs a shell command, and appends its output to the log with its name.
 func (w *Workspace) execute(ctx context.Context, name, line string, ids []string, more map[string]string) outcome {
-	env, release, err := w.stage.Bypass()
+	env, release, err := w.bed.Bypass()
 	if err != nil {
 		return outcome{trouble: "could not be started: " + err.Error()}
 	}

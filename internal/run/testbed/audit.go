@@ -20,7 +20,7 @@ const (
 
 // audit reads back what the clients published to, where a local broker can show
 // it. A queue that they also consume is left alone: reading would compete with them.
-func (s *Stage) audit(ctx context.Context) {
+func (s *Testbed) audit(ctx context.Context) {
 	if !s.Engine.Needs().Has(wire.Digests) {
 		return
 	}
@@ -49,7 +49,7 @@ func (s *Stage) audit(ctx context.Context) {
 }
 
 // readBack records an entity's messages, unless it can't read them all.
-func (s *Stage) readBack(ctx context.Context, auditor brokers.Auditor, target wire.Event) error {
+func (s *Testbed) readBack(ctx context.Context, auditor brokers.Auditor, target wire.Event) error {
 	var items []wire.Item
 	err := auditor.Audit(ctx, target.Entity, func(m brokers.Stored) {
 		if len(items) > account.MaxOpen {

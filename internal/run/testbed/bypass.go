@@ -10,10 +10,10 @@ import (
 // Bypass returns the variables that Env does, with addresses that lead to the same
 // brokers past the faults. What passes there is neither judged nor recorded. Call
 // release when they are no longer used.
-func (s *Stage) Bypass() (env map[string]string, release func(), err error) {
+func (s *Testbed) Bypass() (env map[string]string, release func(), err error) {
 	sc := *s.Scenario
 	sc.Clients = 1
-	side := &Stage{Scenario: &sc, options: s.options, Engine: engine.New(report.About{}, new(trace.Window))}
+	side := &Testbed{Scenario: &sc, options: s.options, Engine: engine.New(report.About{}, new(trace.Window))}
 	s.mu.Lock()
 	side.ca, side.caDir = s.ca, s.caDir
 	for _, p := range s.proxies {

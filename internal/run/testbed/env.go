@@ -24,7 +24,7 @@ var trustFiles = map[string]string{
 var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"}
 
 // makeAuthority writes the run's CA, in front of what each variable made the client trust before.
-func (s *Stage) makeAuthority() (err error) {
+func (s *Testbed) makeAuthority() (err error) {
 	if s.ca != nil {
 		return nil
 	}
@@ -56,7 +56,7 @@ func firstFile(paths []string) []byte {
 }
 
 // Env returns the variables that a client is given, with the scenario's own.
-func (s *Stage) Env(client int) (map[string]string, error) {
+func (s *Testbed) Env(client int) (map[string]string, error) {
 	given := s.given(client)
 	env := maps.Clone(given)
 	for _, name := range slices.Sorted(maps.Keys(s.Scenario.Env)) {
@@ -69,7 +69,7 @@ func (s *Stage) Env(client int) (map[string]string, error) {
 	return env, nil
 }
 
-func (s *Stage) given(client int) map[string]string {
+func (s *Testbed) given(client int) map[string]string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	env := map[string]string{"SKEWPROXY_ENTITY": s.Scenario.Entity, "SKEWPROXY_CLIENT": strconv.Itoa(client)}

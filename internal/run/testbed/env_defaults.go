@@ -9,7 +9,7 @@ type envDefaulter interface {
 }
 
 // addDefaults completes env, which holds what every relay gave. The caller holds s.mu.
-func (s *Stage) addDefaults(env map[string]string) {
+func (s *Testbed) addDefaults(env map[string]string) {
 	var proxied []string
 	for _, p := range s.proxies {
 		proxied = append(proxied, p.Spec.Protocol)

@@ -35,8 +35,8 @@ const (
 // backlog of an entity that is left to the client, more while a fault has yet to
 // fire, and fresh ones once the faults are over. It also records when they are.
 type feeder struct {
-	stage *Stage
-	err   atomic.Pointer[error]
+	bed *Testbed
+	err atomic.Pointer[error]
 
 	mu sync.Mutex // held for a whole step
 	feeding
@@ -98,7 +98,7 @@ func (f *feeder) settled() bool {
 		return false
 	}
 	defer f.mu.Unlock()
-	faults := f.stage.Engine.FaultState()
+	faults := f.bed.Engine.FaultState()
 	return f.recovering > faults.Last && !faults.Busy
 }
 
@@ -109,9 +109,9 @@ func (f *feeder) reset() {
 }
 
 func (f *feeder) step(ctx context.Context) {
-	listed, _ := f.stage.Engine.Recovery()
-	late := slices.ContainsFunc(f.stage.Scenario.Setup, func(s brokers.Setup) bool { return s.Late })
-	if !listed && !late || f.stage.stopped.Load() || f.failure() != nil {
+	listed, _ := f.bed.Engine.Recovery()
+	late := slices.ContainsFunc(f.bed.Scenario.Setup, func(s brokers.Setup) bool { return s.Late })
+	if !listed && !late || f.bed.stopped.Load() || f.failure() != nil {
 		return
 	}
 	f.mu.Lock()
@@ -133,7 +133,7 @@ func (f *feeder) step(ctx context.Context) {
 
 func (f *feeder) look() (p progress) {
 	var polled []target
-	f.stage.Engine.Inspect(func(a *account.Account, _ uint64) {
+	f.bed.Engine.Inspect(func(a *account.Account, _ uint64) {
 		totals := a.Duty()
 		// A client whose commit was refused may commit again only with its next message.
 		p.drained = totals.Owed <= totals.Returned+totals.Tried
@@ -155,7 +155,7 @@ func (f *feeder) look() (p progress) {
 
 // setupOf returns the setup that says what an entity's messages are like, if any can be put in it.
 func (f *feeder) setupOf(id entityID) (found brokers.Setup, ok bool) {
-	setups := f.stage.Scenario.Setup
+	setups := f.bed.Scenario.Setup
 	ok = len(setups) == 0
 	for _, setup := range setups {
 		named := setup.Entity == id.name || setup.Late && match.Glob(setup.Entity, id.name)
@@ -163,7 +163,7 @@ func (f *feeder) setupOf(id entityID) (found brokers.Setup, ok bool) {
 			found, ok = setup, true
 		}
 	}
-	_, feeds := f.stage.brokerOf(id.proxy).(brokers.Feeder)
+	_, feeds := f.bed.brokerOf(id.proxy).(brokers.Feeder)
 	return found, ok && (feeds || found.Produce != nil)
 }
 
@@ -185,7 +185,7 @@ func (f *feeder) fillLate(ctx context.Context, p progress) (fed bool, err error)
 // recoveryStarts says whether every fault has fired enough, whether the recovery
 // starts now, and whether it does so soon with no more work by the client.
 func (f *feeder) recoveryStarts(p progress) (ready, starts, due bool) {
-	s := f.stage
+	s := f.bed
 	listed, _ := s.Engine.Recovery()
 	tallies := s.Verdict().Faults
 	ready = !slices.ContainsFunc(tallies, func(t report.Fault) bool { return t.Fired < t.MinFired })
@@ -220,7 +220,7 @@ func (f *feeder) startRecovery(ctx context.Context, p progress) error {
 	}
 	// The messages are on record first, so that nobody seems to have recovered without them.
 	e := wire.Event{Kind: wire.Recovering}
-	f.stage.Engine.Observe(&e)
+	f.bed.Engine.Observe(&e)
 	f.recovering, f.rounds = e.Seq, f.rounds+1
 	for _, feed := range feeds {
 		if err := feed(); err != nil {
@@ -232,7 +232,7 @@ func (f *feeder) startRecovery(ctx context.Context, p progress) error {
 
 // topUp gives a client with nothing to do one more message, for a fault that has yet to fire.
 func (f *feeder) topUp(ctx context.Context, p progress) error {
-	now := f.stage.Engine.Now()
+	now := f.bed.Engine.Now()
 	if len(p.targets) == 0 || f.reserve >= 0 {
 		return nil
 	}
@@ -258,22 +258,22 @@ func (f *feeder) announce(ctx context.Context, t target, partitions []string, fr
 	e := wire.Event{Kind: wire.Fed, Proxy: t.proxy, Entity: t.name, Count: len(partitions), Fresh: fresh}
 	messages := make([]brokers.Message, len(partitions))
 	for i, partition := range partitions {
-		messages[i] = f.stage.compose(t.setup, f.sent[t.entityID]+i)
+		messages[i] = f.bed.compose(t.setup, f.sent[t.entityID]+i)
 		if messages[i].Partition = cmp.Or(partition, t.setup.Session); partition != "" {
 			e.Items = append(e.Items, wire.Item{Partition: partition})
 		}
 	}
 	f.sent[t.entityID] += len(messages)
-	f.stage.Engine.Observe(&e)
+	f.bed.Engine.Observe(&e)
 	return func() error {
 		if t.setup.Produce != nil {
 			err := t.setup.Produce(ctx, t.name, messages)
-			f.stage.Engine.Observe(&wire.Event{Kind: wire.Fed, Proxy: t.proxy, Entity: t.name, Wait: f.stage.Engine.Now() - e.At})
+			f.bed.Engine.Observe(&wire.Event{Kind: wire.Fed, Proxy: t.proxy, Entity: t.name, Wait: f.bed.Engine.Now() - e.At})
 			return err
 		}
 		ctx, cancel := context.WithTimeout(ctx, feedTimeout)
 		defer cancel()
-		broker, running := f.stage.brokerOf(t.proxy).(brokers.Feeder)
+		broker, running := f.bed.brokerOf(t.proxy).(brokers.Feeder)
 		if !running {
 			return nil
 		}

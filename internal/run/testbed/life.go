@@ -39,7 +39,7 @@ type Limits struct {
 }
 
 // Limits returns the scenario's own limits.
-func (s *Stage) Limits() Limits {
+func (s *Testbed) Limits() Limits {
 	sc := s.Scenario
 	return Limits{Duration: sc.Duration, Until: sc.Until, FailFast: sc.FailFast, Recovery: true}
 }
@@ -47,7 +47,7 @@ func (s *Stage) Limits() Limits {
 // Await returns when a limit is reached and the deadlines that were open then have
 // been seen through, or when the judging has stopped. It says why the run can't
 // pass, if it ended so. With no limit at all, it waits for ctx.
-func (s *Stage) Await(ctx context.Context, limits Limits) (cutShort string) {
+func (s *Testbed) Await(ctx context.Context, limits Limits) (cutShort string) {
 	if limits.Duration == 0 && limits.Until == nil && !limits.FailFast && !limits.Recovery && limits.Over == nil {
 		<-ctx.Done()
 		return Interrupted
@@ -87,7 +87,7 @@ type ending struct {
 	due   bool
 }
 
-func (s *Stage) over(limits Limits, end *ending) bool {
+func (s *Testbed) over(limits Limits, end *ending) bool {
 	run, isEnding := s.Verdict(), end.since != wire.Forever
 	listed, recovery := s.Engine.Recovery()
 	listed = listed && limits.Recovery
@@ -113,7 +113,7 @@ func (s *Stage) over(limits Limits, end *ending) bool {
 // waits reports whether the run should go on for a deadline that was open at since,
 // or for fresh messages that are about to go in. With no client present, only
 // recovers has deadlines that can still be met.
-func (s *Stage) waits(since time.Duration, present bool) bool {
+func (s *Testbed) waits(since time.Duration, present bool) bool {
 	switch {
 	case s.stopped.Load() || s.Engine.Now() > since+maxOvertime || s.Verdict().Verdict == assertions.Fail:
 		return false
@@ -124,7 +124,7 @@ func (s *Stage) waits(since time.Duration, present bool) bool {
 
 // Conclude waits for the deadlines that are open, and then stops the judging. It
 // fails only when ctx ends first.
-func (s *Stage) Conclude(ctx context.Context) error {
+func (s *Testbed) Conclude(ctx context.Context) error {
 	if len(s.Engine.Assertions()) > 0 {
 		start := time.Now()
 		if err := waitWhile(ctx, func() bool { return !s.stopped.Load() && s.connected() && time.Since(start) < lastBytes }); err != nil {
@@ -150,7 +150,7 @@ func waitWhile(ctx context.Context, holds func() bool) error {
 	return nil
 }
 
-func (s *Stage) connected() bool {
+func (s *Testbed) connected() bool {
 	for client := range s.Scenario.Clients {
 		if s.Conns(client) > 0 {
 			return true
@@ -161,7 +161,7 @@ func (s *Stage) connected() bool {
 
 // Stop reads the brokers back, and ends the judging and the faults. The proxies go
 // on. If ctx has ended, there is no audit.
-func (s *Stage) Stop(ctx context.Context) {
+func (s *Testbed) Stop(ctx context.Context) {
 	s.stopping.Lock()
 	defer s.stopping.Unlock()
 	if !s.stopped.Swap(true) {
@@ -172,7 +172,7 @@ func (s *Stage) Stop(ctx context.Context) {
 
 // watch starts what goes on for the whole run: the watch on skewproxy's own time,
 // the watch on the scenario's until, and the feeding.
-func (s *Stage) watch() {
+func (s *Testbed) watch() {
 	ctx, cancel := context.WithCancel(context.Background())
 	s.unwatch = cancel
 	every := func(step func()) {
@@ -184,7 +184,7 @@ func (s *Stage) watch() {
 }
 
 // watchUntil records when the events meet the scenario's until, in place of an earlier watch.
-func (s *Stage) watchUntil() {
+func (s *Testbed) watchUntil() {
 	s.unwatchUntil()
 	s.met.Store(false)
 	if s.Scenario.Until == nil {

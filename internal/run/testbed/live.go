@@ -11,11 +11,11 @@ import (
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
-// Live is a stage whose clients are started by someone else, and which that
+// Live is a testbed whose clients are started by someone else, and which that
 // someone changes as it runs. It is safe for concurrent use.
 type Live struct {
-	*Stage
-	changing sync.Mutex // held for the whole of a change; taken before Stage.mu
+	*Testbed
+	changing sync.Mutex // held for the whole of a change; taken before Testbed.mu
 }
 
 // OpenLive is Open for clients that are started elsewhere.
@@ -28,7 +28,7 @@ func OpenLive(ctx context.Context, sc *scenario.Scenario, o Options) (*Live, err
 	if err != nil {
 		return nil, err
 	}
-	return &Live{Stage: s}, nil
+	return &Live{Testbed: s}, nil
 }
 
 func needsProcess(fault string) error {

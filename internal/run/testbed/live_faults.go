@@ -10,7 +10,7 @@ import (
 	"github.com/skewproxy/skewproxy/internal/scenario"
 )
 
-// MaxLive bounds the faults of a live stage, and likewise its assertions.
+// MaxLive bounds the faults of a live testbed, and likewise its assertions.
 const MaxLive = 500
 
 // ErrNotFound says that no fault or assertion has a name.

@@ -8,7 +8,7 @@ import (
 	"github.com/skewproxy/skewproxy/internal/scenario"
 )
 
-// MaxProxies bounds the proxies of a live stage.
+// MaxProxies bounds the proxies of a live testbed.
 const MaxProxies = 10_000
 
 // AddProxy adds a proxy that has an upstream and is not yet listening. It gets

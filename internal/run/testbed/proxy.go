@@ -12,7 +12,7 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// Proxy is one of a stage's proxies.
+// Proxy is one of a testbed's proxies.
 type Proxy struct {
 	Spec   scenario.Proxy
 	Toxics *toxics.Set
@@ -22,7 +22,7 @@ type Proxy struct {
 }
 
 // prepare starts a proxy's local broker, if it has one.
-func (s *Stage) prepare(ctx context.Context, spec scenario.Proxy) (*Proxy, error) {
+func (s *Testbed) prepare(ctx context.Context, spec scenario.Proxy) (*Proxy, error) {
 	name := fnv.New64a()
 	name.Write([]byte(spec.Name))
 	p := &Proxy{Spec: spec, Toxics: toxics.NewSet(s.options.Seed ^ name.Sum64())}
@@ -39,7 +39,7 @@ func (s *Stage) prepare(ctx context.Context, spec scenario.Proxy) (*Proxy, error
 	return p, nil
 }
 
-func (s *Stage) listen(p *Proxy) (err error) {
+func (s *Testbed) listen(p *Proxy) (err error) {
 	config := proxy.Config{
 		Name: p.Spec.Name, Settings: p.Spec.Settings, Entity: s.Scenario.Entity, Listen: p.Spec.Listen,
 		Clients: s.Scenario.Clients, Shared: p.Spec.Shared,
@@ -73,7 +73,7 @@ func (p *Proxy) close() error {
 }
 
 // Reach checks that every remote upstream takes a connection.
-func (s *Stage) Reach(ctx context.Context) error {
+func (s *Testbed) Reach(ctx context.Context) error {
 	for _, p := range s.Proxies() {
 		if p.Spec.Upstream != "" {
 			if err := p.Running.Reach(ctx); err != nil {
@@ -85,7 +85,7 @@ func (s *Stage) Reach(ctx context.Context) error {
 }
 
 // Conns counts a client's open connections.
-func (s *Stage) Conns(client int) (n int) {
+func (s *Testbed) Conns(client int) (n int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, p := range s.proxies {
@@ -97,7 +97,7 @@ func (s *Stage) Conns(client int) (n int) {
 }
 
 // brokerOf returns the local broker of the proxy with a name, or nil.
-func (s *Stage) brokerOf(name string) brokers.Broker {
+func (s *Testbed) brokerOf(name string) brokers.Broker {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, p := range s.proxies {

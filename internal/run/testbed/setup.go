@@ -19,7 +19,7 @@ type filled struct {
 }
 
 // fill makes the entities. A broker with no setup still gets the scenario's entity, empty.
-func (s *Stage) fill(ctx context.Context) (all []filled, err error) {
+func (s *Testbed) fill(ctx context.Context) (all []filled, err error) {
 	for _, p := range s.proxies {
 		if p.broker == nil {
 			continue
@@ -67,7 +67,7 @@ func (p *Proxy) delivers() bool {
 }
 
 // holdBack leaves room for the fresh messages in the count of a driver that stops by itself.
-func (s *Stage) holdBack(p *Proxy, setup brokers.Setup) brokers.Setup {
+func (s *Testbed) holdBack(p *Proxy, setup brokers.Setup) brokers.Setup {
 	w := s.options.Workload
 	listed := slices.ContainsFunc(s.Scenario.Assertions, func(a judge.Spec) bool { return a.Type == judge.Recovers })
 	if w == nil || w.Role == driver.Produce || w.Count == 0 || !listed || s.Scenario.Clients > 1 || setup.Entity != s.Scenario.Entity || !p.delivers() {
@@ -81,17 +81,17 @@ func (s *Stage) holdBack(p *Proxy, setup brokers.Setup) brokers.Setup {
 }
 
 // compose returns an entity's message at index i. With a prefix, its id is the run's next.
-func (s *Stage) compose(setup brokers.Setup, i int) brokers.Message {
+func (s *Testbed) compose(setup brokers.Setup, i int) brokers.Message {
 	if s.options.IDPrefix == "" {
 		return setup.Message(i)
 	}
 	return setup.WithID(s.id(s.composed.Add(1)))
 }
 
-func (s *Stage) id(n int64) string { return fmt.Sprintf("%s%06d", s.options.IDPrefix, n) }
+func (s *Testbed) id(n int64) string { return fmt.Sprintf("%s%06d", s.options.IDPrefix, n) }
 
 // IDs lists the ids of all the messages that were put in so far.
-func (s *Stage) IDs() (ids []string) {
+func (s *Testbed) IDs() (ids []string) {
 	if s.options.IDPrefix != "" {
 		for n := range s.composed.Load() {
 			ids = append(ids, s.id(n+1))
@@ -108,7 +108,7 @@ func (s *Stage) IDs() (ids []string) {
 	return ids
 }
 
-func (s *Stage) announceSetup(all []filled) {
+func (s *Testbed) announceSetup(all []filled) {
 	for _, f := range all {
 		e := wire.Event{Kind: wire.Setup, Proxy: f.proxy.Spec.Name, Entity: f.setup.Entity}
 		if f.proxy.delivers() {
@@ -129,7 +129,7 @@ func (s *Stage) announceSetup(all []filled) {
 }
 
 // produce has the user's own producer put in the backlog of the setups that name one.
-func (s *Stage) produce(ctx context.Context, all []filled) error {
+func (s *Testbed) produce(ctx context.Context, all []filled) error {
 	for _, f := range all {
 		if f.setup.Produce == nil || f.setup.Messages == 0 || !f.proxy.delivers() {
 			continue

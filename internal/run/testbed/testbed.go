@@ -25,14 +25,14 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// Options is what a stage needs beyond its scenario.
+// Options is what a testbed needs beyond its scenario.
 type Options struct {
 	Seed uint64
 	// Repeat is the command that repeats the run.
 	Repeat string
 	// Trace is the trace file to write. With none, only a window of events is kept.
 	Trace string
-	// Pool shares costly brokers between runs. With none, the stage has its own.
+	// Pool shares costly brokers between runs. With none, the testbed has its own.
 	Pool *brokers.Pool
 	Log  zerolog.Logger
 	// Workload is what the clients are asked to do, if they are drivers.
@@ -44,8 +44,8 @@ type Options struct {
 	History bool
 }
 
-// Stage is a scenario that is ready for clients. It is safe for concurrent use.
-type Stage struct {
+// Testbed is a scenario that is ready for clients. It is safe for concurrent use.
+type Testbed struct {
 	Scenario *scenario.Scenario
 	Engine   *engine.Engine
 	Store    trace.Store
@@ -75,9 +75,9 @@ type Stage struct {
 }
 
 // Open starts and fills the brokers, then starts the clock and the proxies.
-func Open(ctx context.Context, sc *scenario.Scenario, o Options) (*Stage, error) {
-	s := &Stage{Scenario: sc, options: o, unwatch: func() {}, unwatchUntil: func() {}}
-	s.feeder = feeder{stage: s, reserve: -1, sent: map[entityID]int{}}
+func Open(ctx context.Context, sc *scenario.Scenario, o Options) (*Testbed, error) {
+	s := &Testbed{Scenario: sc, options: o, unwatch: func() {}, unwatchUntil: func() {}}
+	s.feeder = feeder{bed: s, reserve: -1, sent: map[entityID]int{}}
 	if o.Pool == nil {
 		s.options.Pool = &s.ownPool
 	}
@@ -92,7 +92,7 @@ func Open(ctx context.Context, sc *scenario.Scenario, o Options) (*Stage, error)
 	return s, nil
 }
 
-func (s *Stage) open(ctx context.Context) (err error) {
+func (s *Testbed) open(ctx context.Context) (err error) {
 	if s.assertions, err = judge.WithRecovery(s.Scenario.Assertions, impliesRecovery(s.Scenario), s.Scenario.Params); err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func impliesRecovery(sc *scenario.Scenario) bool {
 	return (backlog || len(sc.Faults) > 0) && slices.ContainsFunc(sc.Proxies, func(p scenario.Proxy) bool { return (&Proxy{Spec: p}).delivers() })
 }
 
-func (s *Stage) startEngine() error {
+func (s *Testbed) startEngine() error {
 	sc := s.Scenario
 	about := report.About{Scenario: sc.Name, Summary: sc.Summary, Seed: s.options.Seed, Repeat: s.options.Repeat, Started: time.Now().UTC()}
 	about.Params = report.RedactParams(sc.Params)
@@ -163,13 +163,13 @@ func (s *Stage) startEngine() error {
 }
 
 // Declare records what the clients promise.
-func (s *Stage) Declare(promises []wire.Promise) {
+func (s *Testbed) Declare(promises []wire.Promise) {
 	for _, promise := range promises {
 		s.Engine.Observe(&wire.Event{Kind: wire.Declared, Native: string(promise)})
 	}
 }
 
-func (s *Stage) arm(f scenario.Fault) error {
+func (s *Testbed) arm(f scenario.Fault) error {
 	if f.Toxic == nil {
 		_, err := s.Engine.AddFault(f.FaultSpec)
 		return err
@@ -185,7 +185,7 @@ func (s *Stage) arm(f scenario.Fault) error {
 	return nil
 }
 
-func (s *Stage) toxicTallies() []report.Fault {
+func (s *Testbed) toxicTallies() []report.Fault {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var tallies []report.Fault
@@ -201,7 +201,7 @@ func (s *Stage) toxicTallies() []report.Fault {
 }
 
 // otherTallies are those of the toxics and of the removed faults, which the engine does not have.
-func (s *Stage) otherTallies() []report.Fault {
+func (s *Testbed) otherTallies() []report.Fault {
 	toxics := s.toxicTallies()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -209,22 +209,22 @@ func (s *Stage) otherTallies() []report.Fault {
 }
 
 // Err returns the error that kept messages from being put in, if there was one.
-func (s *Stage) Err() error { return s.feeder.failure() }
+func (s *Testbed) Err() error { return s.feeder.failure() }
 
 // Proxies lists the proxies, in the scenario's order.
-func (s *Stage) Proxies() []*Proxy {
+func (s *Testbed) Proxies() []*Proxy {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.proxies)
 }
 
 // Verdict returns the result so far, without stories.
-func (s *Stage) Verdict() report.Run { return s.Engine.Verdict(s.otherTallies()) }
+func (s *Testbed) Verdict() report.Run { return s.Engine.Verdict(s.otherTallies()) }
 
-// Finish closes the stage and its trace, and returns the result. cutShort says
+// Finish closes the testbed and its trace, and returns the result. cutShort says
 // why the run did not take its course, if it did not. The result stands even
 // when there is an error, which is the trace's.
-func (s *Stage) Finish(cutShort string) (report.Run, error) {
+func (s *Testbed) Finish(cutShort string) (report.Run, error) {
 	s.Close()
 	if s.Err() != nil {
 		cutShort = "Messages could not be put in the broker."
@@ -232,8 +232,8 @@ func (s *Stage) Finish(cutShort string) (report.Run, error) {
 	return s.Engine.Finish(s.otherTallies(), cutShort)
 }
 
-// Close ends the proxies and the brokers, and removes the stage's files.
-func (s *Stage) Close() {
+// Close ends the proxies and the brokers, and removes the testbed's files.
+func (s *Testbed) Close() {
 	s.unwatch()
 	s.watching.Wait()
 	s.stopping.Lock()
