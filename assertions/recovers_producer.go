@@ -18,6 +18,8 @@ type producerEvidence struct {
 	lastStored uint64
 	// unstored says that a publish failed, and untold that the client got no answer to one. A later success ends both.
 	unstored, untold bool
+	// cutOff says that the last fault was more than a refusal, so the client may be waiting to connect again.
+	cutOff bool
 	// ended counts a driver's messages whose calls have ended, and lastCall is where the last of them began.
 	ended       map[string]bool
 	lastCall    uint64
@@ -34,6 +36,9 @@ func (j *recoveryJudge) observeProducer(e *wire.Event, publishedBefore int) {
 		p.unstored, p.untold = p.unstored || e.Refused(), p.untold || !e.Reaches()
 	case e.Kind == wire.Call && e.Op == wire.Publish && e.Ref != 0:
 		j.callEnded(e)
+	}
+	if disturbs(e) {
+		p.cutOff = e.Action.Verb != wire.Refuse
 	}
 	p.recovered = p.recovered && j.afterFaults(p.lastStored)
 	if j.account.Published == publishedBefore || !e.Reaches() {
@@ -104,7 +109,7 @@ func (j *recoveryJudge) producerStanding() (s standing) {
 	case p.recovered:
 	case j.workload != nil && j.count() > 0 && p.lastCall < j.lastFault:
 		s.doubt = "The fault hit the driver's last publish, so no later one shows that it recovered. Raise its count."
-	case j.workload != nil && j.count() > 0 && p.lastCallEnd < max(j.firstFaultAt, j.faultsEnd)+j.patience.base:
+	case j.workload != nil && j.count() > 0 && p.cutOff && p.lastCallEnd < max(j.firstFaultAt, j.faultsEnd)+j.patience.base:
 		s.doubt = "The driver's last publishes failed before it could be expected to have recovered. Raise its count, or make it 0."
 	case j.workload != nil || p.unstored || p.untold || j.keepsPublishing:
 		s.left = "no publish confirmed since the fault"

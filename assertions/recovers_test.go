@@ -165,7 +165,9 @@ func TestAProducerRecovers(t *testing.T) {
 		{"a driver with no count stops after its retry", together(history{{Kind: wire.Workload, Op: wire.Publish}}, start, nacked, publishes(2*s), end), Fail, "beyond its first"},
 		{"a driver with no count goes on", together(history{{Kind: wire.Workload, Op: wire.Publish}}, start, nacked, publishes(2*s), publishes(3*s), end), Pass, ""},
 		{"a driver stops short", together(driver, end), Fail, "1 of its 3 messages"},
-		{"a driver's count runs out while it reconnects", together(driver, called(2*s, "m3", "failed", nil), only(2*s, wire.Exited)), Inconclusive, "Raise its count"},
+		{"a driver's count runs out while it reconnects", together(driver, history{at(s, request(wire.Heartbeat), resetByFault)},
+			called(2*s, "m3", "failed", nil), only(2*s, wire.Exited)), Inconclusive, "Raise its count"},
+		{"a driver fails all the rest untried", together(driver, called(2*s, "m3", "failed", nil), only(2*s, wire.Exited)), Fail, "no publish confirmed"},
 	})
 }
 

@@ -141,6 +141,10 @@ func (j *verifyJudge) explain(e *wire.Event) Finding {
 	case len(repeated) > 0:
 		f.Summary += fmt.Sprintf(" %s came more than once, so the work may have been done twice.", nameOrCount(repeated))
 		f.Cause, f.Advice, f.Events = "worked-twice", adviceRepeated, evidence(repeated[0].first, j.fault, repeated[0].last, e.Seq)
+		if repeated[0].last <= j.settledBefore {
+			f.Summary += " It was also settled before the client ended, so if its work is missing, the client settles before the work."
+			f.Advice += " " + adviceSettled
+		}
 	}
 	return f
 }

@@ -66,3 +66,6 @@ func parseDrift(text string) (float64, error) {
 	}
 	return lost.Seconds() / per.Seconds(), err
 }
+
+// MayBeZero tells the engine that the fault has fired even when its amount is 0.
+func (*clockSkew) MayBeZero() {}

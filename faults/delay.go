@@ -28,3 +28,6 @@ func (d *delay) Applies(e *wire.Event) bool { return d.allows(e, wire.CanDelay) 
 func (d *delay) Decide(_ *wire.Event, rng *rand.Rand) wire.Action {
 	return wire.Action{Delay: d.By.Draw(rng)}
 }
+
+// MayBeZero tells the engine that the fault has fired even when its amount is 0.
+func (*delay) MayBeZero() {}

@@ -46,3 +46,6 @@ func (d *delayETag) span(e *wire.Event) Span {
 	}
 	return d.Write
 }
+
+// MayBeZero tells the engine that the fault has fired even when its amount is 0.
+func (*delayETag) MayBeZero() {}

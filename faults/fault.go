@@ -22,7 +22,7 @@ type Fault interface {
 	// only an Op, a Side, an Outcome and a Can.
 	Applies(e *wire.Event) bool
 	// Decide returns the action for an event that Applies accepted. Chance must
-	// come from rng alone.
+	// come from rng alone. With the zero Action, the fault has not fired.
 	Decide(e *wire.Event, rng *rand.Rand) wire.Action
 }
 

@@ -11,7 +11,7 @@ func TestK9AStorageErrorIsRetried(t *testing.T) {
 	run := func(version string) harness.Result {
 		return harness.Run(t, "kafka/storage-error", python(t, "aiokafka-"+version, "aiokafka_driver.py"), "--driver", "--duration", patience)
 	}
-	run("0.12.0").Fails(t, "recovers", "no publish stored since the fault")
+	run("0.12.0").Fails(t, "recovers", "no publish confirmed since the fault")
 	run("0.13.0").Passes(t)
 }
 

@@ -116,8 +116,9 @@ func once(t testing.TB, path string, prepare func() error) {
 	}
 }
 
+// execute runs a build or an installer, at a low priority so that it starves no test that is running.
 func execute(dir, name string, args ...string) error {
-	cmd := exec.Command(name, args...)
+	cmd := exec.Command("nice", append([]string{"-n", "15", name}, args...)...)
 	cmd.Dir = dir
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, bytes.TrimSpace(out))

@@ -11,8 +11,8 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// lapse is a part of the run in which skewproxy did not run, or a broker did not
-// answer. A client is not failed for what happened across one.
+// lapse is a part of the run in which skewproxy did not run, or a broker was slow or
+// did not answer. A client is not failed for what happened across one.
 type lapse struct {
 	from, to uint64 // by Seq
 	start    time.Duration
@@ -26,6 +26,8 @@ const (
 	unended = math.MaxUint64
 	// briefGap is below any common timeout. A lock may have had less than that left.
 	briefGap = 3 * time.Second
+	// slowReply is how long a broker must take over one request for that to count.
+	slowReply = 3 * time.Second
 	// maxLapses bounds the list. Later ones are merged into the last.
 	maxLapses = 1000
 )
@@ -41,11 +43,25 @@ func (p *Panel) noteLapse(e *wire.Event) {
 		l.why = fmt.Sprintf("The broker behind %s stopped answering at %s, so the client can't be judged. Check that it is up, and that it speaks this protocol.",
 			e.Proxy, units.Seconds(l.start))
 	}
+	p.addLapse(l, e.Seq)
+}
+
+func (p *Panel) addLapse(l lapse, seq uint64) {
 	if len(p.lapses) < maxLapses {
 		p.lapses = append(p.lapses, l)
 	} else if last := &p.lapses[maxLapses-1]; last.to != unended {
-		last.to = e.Seq
+		last.to = seq
 	}
+}
+
+// noteSlowReply notes a broker that took seconds over a renewal, a claim or a settlement, with no fault in the way.
+func (p *Panel) noteSlowReply(e *wire.Event) {
+	r := e.Origin
+	if r == nil || e.Forged || r.Op != wire.Renew && r.Op != wire.Claim && r.Op != wire.Settle || e.At-r.At-r.Wait < slowReply || p.tracker.Disturbed(e.Conn) {
+		return
+	}
+	why := fmt.Sprintf("The broker took %s to answer at %s, which may have caused this. Run it again when that broker is less busy.", units.Seconds(e.At-r.At), units.Seconds(r.At))
+	p.addLapse(lapse{from: r.Seq, to: e.Seq, start: r.At, proxy: e.Proxy, brief: true, why: why}, e.Seq)
 }
 
 // heard ends the silence of a broker that says something.

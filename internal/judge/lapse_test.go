@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -59,6 +60,20 @@ func TestAnAssertionCanBeLimitedToSomeEntities(t *testing.T) {
 	for pattern, want := range map[string]assertions.Verdict{"ord*": assertions.Fail, "invoices": assertions.Inconclusive} {
 		if got := judged(t, map[string]any{"type": "idle-hang", "after": "1ms", "entity": pattern}, events...); got.Verdict != want {
 			t.Errorf("%s: %+v", pattern, got)
+		}
+	}
+}
+
+func TestALockLostToASlowBrokerBlamesNobody(t *testing.T) {
+	lock := []wire.Item{{Message: "1", Lock: "l", Until: 3 * time.Second}}
+	renewed := func(idle int) []wire.Event {
+		events := []wire.Event{{Proxy: "p", Conn: 1, Op: wire.Deliver, Side: wire.Reply, Items: lock}, {Proxy: "p", Conn: 1, Op: wire.Renew, Side: wire.Request, Items: lock}}
+		events = append(events, slices.Repeat([]wire.Event{{Kind: wire.Met}}, idle)...)
+		return append(events, wire.Event{Proxy: "p", Conn: 1, Op: wire.Renew, Side: wire.Reply, Ref: 2, Refusal: wire.LockLost, Items: lock})
+	}
+	for idle, want := range map[int]assertions.Verdict{0: assertions.Fail, 5: assertions.Inconclusive} {
+		if got := judged(t, map[string]any{"type": "lock-renewal"}, renewed(idle)...); got.Verdict != want {
+			t.Errorf("after %ds: %+v", idle, got)
 		}
 	}
 }

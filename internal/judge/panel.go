@@ -128,6 +128,7 @@ func (p *Panel) Observe(e *wire.Event) {
 	if e.Kind == wire.Traffic {
 		p.traffic = true
 		p.heard(e)
+		p.noteSlowReply(e)
 		return
 	}
 	p.note(e)

@@ -167,6 +167,9 @@ func (t *Tracker) copy(e *wire.Event, counter *int) *request {
 	return r
 }
 
+// Disturbed reports whether a fault has acted on a connection that is still open.
+func (t *Tracker) Disturbed(conn uint64) bool { return t.conns[conn] != nil && t.conns[conn].disturbed }
+
 // Overdue returns the oldest request that its broker should have answered by
 // deadline, and after which that broker has said nothing at all. It may be nil.
 func (t *Tracker) Overdue(deadline time.Duration) (oldest *wire.Event) {

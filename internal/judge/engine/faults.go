@@ -129,6 +129,10 @@ func (g *Engine) strike(e *wire.Event) {
 	}
 }
 
+func doesNothing(a wire.Action) bool {
+	return a.Verb == wire.Pass && !a.Kept() && a.Shift == 0 && !a.Hurry && a.Signal == ""
+}
+
 // aftermath is how long an action goes on after its event.
 func aftermath(a wire.Action) time.Duration {
 	switch {
@@ -164,6 +168,9 @@ func (f *armed) fire(e *wire.Event) (wire.Action, bool) {
 	}
 	before, action := e.Action, f.Settings.Decide(e, f.rng)
 	if action.Verb != wire.Pass && before.Verb != wire.Pass || action.Held && before.Held || action.Signal != "" && before.Signal != "" {
+		return wire.Action{}, false
+	}
+	if _, measured := f.Settings.(interface{ MayBeZero() }); !measured && doesNothing(action) {
 		return wire.Action{}, false
 	}
 	f.counter.Fire(e.At)

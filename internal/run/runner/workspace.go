@@ -40,7 +40,7 @@ type Workspace struct {
 	// logs is the folder for the commands' output, or empty to keep none.
 	logs   string
 	bed    *testbed.Testbed
-	opened chan struct{} // closed once bed is set
+	opened chan struct{} // closed once the testbed is set
 	// feedingSince is when the feed command that is running began, or nil.
 	feedingSince atomic.Pointer[time.Time]
 }
