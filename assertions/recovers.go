@@ -33,6 +33,7 @@ type recovers struct {
 	Within   time.Duration `yaml:"within" doc:"Fail a recovery that takes longer than this. --set within=20s sets it in any scenario."`
 	Patience time.Duration `yaml:"patience" doc:"How long a client with work left may finish none. Left out, 45s, and 60s more after a lost reply, or 120s over HTTP. Locks and the timeouts that the wire states are added."`
 	Slow     time.Duration `yaml:"slow" doc:"Warn of a recovery in which the client did nothing for longer than this."`
+	Commits  *bool         `yaml:"commits" doc:"With false, a log's consumer keeps its position outside the broker, and has finished what it has read past."`
 
 	implied bool
 }
@@ -41,7 +42,9 @@ type recovers struct {
 func (a *recovers) Imply() { a.implied = true }
 
 func (a *recovers) Start() Judge {
-	return &recoveryJudge{recovers: *a, patience: newPatience(a.Patience), clients: map[int]*recoveringClient{}}
+	j := &recoveryJudge{recovers: *a, patience: newPatience(a.Patience), clients: map[int]*recoveringClient{}}
+	j.account.NoCommits = a.Commits != nil && !*a.Commits
+	return j
 }
 
 type recoveryJudge struct {
@@ -249,6 +252,8 @@ func (j *recoveryJudge) diagnose() (cause, advice string) {
 		return "stopped-publishing", "After a failed or a lost publish, connect again and go on. Give every send a timeout."
 	case totals.Destroyed > 0:
 		return "destroyed", destroyedAdvice
+	case committedNone(totals):
+		return "unsettled", "Its SDK fetched the messages, and nothing committed them: the loop that handles them may have stopped. " + noCommitsAdvice
 	case j.consumer.lastDelivery > max(j.lastFault, j.patience.lastProgress):
 		return "unsettled", "It was given messages and did not settle them. If its handler is only slow, allow it more with --set patience."
 	default:

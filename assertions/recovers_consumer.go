@@ -16,6 +16,7 @@ const (
 	// that, the broker has dead-lettered it, which the wire does not show.
 	returnGrace = 3 * time.Second
 
+	noCommitsAdvice = "If it keeps its position elsewhere, give recovers the setting commits: false."
 	destroyedAdvice = "Consume with acknowledgements, so that a message which is lost on its way comes again."
 )
 
@@ -64,6 +65,9 @@ func (j *recoveryJudge) observeConsumer(e *wire.Event, before account.Totals) {
 		c.redelivered, c.deliveredBefore = 0, now.Delivered
 	} else if c.redelivered == 0 && e.Seq == c.lastDelivery {
 		c.redelivered = e.Seq
+	}
+	if now.Fetched > before.Fetched && now.Completed == 0 && j.implied {
+		c.lastWorked = e.Seq // a scenario that does not ask for recovers does not ask for commits
 	}
 	if now.Destroyed > before.Destroyed {
 		c.lastDestroyed = e.Seq
@@ -193,13 +197,17 @@ func (j *recoveryJudge) setupDoubt(totals account.Totals) (doubt string, hopeles
 		return "The client refused every message. Give it bodies that it accepts, with --body.", refusedAll && !j.implied
 	case j.workload != nil || totals.Finished > 0 || j.implied:
 		return "", false
-	case totals.Delivered > 0 && totals.Fetched >= totals.Delivered && totals.Owed <= totals.Delivered:
-		return "The client read every message and committed none, so the wire can't show that it handled them. Let it commit its offsets.", false
+	case j.firstFault == 0 && committedNone(totals):
+		return "The client read every message and committed none, so the wire can't show that it handled them. " + noCommitsAdvice, false
 	case totals.Delivered > 0 && j.firstFault == 0 && len(j.clients) > 0 && !j.clientsGone():
 		return "With no fault, the client settled no message. If it can't read them, give it bodies that it accepts, with --body.", false
 	default:
 		return "", false
 	}
+}
+
+func committedNone(totals account.Totals) bool {
+	return totals.Completed == 0 && totals.Delivered > 0 && totals.Fetched >= totals.Delivered
 }
 
 // entities names one entity that the clients consume and that has no messages, and one that has.

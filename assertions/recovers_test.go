@@ -124,11 +124,15 @@ func TestALogConsumerRecovers(t *testing.T) {
 		beats = append(beats, exchange(at, wire.Heartbeat, 0)...)
 	}
 	end := only(600*s, wire.Stopping)
+	neverCommits := together(faulted(0), reads(s, 0, 11), exchange(2*s, wire.Poll, 11), end)
+	tell(t, &recovers{Commits: new(false)}, []story{{"it keeps its position elsewhere", neverCommits, Pass, ""}})
+	tell(t, &recovers{implied: true}, []story{{"implied: reading on will do", neverCommits, Pass, ""}})
 	tell(t, &recovers{}, []story{
 		{"it commits all", together(faulted(0), reads(s, 0, 11), commits(2*s, 11), end), Pass, "Recovered in 2.0s"},
 		{"it only sends heartbeats", together(faulted(0), beats, end), Fail, "11 messages left"},
 		{"its fetcher reads on, and its handler is stuck", together(faulted(0), reads(s, 0, 11), commits(s, 4), exchange(2*s, wire.Poll, 11), end), Fail, "7 messages left"},
-		{"it never commits", together(faulted(0), reads(s, 0, 11), exchange(2*s, wire.Poll, 11), end), Inconclusive, "committed none"},
+		{"it never commits", neverCommits, Fail, "unsettled"},
+		{"nor with no fault", together(backlogOf(10), reads(s, 0, 10), exchange(2*s, wire.Poll, 10), end), Inconclusive, "commits: false"},
 		{"a refused commit completes nothing", together(faulted(0), reads(s, 0, 11), commits(s, 1), exchange(s, wire.Settle, 11, refused(wire.Moved)), end), Inconclusive, "last commit"},
 		{"what is published after it has recovered is not owed", together(faulted(0), reads(s, 0, 11), commits(2*s, 11), reads(3*s, 11, 5), end), Pass, ""},
 		{"it starts at the end, and takes the fresh message", together(faulted(10), reads(s, 10, 1), commits(s, 11), end), Pass, ""},

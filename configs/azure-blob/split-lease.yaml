@@ -12,6 +12,7 @@ assertions:
   - type: single-owner
 driver:
   workload: {role: consume}
-until: {op: claim, outcome: acquire, client: 1, then: "${2 * lease}"}
+# Either client may win the lease next, so the end is counted from the first refusal.
+until: {op: renew, side: request, client: 0, then: "${2.5 * lease}"}
 duration: ${8 * lease}
 fail_fast: true

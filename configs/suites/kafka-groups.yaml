@@ -17,6 +17,10 @@ cases:
     grade: must
     reason: A process is killed for its memory, or its machine fails. The group waits out its session.
     expect: Its successor goes on from the committed offsets, and skips nothing.
+  - scenario: kafka/killed-before-commit
+    grade: must
+    reason: A process can die between its work and its commit. Kafka then delivers at least once.
+    expect: Its successor reads the uncommitted records again, and goes on.
   - scenario: kafka/stopped-mid-message
     grade: should
     reason: Every deployment sends SIGTERM to a consumer that has records in hand.

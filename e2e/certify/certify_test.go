@@ -160,11 +160,11 @@ func TestCheckDriver(t *testing.T) {
 		idle := `console.log('{"event":"ready","sdk":"idle","version":"1"}'); const [host, port] = process.env.SKEWPROXY_ADDR.split(':');
 			const socket = require('net').connect(port, host, () => socket.end()).resume()`
 		r := certify(t, "servicebus", []string{"node", "-e", idle}, "--only", "lock-skew")
-		wantCases(t, r, map[string]string{"servicebus/control-consume": "broken: No work was owed"})
+		wantCases(t, r, map[string]string{"servicebus/control-consume": "broken: never subscribed or published"})
 	})
 	t.Run("one that does part of its work", func(t *testing.T) {
 		t.Parallel()
 		r := certify(t, "servicebus", []string{harness.GoDriver(t, "servicebus"), "--count", "1"}, "--only", "lock-skew")
-		wantCases(t, r, map[string]string{"servicebus/control-consume": "broken: reported 1 of 3 messages"})
+		wantCases(t, r, map[string]string{"servicebus/control-consume": "broken: exited, with 3 messages left"})
 	})
 }

@@ -46,7 +46,7 @@ func TestASoundClientPassesTheOtherScenarios(t *testing.T) {
 	t.Parallel()
 	for name, flags := range map[string][]string{
 		"producer-outage": nil, "member-joins": nil, "member-leaves": nil, "member-evicted": nil,
-		"killed-mid-message": nil, "stopped-mid-message": nil,
+		"killed-mid-message": nil, "killed-before-commit": nil, "stopped-mid-message": nil,
 		"paused-past-lock": {"--set", "time=8s"}, "returning-leader": {"--set", "time=3s"}, "leaderless-producer": {"--set", "time=3s"},
 	} {
 		harness.Parallel(t, name, func(t *testing.T) {

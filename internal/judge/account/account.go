@@ -111,6 +111,8 @@ type Account struct {
 	Consumed, Fed Totals
 	// PutIn counts the messages put in any entity.
 	PutIn int
+	// NoCommits is set by the caller, if consumers of logs keep their position outside the broker.
+	NoCommits bool
 	// OneWay says that a publish has asked for no reply.
 	OneWay bool
 	// Published counts the stored publishes to all entities, and LastPublish is the
@@ -398,6 +400,7 @@ func (a *Account) change(n *Entity, apply func()) {
 		name := strings.ToLower(n.Name)
 		a.logs[name], n.Commits = n, n.Commits || a.claimed[name]
 	}
+	n.Commits = n.Commits && !a.NoCommits
 	a.total(n, 1)
 }
 
