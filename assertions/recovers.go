@@ -90,12 +90,12 @@ func (j *recoveryJudge) Observe(e *wire.Event) {
 		j.fail(f)
 		return
 	}
-	before, published := j.duty(), j.account.Published
+	before, confirmed := j.duty(), j.account.Confirmed
 	j.account.Observe(e)
 	j.note(e)
 	j.patience.observe(e)
 	j.observeConsumer(e, before)
-	j.observeProducer(e, published)
+	j.observeProducer(e, confirmed)
 	switch {
 	case e.Kind == wire.Exited && !e.Supervised, e.Kind == wire.Done:
 		j.ended(e)
@@ -176,7 +176,7 @@ func (j *recoveryJudge) produces() bool {
 	if j.workload != nil {
 		return j.workload.Op == wire.Publish
 	}
-	return j.account.PutIn == 0 && j.account.Consumed.Entities == 0 && j.producer.sent > 0
+	return (j.account.PutIn == 0 || j.implied) && j.account.Consumed.Entities == 0 && j.producer.sent > 0
 }
 
 // standing is where the clients stand.

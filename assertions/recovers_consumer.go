@@ -183,7 +183,7 @@ func (j *recoveryJudge) setupDoubt(totals account.Totals) (doubt string, hopeles
 		return "", false
 	case totals.Entities == 0 && polled != "":
 		return fmt.Sprintf("The client consumes %s, and the messages are in %s. Name its own with --set entity=%s.", polled, filled, polled), false
-	case j.implied && (totals.Entities == 0 && (j.lastFault == 0 || j.producer.sent > 0) || j.met):
+	case j.implied && (totals.Entities == 0 && j.lastFault == 0 || j.met):
 		return "", false
 	case totals.Delivered == 0 && j.consumer.refused != "" && !j.polled():
 		return fmt.Sprintf("The client never began to consume: the broker refused %s. Set up what it expects, or let it declare its own with `skewproxy test`.", j.consumer.refused), false

@@ -26,7 +26,7 @@ type producerEvidence struct {
 	lastCallEnd time.Duration
 }
 
-func (j *recoveryJudge) observeProducer(e *wire.Event, publishedBefore int) {
+func (j *recoveryJudge) observeProducer(e *wire.Event, confirmedBefore int) {
 	p := &j.producer
 	switch {
 	case account.Publishes(e):
@@ -41,7 +41,7 @@ func (j *recoveryJudge) observeProducer(e *wire.Event, publishedBefore int) {
 		p.cutOff = e.Action.Verb != wire.Refuse
 	}
 	p.recovered = p.recovered && j.afterFaults(p.lastStored)
-	if j.account.Published == publishedBefore || !e.Reaches() {
+	if j.account.Confirmed == confirmedBefore || !e.Reaches() {
 		return
 	}
 	if j.produces() {

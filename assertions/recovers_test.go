@@ -100,6 +100,8 @@ func TestAQueueConsumerRecovers(t *testing.T) {
 		{"implied: it dies quietly", together(before, end), Fail, "stopped-consuming"},
 		{"implied: it exits under a skew, with its only message in hand", together(backlogOf(1), pollsAt(0),
 			history{at(0, deliver(nthMessage(1)), byFault(wire.Action{Shift: s, Endless: true}))}, only(2*s, wire.Exited)), Fail, "quit"},
+		{"implied: a producer owes nothing to a backlog", together(backlogOf(3), history{at(0, request(wire.Publish), func(e *wire.Event) { e.Count = 1 }, resetByFault)},
+			only(s, wire.Exited)), Inconclusive, "No work was left"},
 		{"implied: no fault asks for nothing", together(backlogOf(3), pollsAt(0), completesAt(0, 1), only(s, wire.Exited)), Pass, ""},
 	})
 }

@@ -85,7 +85,7 @@ func TestCaseK4(t *testing.T) {
 	t.Parallel()
 	harness.Parallel(t, "fragile kafkajs 2.1.0", func(t *testing.T) {
 		// It spins while it hangs, so the wait is kept short.
-		harness.Run(t, "kafka/outage", oldKafkajs(t, "2.1.0"), append(impatient, "--set", "time=2s")...).Fails(t, "recovers", "stopped-consuming")
+		harness.Run(t, "kafka/outage", oldKafkajs(t, "2.1.0"), append(impatient, "--set", "time=8s")...).Fails(t, "recovers", "stopped-consuming")
 	})
 	harness.Parallel(t, "sound kafkajs 2.2.4", func(t *testing.T) { harness.Run(t, "kafka/outage", kafkajs(t)).Passes(t) })
 }

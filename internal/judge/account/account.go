@@ -115,10 +115,10 @@ type Account struct {
 	NoCommits bool
 	// OneWay says that a publish has asked for no reply.
 	OneWay bool
-	// Published counts the stored publishes to all entities, and LastPublish is the
-	// Seq of the latest request among them.
-	Published   int
-	LastPublish uint64
+	// Published counts the messages that clients stored in all entities. Confirmed counts
+	// the requests that the broker took, and LastPublish is the Seq of the latest.
+	Published, Confirmed int
+	LastPublish          uint64
 	// Overflowed says that there was more than could be followed, so the counts may be wrong.
 	Overflowed bool
 
@@ -264,6 +264,11 @@ func (a *Account) done(request, reply *wire.Event, now time.Duration) {
 			return
 		}
 	}
+	if reply != nil && request.Log && request.Op == wire.Publish && a.repeats(reply) {
+		a.LastPublish = max(a.LastPublish, request.Seq)
+		a.Confirmed++
+		return
+	}
 	if taken.Txn == "" {
 		a.apply(&taken)
 		return
@@ -309,6 +314,7 @@ func (a *Account) apply(e *wire.Event) {
 		return
 	}
 	a.LastPublish = max(a.LastPublish, e.Seq)
+	a.Confirmed++
 	a.eachItem(e, func(n *Entity, item *wire.Item, _ int) {
 		count := max(1, item.Count)
 		if len(e.Items) <= 1 {

@@ -93,3 +93,13 @@ func TestTheRemainderStartsAnotherAccount(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestAResendThatTheBrokerRecognisesCountsOnce(t *testing.T) {
+	var r run
+	for _, offset := range []int64{0, 0, 1} {
+		r.exchange(wire.Event{Op: wire.Publish, Log: true, Count: 1, Items: []wire.Item{{Partition: "0", Producer: "7/0", Offset: offset}}}, wire.Pass)
+	}
+	if r.Published != 2 || r.Confirmed != 3 {
+		t.Errorf("%d published, %d confirmed", r.Published, r.Confirmed)
+	}
+}

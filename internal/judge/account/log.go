@@ -13,6 +13,8 @@ type Partition struct {
 	placed bool
 	// The offsets after the last message that was delivered, committed, and read on from.
 	next, committed, fetched int64
+	// stored is the offset after the last message that a producer with an id has stored.
+	stored int64
 	// believed and tried are its parts of the entity's Believed and Tried.
 	believed, tried int
 }
@@ -114,4 +116,20 @@ func (p *Partition) uncommitted(commit *wire.Item) int {
 func set(total, part *int, to int) {
 	*total += max(0, to) - *part
 	*part = max(0, to)
+}
+
+// repeats reports whether the reply to a publish gives only offsets that its log has given
+// before. The broker has then recognised a resend, and stored nothing.
+func (a *Account) repeats(reply *wire.Event) bool {
+	repeated := len(reply.Items) > 0
+	for i := range reply.Items {
+		item := &reply.Items[i]
+		n := a.entities[entityID{reply.Proxy, reply.EntityOf(item)}]
+		if refusal, _ := reply.RefusalOf(item); n == nil || item.Producer == "" || refusal != wire.Accepted {
+			repeated = false
+		} else if p := n.partition(item.Partition); item.Offset >= p.stored {
+			repeated, p.stored = false, item.Offset+int64(max(1, item.Count))
+		}
+	}
+	return repeated
 }
