@@ -224,7 +224,9 @@ func (j *recoveryJudge) overdue(now time.Duration) (f Finding, late bool) {
 		return f, true
 	}
 	waited := units.Seconds(j.patience.allowed())
-	f.Cause, f.Advice = j.diagnose()
+	if f.Cause, f.Advice = j.diagnose(); j.Patience > 0 {
+		f.Advice += " This run had a patience of " + units.Seconds(j.Patience) + ", which may be below the SDK's own timeouts."
+	}
 	f.Summary = fmt.Sprintf("The client got nothing done for %s, with %s.", waited, s.left)
 	f.Marks = []Mark{{deadline, "still nothing after " + waited}}
 	return f, true

@@ -110,6 +110,10 @@ cases:
     grade: should
     reason: A partition stays below min.insync.replicas until a follower has caught up, and retries at once only load the leader.
     expect: It waits between its retries, and loses nothing without telling its caller.
+  - scenario: kafka/rejected-produce
+    grade: should
+    reason: A broker refuses a batch for good, as when an ACL is being changed.
+    expect: It tells its caller, and publishes the later messages.
   - scenario: kafka/storage-error
     grade: should
     reason: When a log directory fails, its partitions move to other replicas. The protocol guide lists KAFKA_STORAGE_ERROR as retriable.
