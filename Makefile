@@ -1,6 +1,7 @@
 SKEWPROXY_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/skewproxy-dev
 export SKEWPROXY_TOOLS
 LINT := $(SKEWPROXY_TOOLS)/lint/bin
+E2E := go test -count=1 -vet=off -parallel 12 -timeout 25m
 # Every build shares one cache with the release build.
 export GOFLAGS += -trimpath
 export CGO_ENABLED := 0
@@ -29,8 +30,14 @@ unit:
 cross:
 	for os in darwin windows; do GOOS=$$os go build -gcflags="all=-N -l -dwarf=false" -o /dev/null ./cmd/skewproxy || exit; done
 
+# The packages that start JVMs go one at a time and at a low priority, beside the
+# others, so that they starve no client which has a lock to renew.
+JVM_TESTS := apache|java|service
 e2e: tools
-	cd e2e && go test -count=1 -vet=off -p 4 -parallel 16 -timeout 25m ./...
+	cd e2e && { \
+	  nice -n 10 $(E2E) -p 1 $$(go list ./... | grep -E '/($(JVM_TESTS))$$') & \
+	  $(E2E) -p 3 $$(go list ./... | grep -vE '/($(JVM_TESTS))$$'); status=$$?; \
+	  wait $$! && exit $$status; }
 
 cases: tools
 	scripts/cases.sh $(RUNS)

@@ -72,10 +72,14 @@ func brokers() []string {
 func TestTheJavaClientsSuite(t *testing.T) {
 	t.Parallel()
 	for _, broker := range brokers() {
-		harness.Parallel(t, broker, func(t *testing.T) {
-			// Without idempotence, the client resends its batches in the wrong order whenever several were in flight.
-			certify(t, []string{"kafka", "--set", "throttles=1000"}, broker, java(t), map[string]string{"kafka/lost-produce-response": "in-order"})
-		})
+		// Runs take turns on one Apache Kafka, so each shard has its own.
+		for _, shard := range []string{"1/2", "2/2"} {
+			harness.Parallel(t, broker+" "+shard, func(t *testing.T) {
+				// Without idempotence, the client resends its batches in the wrong order whenever several were in flight.
+				suite := []string{"kafka", "--set", "throttles=1000", "--shard", shard}
+				certify(t, suite, broker, java(t), map[string]string{"kafka/lost-produce-response": "in-order"})
+			})
+		}
 	}
 }
 

@@ -48,7 +48,7 @@ func TestAServiceThatNeverSubscribes(t *testing.T) {
 func TestAQueueThatAServiceExpects(t *testing.T) {
 	t.Parallel()
 	command := []string{"rabbitmq", "--only", "control-consume", "--", celeryPython(t), testdata("expects_queue.py")}
-	inFolder(t, t.TempDir(), nil, "test", command...).stopsAtOnce(t, 3, "basic.consume of orders with NOT_FOUND", "under setup")
+	inFolder(t, t.TempDir(), nil, "test", command...).stopsAtOnce(t, 3, "of orders with NOT_FOUND", "under setup")
 	inFolder(t, filepath.Dir(harness.File(t, "skewproxy.yaml", "setup: {entity: orders}")), nil, "test", command...).Passes(t)
 }
 

@@ -109,6 +109,9 @@ func (w *watcher) observe(e *wire.Event) {
 	// A close that carries an error follows the refusal that names the request.
 	if e.Side == wire.Reply && e.Refusal == wire.Failed && (e.Op != wire.Close || w.refusal == nil) {
 		w.refusal = &wire.Event{Native: e.Native, Entity: e.Entity, Code: e.Code}
+		if e.Op == wire.Close && e.Entity != "" {
+			w.refusal.Native = "use"
+		}
 	}
 	b.noteAbilities(e)
 	switch {
