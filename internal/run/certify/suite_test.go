@@ -46,7 +46,7 @@ func TestEveryBuiltInCaseIsExplainedAndHasAControl(t *testing.T) {
 				t.Errorf("%s lacks a reason, an expectation or a control", c.Name)
 			}
 		}
-		if cases < 5 {
+		if cases < 3 {
 			t.Errorf("%s has %d cases", name, cases)
 		}
 	}

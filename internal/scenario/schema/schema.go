@@ -94,14 +94,18 @@ func assertionKinds() (all []variant) {
 	return all
 }
 
-// union is an object whose other keys depend on one.
+// union is an object whose other keys depend on one. A variant that needs no other key may be given by its name alone.
 func union(key string, variants []variant) node {
 	names, cases := []any{ref("parameter")}, []any{}
+	alone := []any{ref("parameter")}
 	for _, v := range variants {
+		if len(v.keys["required"].([]string)) <= 1 {
+			alone = append(alone, node{"const": v.name})
+		}
 		names = append(names, node{"const": v.name, "description": v.summary})
 		cases = append(cases, node{"if": node{"required": []string{key}, "properties": node{key: node{"const": v.name}}}, "then": v.keys})
 	}
-	return node{"type": "object", "required": []string{key}, "properties": node{key: anyOf(names...)}, "allOf": cases}
+	return anyOf(node{"type": "object", "required": []string{key}, "properties": node{key: anyOf(names...)}, "allOf": cases}, anyOf(alone...))
 }
 
 // object describes the keys that some settings structs share between them.
@@ -155,6 +159,8 @@ func value(f settings.Field, t reflect.Type) node {
 		return ref("integer")
 	case settings.IsScalar(t):
 		return ref("text")
+	case t == reflect.TypeFor[*string]():
+		return anyOf(ref("text"), node{"type": "null"})
 	case t.Kind() == reflect.Pointer:
 		return value(f, t.Elem())
 	case t.Kind() == reflect.Slice:

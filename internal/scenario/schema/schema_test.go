@@ -69,6 +69,7 @@ func TestRefusesMistakes(t *testing.T) {
 		"proxies: {p: {protocol: kafka, broker: {lock: 1s}}}",
 		good + "duration: 60",
 		good + "faults: [{type: delay}]",
+		good + "faults: [delay]",
 		good + "faults: [{type: drop, by: 1s}]",
 		good + "faults: [{type: drop, match: {op: jump}}]",
 		good + "faults: [{type: latency, latency: 5, stream: sideways}]",
