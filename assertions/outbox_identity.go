@@ -38,6 +38,9 @@ func (o *outbox) resent(a *attempt, key messageKey, carries string) *outMessage 
 	if again := o.resentAmong(m, a); again != nil {
 		return again
 	}
+	if lost := o.lostUnderAnotherID(a, key); lost != nil {
+		return lost
+	}
 	earlier := o.byCarries[carriesKey{key.destination, carries}]
 	if earlier != nil && earlier.last().mayReturnAs(a) {
 		earlier.rewritten = true
@@ -49,6 +52,20 @@ func (o *outbox) resent(a *attempt, key messageKey, carries string) *outMessage 
 	o.equalBodies = o.equalBodies || m != nil
 	o.fansOut = o.fansOut || m == nil && earlier != nil
 	return nil
+}
+
+// lostUnderAnotherID returns the only message with a's body, if the broker never got it. Some
+// SDKs give each sending a new message id. A record's key, which picks its partition, is no such id.
+func (o *outbox) lostUnderAnotherID(a *attempt, key messageKey) *outMessage {
+	body := o.byDigest[key.digest]
+	if body == nil || body.count != 1 || a.partition != "" {
+		return nil
+	}
+	m := body.latest
+	if m.destination != key.destination || m.client != key.client || m.last().outcome() != outcomeLost || !m.last().mayReturnAs(a) {
+		return nil
+	}
+	return m
 }
 
 // maxEqual is how many of the latest equal messages a retry is looked for among.

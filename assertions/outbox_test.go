@@ -226,3 +226,16 @@ func TestAnOutboxForgetsWhatIsStored(t *testing.T) {
 		t.Errorf("it keeps %d messages, or has forgotten the lost one", len(o.byKey))
 	}
 }
+
+func TestAResendUnderANewMessageIDIsNoLoss(t *testing.T) {
+	withID := func(id, partition string) tweak {
+		return func(e *wire.Event) { e.Items[0].Key, e.Items[0].Partition = id, partition }
+	}
+	resent := func(partition string) history {
+		return history{at(0, posts("a"), withID("1", partition), isLost), at(0, posts("a"), withID("2", partition)), confirms(2), runStops}
+	}
+	tell(t, &noLoss{}, []story{
+		{"a message id", resent(""), Pass, ""},
+		{"a record's key tells two messages apart", resent("0"), Inconclusive, "never stored"},
+	})
+}

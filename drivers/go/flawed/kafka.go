@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -16,8 +17,9 @@ import (
 // of trouble from the SDK's hooks and log.
 type kafka struct {
 	*contract.Driver
-	troubles *troubles
-	client   *kgo.Client
+	troubles   *troubles
+	client     *kgo.Client
+	assignment *assignment
 	// pending is the outcome of a record that the SDK was still sending when Publish timed out.
 	pending        chan error
 	triedForbidden bool
@@ -27,7 +29,7 @@ func openKafka(d *contract.Driver, t *troubles) (broker, error) {
 	if d.Role == "transform" {
 		return &kafkaTransformer{kafka: kafka{Driver: d, troubles: t}}, nil
 	}
-	return &kafka{Driver: d, troubles: t}, nil
+	return &kafka{Driver: d, troubles: t, assignment: &assignment{partitions: map[int32]bool{}}}, nil
 }
 
 func (k *kafka) options(more ...kgo.Opt) []kgo.Opt {
@@ -91,10 +93,36 @@ func produceRecord(client *kgo.Client, record *kgo.Record) error {
 }
 
 func (k *kafka) Receive(ctx context.Context) (*message, error) {
-	if err := k.connect(k.groupOptions()...); err != nil {
+	owned := k.assignment
+	if err := k.connect(append(k.groupOptions(), kgo.OnPartitionsAssigned(owned.set(true)), kgo.OnPartitionsRevoked(owned.set(false)), kgo.OnPartitionsLost(owned.set(false)))...); err != nil {
 		return nil, err
 	}
-	return k.poll(ctx, func(ctx context.Context, record *kgo.Record) error { return k.client.CommitRecords(ctx, record) })
+	return k.poll(ctx, func(ctx context.Context, record *kgo.Record) error {
+		owned.mu.Lock()
+		defer owned.mu.Unlock()
+		if !owned.partitions[record.Partition] {
+			return errLockLost
+		}
+		return k.client.CommitRecords(ctx, record)
+	})
+}
+
+// assignment holds a member's partitions. None is given up while mu is held.
+type assignment struct {
+	mu         sync.Mutex
+	partitions map[int32]bool
+}
+
+func (a *assignment) set(owned bool) func(context.Context, *kgo.Client, map[string][]int32) {
+	return func(_ context.Context, _ *kgo.Client, topics map[string][]int32) {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		for _, partitions := range topics {
+			for _, partition := range partitions {
+				a.partitions[partition] = owned
+			}
+		}
+	}
 }
 
 func (k *kafka) poll(ctx context.Context, commit func(context.Context, *kgo.Record) error) (*message, error) {
