@@ -22,7 +22,8 @@ const (
 
 // consumerEvidence is what recovers knows of consumers, beyond the account.
 type consumerEvidence struct {
-	// lastFinished is the last event that finished a message, and lastWorked also counts renewals and faked settlements.
+	// lastFinished is the last event that completed a message. lastWorked also counts other
+	// settlements, renewals, and completions that a fault faked.
 	lastFinished, lastWorked uint64
 	finishedAt, activeAt     time.Duration
 	mostFinished             int
@@ -76,7 +77,12 @@ func (j *recoveryJudge) observeConsumer(e *wire.Event, before account.Totals) {
 		c.activeAt = e.At
 	}
 	if now.Finished > before.Finished {
-		c.lastFinished, c.lastWorked, c.finishedAt = e.Seq, e.Seq, e.At
+		c.lastWorked, c.finishedAt = e.Seq, e.At
+		if now.DeadLettered+now.Deferred == before.DeadLettered+before.Deferred {
+			c.lastFinished = e.Seq
+		} else if now.Owed == 0 {
+			j.checkSetAside(e, now)
+		}
 	}
 	unfinished := now.Delivered > now.Finished+now.Destroyed
 	// A message that is finished, comes again and is finished once more is no progress.
@@ -86,7 +92,7 @@ func (j *recoveryJudge) observeConsumer(e *wire.Event, before account.Totals) {
 	}
 	if e.Kind == wire.Fed && e.Count > 0 || e.Seq == j.lastBounded {
 		c.recovered = nil
-	} else if c.recovered == nil && e.Seq == c.lastFinished && now.Owed == 0 && !j.implied && j.recovering != 0 {
+	} else if c.recovered == nil && now.Finished > before.Finished && now.Owed == 0 && !j.implied && j.recovering != 0 {
 		if s := j.consumerStanding(e.At); s.recovered {
 			c.recovered = &s
 		}
@@ -94,6 +100,20 @@ func (j *recoveryJudge) observeConsumer(e *wire.Event, before account.Totals) {
 	if !unfinished || disturbs(e) && !e.Reaches() && !e.Action.Endless {
 		j.patience.inHand = j.patience.inHand && unfinished && e.Op != wire.Deliver && e.Action.Verb != wire.Disconnect
 	}
+}
+
+// checkSetAside fails a client that completed messages before the fault, and has set all aside since.
+func (j *recoveryJudge) checkSetAside(e *wire.Event, totals account.Totals) {
+	c := &j.consumer
+	if j.implied || totals.Completed == 0 || j.lastFault == 0 || c.lastFed < j.lastBounded || totals.Fresh == 0 || j.recovering == 0 || j.afterFaults(c.lastFinished) {
+		return
+	}
+	j.fail(Finding{
+		Summary: "Since the fault the client has completed no message. It dead-lettered or deferred them all, the fresh ones too.",
+		Cause:   "rejects-all",
+		Events:  evidence(c.lastFinished, j.lastFault, c.lastFed, e.Seq),
+		Advice:  "Look for something that its handler needs, such as a channel or a client, which is not made again after an error.",
+	})
 }
 
 // count is how many messages a consuming driver is to settle, or 0.

@@ -77,6 +77,8 @@ func TestAQueueConsumerRecovers(t *testing.T) {
 			freshAt(0), history{at(s, deliver(nthMessage(2)), oneWay)}, end), Fail, "destroyed"},
 		{"it refuses every message", together(backlogOf(1), pollsAt(0), settlesAt(0, wire.Abandon, 1, 1, 1, 1, 1), end), Inconclusive, "--body"},
 		{"it dead-letters every message", together(backlogOf(1), pollsAt(0), freshAt(0), settlesAt(0, wire.DeadLetter, 1, 2), end), Inconclusive, "--body"},
+		{"it dead-letters all since the fault", together(cutOff, settlesAt(2*s, wire.DeadLetter, 2, 3, 4), end), Fail, "rejects-all"},
+		{"it dead-letters one, last", together(cutOff, completesAt(2*s, 3, 4), settlesAt(2*s, wire.DeadLetter, 2), end), Pass, ""},
 		{"the broker dead-letters one", together(cutOff, settlesAt(2*s, wire.Abandon, 2, 2, 2), completesAt(3*s, 3, 4), end), Pass, ""},
 		{"it consumes another queue", together(backlogOf(3), history{at(0, pollsAt(0)[0], func(e *wire.Event) { e.Entity = "mine" })}, end), Inconclusive, "--set entity=mine"},
 		{"it is slow to start", together(backlogOf(1), pollsAt(100*s), freshAt(100*s), completesAt(100*s, 1, 2), end), Pass, "With no fault"},
