@@ -79,7 +79,10 @@ type recoveryJudge struct {
 	verdict *Result
 }
 
-type recoveringClient struct{ embedded, exited bool }
+type recoveringClient struct {
+	embedded, exited bool
+	signalled        bool // a fault is killing or stopping it
+}
 
 func (j *recoveryJudge) Observe(e *wire.Event) {
 	if j.verdict != nil || len(j.findings) > 0 || j.stopped {
@@ -116,6 +119,11 @@ func (j *recoveryJudge) note(e *wire.Event) {
 		if j.room(len(j.clients), "clients") {
 			j.clients[e.Client] = &recoveringClient{embedded: e.Embedded}
 		}
+	case wire.Exited:
+		// What a process finishes as it is stopped shows nothing of its successor.
+		if c := j.clients[e.Client]; c != nil && c.signalled {
+			j.noteFault(e, false)
+		}
 	case wire.Recovering:
 		if j.recovering, j.recoveringAt = e.Seq, e.At; j.lastBounded == 0 {
 			j.patience.gaps = 0
@@ -150,6 +158,9 @@ func (j *recoveryJudge) noteTraffic(e *wire.Event) {
 	}
 	if len(e.Faults) > 0 && j.firstFault == 0 {
 		j.firstFault, j.firstFaultAt = e.Seq, e.At
+	}
+	if c := j.clients[e.Client]; c != nil && (e.Action.Signal == wire.SignalKill || e.Action.Signal == wire.SignalStop) {
+		c.signalled = true
 	}
 	if disturbs(e) {
 		j.noteFault(e, e.Action.Endless)

@@ -67,6 +67,8 @@ func TestAQueueConsumerRecovers(t *testing.T) {
 		{"it is started again", together(cutOff, history{at(2*s, wire.Event{Kind: wire.Exited, Supervised: true})}, only(2*s, wire.Started), completesAt(3*s, 2, 3, 4), end), Pass, ""},
 		{"it is as slow to start the second time", together(backlogOf(1), pollsAt(200*s), history{at(200*s, deliver(nthMessage(1)), byFault(wire.Action{Signal: wire.SignalKill})),
 			at(200*s, wire.Event{Kind: wire.Exited, Supervised: true})}, only(200*s, wire.Started), freshAt(200*s), completesAt(400*s, 1, 2), end), Pass, ""},
+		{"it finishes all as it is stopped, and its successor does nothing", together(backlogOf(1), pollsAt(0), history{at(0, deliver(nthMessage(1)), byFault(wire.Action{Signal: wire.SignalStop}))},
+			completesAt(s, 1), history{at(2*s, wire.Event{Kind: wire.Exited, Supervised: true})}, only(2*s, wire.Started), freshAt(2*s), end), Fail, "1 message left"},
 		{"it holds a message for ever", together(cutOff, history{at(2*s, deliver(nthMessage(2)))}, end), Fail, "unsettled"},
 		{"a lost receive within the usual timeout", together(lostReceive, completesAt(65*s, 1, 2), end), Warn, ""},
 		{"a lost receive never timed out on", together(lostReceive, end), Fail, "165.0s"},

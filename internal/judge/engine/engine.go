@@ -48,6 +48,9 @@ type Engine struct {
 	lastBounded moment
 	busyUntil   time.Duration
 
+	// dying holds the clients that a fault is killing or stopping. It lasts until they have exited.
+	dying map[int]bool
+
 	ids idFinder
 }
 
@@ -61,7 +64,7 @@ type listener struct{ hear func(*wire.Event) }
 
 // New starts a run's clock.
 func New(about report.About, store trace.Store) *Engine {
-	g := &Engine{about: about, start: time.Now(), store: store, kept: map[uint64]*keeper{}}
+	g := &Engine{about: about, start: time.Now(), store: store, kept: map[uint64]*keeper{}, dying: map[int]bool{}}
 	g.history, _ = store.(*trace.Window)
 	_, _ = rand.Read(g.salt[:]) // it never fails
 	_, _ = rand.Read(g.seed[:])
@@ -128,6 +131,9 @@ func (g *Engine) Observe(e *wire.Event) {
 		g.strike(e)
 	case e.Kind == wire.Stopping:
 		g.stopping = true
+	case e.Kind == wire.Exited && g.dying[e.Client]:
+		delete(g.dying, e.Client)
+		g.lastBounded = moment{e.Seq, e.At}
 	}
 	// An event that travels in a kept message is released with that message.
 	var along *keeper
@@ -195,6 +201,7 @@ func (g *Engine) Reset() []wire.Event {
 	defer g.mu.Unlock()
 	g.releaseAll()
 	g.store.Note(trace.Note{Reset: true})
+	clear(g.dying)
 	remainder := g.panel.Account().Remainder()
 	g.panel.Reset()
 	g.stopping, g.floor, g.lastBounded = g.finished, g.seq, moment{}

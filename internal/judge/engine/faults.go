@@ -112,6 +112,9 @@ func (g *Engine) strike(e *wire.Event) {
 		if fired {
 			g.busyUntil = max(g.busyUntil, e.At+aftermath(action))
 			g.startFollowers(f, e)
+			if action.Signal == wire.SignalKill || action.Signal == wire.SignalStop {
+				g.dying[e.Client] = true
+			}
 		}
 		switch {
 		case fired && action.Held:

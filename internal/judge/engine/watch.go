@@ -59,7 +59,7 @@ func (g *Engine) FaultState() FaultState {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := g.now()
-	state := FaultState{Busy: now < g.busyUntil, Spent: true, Last: g.lastBounded.seq, Quiet: now - g.lastBounded.at}
+	state := FaultState{Busy: now < g.busyUntil || len(g.dying) > 0, Spent: true, Last: g.lastBounded.seq, Quiet: now - g.lastBounded.at}
 	for _, f := range g.faults {
 		spent := f.counter.Spent(now)
 		state.Spent, state.Busy = state.Spent && spent, state.Busy || !spent && f.Match.For+f.Match.Lasting > 0
