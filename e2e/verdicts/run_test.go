@@ -81,6 +81,8 @@ func (r *run) lastMessage() int {
 	switch {
 	case r.flaw.exits && !r.driver && backlog > 0:
 		return min(r.twin.notes.messages, backlog)
+	case r.role() == produce && published > 20: // its faults last for a time, in which a count is no measure
+		return published / 2
 	case r.role() == produce && published > 0:
 		return min(r.twin.notes.messages, published+1)
 	default:
