@@ -81,6 +81,7 @@ type recoveryJudge struct {
 
 type recoveringClient struct {
 	embedded, exited bool
+	leftGroup        bool // it has left its group, and done nothing in one since
 	signalled        bool // a fault is killing or stopping it
 }
 
@@ -161,6 +162,9 @@ func (j *recoveryJudge) noteTraffic(e *wire.Event) {
 	}
 	if c := j.clients[e.Client]; c != nil && (e.Action.Signal == wire.SignalKill || e.Action.Signal == wire.SignalStop) {
 		c.signalled = true
+	}
+	if c := j.clients[e.Client]; c != nil && e.Side == wire.Request && e.Group != "" {
+		c.leftGroup = e.Op == wire.Close && e.Scope == wire.ScopeGroup
 	}
 	if disturbs(e) {
 		j.noteFault(e, e.Action.Endless)

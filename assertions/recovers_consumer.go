@@ -2,6 +2,8 @@ package assertions
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/skewproxy/skewproxy/internal/judge/account"
@@ -142,7 +144,21 @@ func (j *recoveryJudge) consumerOwes() bool {
 	if j.implied {
 		return owed && j.lastFault != 0 && !j.endless && !j.met && (j.consumer.lastWorked < j.lastFault || j.clientsGone())
 	}
-	return owed && j.consumer.recovered == nil
+	return (owed || j.absentMember() >= 0) && j.consumer.recovered == nil
+}
+
+// absentMember returns one of several clients that runs on outside its group, or -1. The
+// others take over its partitions, so no message is left to show that it has stopped.
+func (j *recoveryJudge) absentMember() int {
+	if len(j.clients) < 2 || j.lastFault == 0 {
+		return -1
+	}
+	for _, index := range slices.Sorted(maps.Keys(j.clients)) {
+		if c := j.clients[index]; c.leftGroup && !c.exited && !c.signalled {
+			return index
+		}
+	}
+	return -1
 }
 
 func (j *recoveryJudge) clientsGone() bool {
@@ -181,6 +197,8 @@ func (j *recoveryJudge) consumerStanding(now time.Duration) (s standing) {
 	case s.doubt != "":
 	case j.implied:
 		s.recovered = j.lastFault != 0 && c.lastWorked > j.lastFault && (drained || !j.clientsGone())
+	case drained && j.absentMember() >= 0:
+		s.left = fmt.Sprintf("client %d out of its group", j.absentMember())
 	case drained:
 		s.recovered = worksAgain
 	case totals.Owed <= totals.Tried && j.lastFault != 0:

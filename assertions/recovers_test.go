@@ -146,6 +146,8 @@ func TestALogConsumerRecovers(t *testing.T) {
 		{"a hub's reader that claims partitions must checkpoint", together(backlogOf(1),
 			history{at(0, request(wire.Claim, position(0, 0)), oneWay, func(e *wire.Event) { e.Proxy, e.Group = "store", "g" })}, freshAt(0),
 			history{at(0, deliver(position(0, 2)), func(e *wire.Event) { e.Log, e.Link, e.Tied = true, "1", true })}, end), Inconclusive, "committed none"},
+		{"one of two leaves its group, and the other does the work", together(history{{Kind: wire.Started, Client: 1}}, faulted(0),
+			history{at(0, request(wire.Close), on, byClient(1), func(e *wire.Event) { e.Scope = wire.ScopeGroup })}, reads(s, 0, 11), commits(2*s, 11), end), Fail, "client 1 out of its group"},
 		{"it jumps to the end", together(faulted(0), reads(s, 10, 1), commits(s, 11), end), Fail, "passed over 10 messages"},
 	})
 }

@@ -86,6 +86,22 @@ var blindSpots = []blindSpot{
 		covers: func(r *run) bool { return r.flaw.name == "repeats-a-publish" && strings.Contains(r.name, "fifo") },
 	},
 	{
+		needsDriver: true,
+		what:        "Swallowing the failure of a send that never reached the wire",
+		why:         "Nothing shows that there was such a message.",
+		covers:      func(r *run) bool { return r.flaw.name == "swallows-an-error" && r.name == "servicebus/attach-reset" },
+	},
+	{
+		what:   "Repeating a message whose first call had failed",
+		why:    "Its caller was told that the outcome was unknown, so a second copy is allowed.",
+		covers: func(r *run) bool { return r.flaw.name == "repeats-a-publish" && r.notes.failed("publish") },
+	},
+	{
+		what:   "Skipping a message that another copy of the client then handles",
+		why:    "The message is finished, as when a sound client lets a lock lapse.",
+		covers: func(r *run) bool { return r.flaw.name == "skips-a-message" && r.Clients > 1 },
+	},
+	{
 		what: "Swallowing the loss of a reply",
 		why:  "The broker did the work, so the success that the client claims is true.",
 		covers: func(r *run) bool {
@@ -104,7 +120,7 @@ var blindSpots = []blindSpot{
 		why:  "The next commit covers it, as it does for a sound client that commits in batches.",
 		covers: func(r *run) bool {
 			last := r.Clients <= 1 && !r.twin.notes.trouble // it acts at the last record, and no commit follows
-			return r.isLog() && r.role() == consume && !last && (r.flaw.name == "skips-a-message" || r.flaw.name == "swallows-an-error")
+			return r.isLog() && r.role() != produce && (!last || r.committedAll()) && (r.flaw.name == "skips-a-message" || r.flaw.name == "swallows-an-error")
 		},
 	},
 	{

@@ -35,7 +35,7 @@ type run struct {
 // result is a run in report.json.
 type result struct {
 	Scenario, Verdict, Trace, Repeat string
-	Messages                         []struct{ Completed int }
+	Messages                         []struct{ Delivered, Completed int }
 	Reasons                          []string
 	Results                          []harness.Assertion `json:"assertions"`
 }
@@ -117,6 +117,11 @@ func (r *run) progress() (backlog, published int) {
 func (r *run) finishedBacklog() bool {
 	backlog, _ := r.twin.progress()
 	return backlog > 0 && len(r.Messages) > 0 && r.Messages[0].Completed >= backlog
+}
+
+// committedAll reports whether the run's commits passed every record that was delivered.
+func (r *run) committedAll() bool {
+	return len(r.Messages) > 0 && r.Messages[0].Completed == r.Messages[0].Delivered
 }
 
 func (r *run) notesFile() string { return strings.TrimSuffix(r.file, ".yaml") + ".notes" }

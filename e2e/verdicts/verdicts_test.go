@@ -64,9 +64,9 @@ func TestVerdicts(t *testing.T) {
 	runs := slices.Concat(twins, mutants)
 	slices.SortFunc(runs, func(a, b *run) int { return strings.Compare(a.String(), b.String()) })
 	fmt.Print(tables(runs))
-	checkVerdicts(t, runs)
+	checkVerdicts(t, runs, sample)
 	if *onlyFlaws+*onlyModes == "" {
-		checkEveryScenarioCatches(t, scenarios, mutants)
+		checkEveryScenarioCatches(t, scenarios, twins, mutants)
 	}
 	if *onlyFamilies+*onlyScenarios+*onlyFlaws+*onlyModes == "" {
 		checkEveryFlawIsCaught(t, mutants)
@@ -131,7 +131,7 @@ func (r *run) outcome() outcome {
 	return missed
 }
 
-func checkVerdicts(t *testing.T, runs []*run) {
+func checkVerdicts(t *testing.T, runs []*run, sample bool) {
 	var undecided, lost int
 	for _, r := range runs {
 		switch r.outcome() {
@@ -149,15 +149,21 @@ func checkVerdicts(t *testing.T, runs []*run) {
 	if lost > 0 {
 		t.Errorf("%d of %d runs gave no verdict", lost, len(runs))
 	}
-	if 20*undecided > len(runs) {
-		t.Errorf("%d of %d runs were inconclusive, which is more than 1 in 20", undecided, len(runs))
+	oneIn := 20
+	if sample { // a few dozen runs say little of a rate
+		oneIn = 10
+	}
+	if oneIn*undecided > len(runs) {
+		t.Errorf("%d of %d runs were inconclusive, which is more than 1 in %d", undecided, len(runs), oneIn)
 	}
 }
 
-func checkEveryScenarioCatches(t *testing.T, scenarios []*scenario, mutants []*run) {
+func checkEveryScenarioCatches(t *testing.T, scenarios []*scenario, twins, mutants []*run) {
 	for _, s := range scenarios {
 		if s.role() == "" && slices.Contains(s.Needs, "tokens") {
 			t.Logf("LEFT OUT  %s has no workload, and needs a credential whose tokens soon expire", s.name)
+		} else if slices.ContainsFunc(twins, func(r *run) bool { return r.scenario == s && r.Clients > 1 && !r.notes.metMessages() }) {
+			t.Logf("LEFT OUT  %s is about ownership and has no messages; e2e/azureblob has its fragile client", s.name)
 		} else if len(s.Faults) > 0 && !slices.ContainsFunc(mutants, func(r *run) bool { return r.scenario == s && r.outcome() == caught }) {
 			t.Errorf("NOTHING CAUGHT  %s failed no flawed client", s.name)
 		}
