@@ -38,7 +38,9 @@ func inFolder(t *testing.T, dir string, env []string, command string, args ...st
 	o.Exit, o.Output = cmd.ProcessState.ExitCode(), string(out)
 	if data, err := os.ReadFile(filepath.Join(o.Dir, "report.json")); err == nil {
 		var r struct {
-			Suite struct{ Cases []struct{ Name, Status string } }
+			Suite struct {
+				Cases []struct{ Name, Status string }
+			}
 		}
 		if err := errors.Join(json.Unmarshal(data, &r), json.Unmarshal(data, &o.Report)); err != nil {
 			t.Fatal(err)
