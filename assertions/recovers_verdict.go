@@ -1,0 +1,250 @@
+package assertions
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/skewproxy/skewproxy/internal/scenario/units"
+	"github.com/skewproxy/skewproxy/wire"
+)
+
+// standing is where the clients stand.
+type standing struct {
+	// recovered says that the evidence is in, since the run time at.
+	recovered bool
+	at        time.Duration
+	// left says what work is left, if any is. It completes "The client exited, with ...".
+	left string
+	// doubt says why a client that stops now can't be blamed, and what to do about it.
+	doubt string
+	// hopeless says that waiting will not remove the doubt.
+	hopeless bool
+}
+
+func (j *recoveryJudge) standing(now time.Duration) standing {
+	if j.produces() {
+		return j.producerStanding()
+	}
+	return j.consumerStanding(now)
+}
+
+// owes reports whether patience is running. It is cheap, since it is asked at every event.
+func (j *recoveryJudge) owes() bool {
+	if j.produces() {
+		return j.producerOwes()
+	}
+	return j.consumerOwes()
+}
+
+// overdue returns the failure that time alone has brought by now, if there is one.
+func (j *recoveryJudge) overdue(now time.Duration) (f Finding, late bool) {
+	deadline, target := j.patience.deadline(), j.target()
+	if now <= min(deadline, target) || !j.owes() {
+		return f, false
+	}
+	s := j.standing(now)
+	if s.recovered || s.doubt != "" {
+		return f, false
+	}
+	f = Finding{Events: evidence(j.lastFault, j.lastClose, j.consumer.lastFed, j.consumer.lastDelivery, j.patience.lastProgress)}
+	if target < deadline {
+		f.Cause, f.Summary = "too-slow", fmt.Sprintf("The client had not recovered within %s, with %s.", units.Seconds(j.Within), s.left)
+		f.Marks, f.Advice = []Mark{{target, "still not recovered"}}, "Shorten the client's timeouts and its back-off, or allow it more with --set within."
+		return f, true
+	}
+	waited := units.Seconds(j.patience.allowed())
+	if f.Cause, f.Advice = j.diagnose(); j.Patience > 0 {
+		f.Advice += " This run had a patience of " + units.Seconds(j.Patience) + ", which may be below the SDK's own timeouts."
+	}
+	f.Summary = fmt.Sprintf("The client got nothing done for %s, with %s.", waited, s.left)
+	f.Marks = []Mark{{deadline, "still nothing after " + waited}}
+	return f, true
+}
+
+// target is when the user's own limit on the recovery runs out.
+func (j *recoveryJudge) target() time.Duration {
+	if j.Within == 0 || j.recovering <= j.lastBounded && (j.lastBounded == 0 || j.patience.held > 0) {
+		return wire.Forever
+	}
+	return j.recoveryStart() + j.Within + j.patience.gaps
+}
+
+// recoveryStart is when the last fault ended or, for faults that stay, when the fresh messages went in.
+func (j *recoveryJudge) recoveryStart() time.Duration {
+	if j.lastBounded == 0 {
+		return j.recoveringAt
+	}
+	return j.faultsEnd
+}
+
+func (j *recoveryJudge) diagnose() (cause, advice string) {
+	switch totals := j.duty(); {
+	case j.produces():
+		return "stopped-publishing", "After a failed or a lost publish, connect again and go on. Give every send a timeout."
+	case totals.Destroyed > 0:
+		return "destroyed", destroyedAdvice
+	case committedNone(totals):
+		return "unsettled", "Its SDK fetched the messages, and nothing committed them: the loop that handles them may have stopped. " + noCommitsAdvice
+	case j.consumer.lastDelivery > max(j.lastFault, j.patience.lastProgress):
+		return "unsettled", "It was given messages and did not settle them. If its handler is only slow, allow it more with --set patience."
+	default:
+		return "stopped-consuming", "After an error, a closed link or a lost reply, subscribe and poll again. A heartbeat alone takes no message."
+	}
+}
+
+// ended decides on a client that has exited, or has said that it is done.
+func (j *recoveryJudge) ended(e *wire.Event) {
+	c := j.clients[e.Client]
+	if c == nil || e.Kind == wire.Done && !c.embedded {
+		return // a driver's word changes nothing, and its exit follows
+	}
+	c.exited = true
+	for _, other := range j.clients {
+		if !other.exited && !j.runsUntilStopped() {
+			return
+		}
+	}
+	if c.embedded {
+		return // the test may leave it running, so the rest is decided at the end
+	}
+	j.decide(e, "exited", e.Status == "" && !j.consumesUntilStopped && !j.runsUntilStopped())
+}
+
+func (j *recoveryJudge) runsUntilStopped() bool {
+	return j.workload != nil && j.workload.Count == 0 && !j.implied
+}
+
+// finishedTest reports whether the clients run in a test that has said that they are done.
+func (j *recoveryJudge) finishedTest() bool {
+	c := j.clients[0]
+	return c != nil && c.embedded && c.exited
+}
+
+// hungUp reports whether clients that have no process to watch have closed all their connections.
+func (j *recoveryJudge) hungUp() bool {
+	c := j.clients[0]
+	return j.conns == 0 && (j.finishedTest() || (c == nil || c.embedded) && j.hungUpAt > 0)
+}
+
+func (j *recoveryJudge) stop(e *wire.Event) {
+	if j.hungUp() {
+		j.decide(e, "closed its connections", true)
+	}
+	if j.stopped = true; j.verdict == nil && len(j.findings) == 0 {
+		j.checkLosses()
+	}
+}
+
+// decide gives the verdict on clients that will do no more. mayFinish says that they are
+// free to end once they have finished all that they were given.
+func (j *recoveryJudge) decide(e *wire.Event, how string, mayFinish bool) {
+	s := j.standing(e.At)
+	switch {
+	case s.recovered:
+	case mayFinish && j.finishedAll():
+		j.verdict = &Result{Verdict: Pass, Reason: "The client finished all that it was given, and " + how + ".", Decided: true}
+	case s.doubt != "" || s.left == "" || j.implied && !j.owes():
+		j.verdict = new(j.unproven(s))
+	default:
+		j.fail(Finding{
+			Summary: fmt.Sprintf("The client %s%s, with %s.", how, when(j.firstFault != 0, " after the fault"), s.left),
+			Cause:   "quit",
+			Events:  evidence(j.lastFault, j.lastClose, j.patience.lastProgress, e.Seq),
+			Advice:  "Treat an error or a closed connection as a reason to connect again, and not to stop. If a supervisor restarts it, pass --restart.",
+		})
+		return
+	}
+	j.checkLosses()
+}
+
+func (j *recoveryJudge) finishedAll() bool {
+	if j.produces() {
+		return j.producerFinished()
+	}
+	return j.consumerFinished()
+}
+
+// unproven is the result for clients that have neither recovered nor failed.
+func (j *recoveryJudge) unproven(s standing) Result {
+	r := Result{Verdict: Inconclusive, Reason: s.doubt, Decided: s.hopeless}
+	switch {
+	case s.doubt != "":
+	case j.implied && !j.owes():
+		r.Reason, r.Empty = "No work was left after a fault.", true
+	case s.left != "":
+		r.Reason = fmt.Sprintf("The run ended before the client had recovered, with %s. Lengthen the duration.", s.left)
+	case j.recovering == 0:
+		r.Reason = "The faults were not over, so the recovery never began."
+	default:
+		r.Reason = "No message was finished after the last fault. With --upstream, keep messages coming, or name a producer with --feed."
+	}
+	return r
+}
+
+// quietEnd is how long the run goes on for clients that have hung up by themselves, and for
+// a producer whose next publishes may still show a repeat or a change of order.
+const quietEnd = 3 * time.Second
+
+func (j *recoveryJudge) Pending(since time.Duration) time.Duration {
+	if j.verdict != nil || len(j.findings) > 0 {
+		return 0
+	}
+	s := j.standing(max(since, j.patience.clock.asOf))
+	switch {
+	case s.recovered && j.produces() && !j.implied && !j.hungUp() && !j.finishedTest():
+		return s.at + quietEnd
+	case s.recovered || s.hopeless || !j.owes() || j.finishedTest() && (j.conns == 0 || j.finishedAll()):
+		return 0
+	case j.hungUp():
+		return min(j.patience.deadline(), j.hungUpAt+quietEnd)
+	default:
+		// Just past the deadline, so that the failure is there when the wait ends.
+		return min(j.patience.deadline(), j.target(), j.patience.limit(since), j.returnedAt()) + time.Millisecond
+	}
+}
+
+func (j *recoveryJudge) Result(now time.Duration) Result {
+	if f, late := j.overdue(now); len(j.findings) > 0 || late && j.verdict == nil && !j.stopped {
+		r := j.result("", "", f)
+		if len(j.findings) > 0 {
+			r = j.result("", "")
+		}
+		r.Decided = true
+		return r
+	}
+	if j.account.Overflowed || j.overflowed {
+		return Result{Verdict: Inconclusive, Reason: "It reached the limit of messages or clients that it can follow."}
+	}
+	if j.verdict != nil {
+		return *j.verdict
+	}
+	s := j.standing(now)
+	switch {
+	case s.recovered:
+		return j.passed(s)
+	case j.finishedTest() && j.finishedAll():
+		return Result{Verdict: Pass, Reason: "The client finished all that it was given.", Decided: true}
+	default:
+		s.hopeless = s.hopeless || s.doubt != "" && j.owes() && now > j.patience.deadline()
+		return j.unproven(s)
+	}
+}
+
+func (j *recoveryJudge) passed(s standing) Result {
+	if j.implied {
+		return Result{Verdict: Pass, Reason: "The client went on with its work after the faults.", Decided: true}
+	}
+	took := max(0, s.at-j.recoveryStart()-j.patience.gaps)
+	r := Result{Verdict: Pass, Reason: "Recovered in " + units.Seconds(took) + ".", Recovery: &took, Decided: true}
+	if j.firstFault == 0 {
+		r.Reason = "With no fault, it did its work in " + units.Seconds(took) + "."
+	} else if idle := j.patience.longestIdle; j.Within == 0 && j.Slow > 0 && idle > j.Slow {
+		r.Verdict, r.Findings = Warn, []Finding{{
+			Summary: fmt.Sprintf("The client recovered, but slowly: it took %s, and at one point got nothing done for %s.", units.Seconds(took), units.Seconds(idle)),
+			Cause:   "slow",
+			Events:  evidence(j.lastFault, j.patience.lastProgress),
+			Advice:  "If that is too long for you, shorten its timeouts and its back-off, and enforce a target with --set within.",
+		}}
+	}
+	return r
+}
