@@ -181,8 +181,8 @@ func (j *recoveryJudge) unproven(s standing) Result {
 	return r
 }
 
-// quietEnd is how long the run goes on for clients that have hung up by themselves, and for
-// a producer whose next publishes may still show a repeat or a change of order.
+// quietEnd is how long the run goes on for clients that have hung up by themselves, and after a
+// recovery: an SDK's retry may yet crash its caller, or show a repeat or a change of order.
 const quietEnd = 3 * time.Second
 
 func (j *recoveryJudge) Pending(since time.Duration) time.Duration {
@@ -191,7 +191,7 @@ func (j *recoveryJudge) Pending(since time.Duration) time.Duration {
 	}
 	s := j.standing(max(since, j.patience.clock.asOf))
 	switch {
-	case s.recovered && j.produces() && !j.implied && !j.hungUp() && !j.finishedTest():
+	case s.recovered && (j.produces() || j.lastFault != 0) && !j.implied && !j.hungUp() && !j.finishedTest():
 		return s.at + quietEnd
 	case s.recovered || s.hopeless || !j.owes() || j.finishedTest() && (j.conns == 0 || j.finishedAll()):
 		return 0

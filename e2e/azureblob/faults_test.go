@@ -92,7 +92,7 @@ assertions:
   - {type: ownership-converges, within: 12s, chances: 0}
   - {type: ownership-converges, within: 12s, name: fair}
 fail_fast: true`)
-	r := harness.Run(t, path, withStrategy(t, "eventhubs", "sound"), store(t)...)
+	r := harness.Run(t, path, append(withStrategy(t, "eventhubs", "sound"), "--option", "balance_interval=1s"), store(t)...)
 	r.Fails(t, "ownership-converges", "starved")
 	if fair := r.Report.Runs[0].Assertions[1]; fair.Verdict != "inconclusive" {
 		t.Errorf("no client could have won, and yet: %+v", fair)
