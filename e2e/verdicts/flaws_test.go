@@ -92,11 +92,6 @@ var blindSpots = []blindSpot{
 		covers:      func(r *run) bool { return r.flaw.name == "swallows-an-error" && r.name == "servicebus/attach-reset" },
 	},
 	{
-		what:   "Repeating a message whose first call had failed",
-		why:    "Its caller was told that the outcome was unknown, so a second copy is allowed.",
-		covers: func(r *run) bool { return r.flaw.name == "repeats-a-publish" && r.notes.failed("publish") },
-	},
-	{
 		what:   "Skipping a message that another copy of the client then handles",
 		why:    "The message is finished, as when a sound client lets a lock lapse.",
 		covers: func(r *run) bool { return r.flaw.name == "skips-a-message" && r.Clients > 1 },

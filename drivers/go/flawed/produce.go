@@ -14,7 +14,8 @@ func (c *client) produce(ctx context.Context) {
 	for id := range c.IDs(ctx) {
 		nth++
 		c.notes.add("message", id)
-		for when := afterSuccess; ; when = afterFailure {
+		when := afterSuccess
+		for ; ; when = afterFailure {
 			if c.stopsWorking(ctx, nth, when) {
 				return
 			}
@@ -25,7 +26,8 @@ func (c *client) produce(ctx context.Context) {
 				return
 			}
 		}
-		if !c.acted && c.due(nth) && c.acts(repeatsAPublish, afterSuccess) {
+		// A message whose first call failed may rightly be stored twice, so repeating it is no flaw.
+		if !c.acted && when == afterSuccess && c.due(nth) && c.acts(repeatsAPublish, afterSuccess) {
 			for c.publish(ctx, id, id+"-again") != nil && contract.Sleep(ctx, backoff) {
 				continue
 			}
