@@ -30,6 +30,9 @@ const (
 // Audit visits the records that a read_committed consumer gets. It follows the
 // transaction markers itself, because the broker would hide everything behind a
 // transaction that is still open, committed records included.
+//
+// A topic that has had records deleted or compacted away gives ErrNoAudit, since a
+// missing record then proves nothing. Kafka Streams deletes from its repartition topics.
 func (t *Topics) Audit(ctx context.Context, topic string, visit func(brokers.Stored)) error {
 	client, err := t.connect(kgo.KeepControlRecords(), kgo.FetchMaxWait(100*time.Millisecond))
 	if err != nil {
@@ -77,7 +80,10 @@ func findEnds(ctx context.Context, client *kgo.Client, topic string) (map[int32]
 	ends, err := list(latest, readUncommitted)
 	logs := map[int32]*partitionLog{}
 	for p, end := range ends {
-		if end > starts[p] {
+		if starts[p] > 0 {
+			return nil, brokers.ErrNoAudit
+		}
+		if end > 0 {
 			logs[int32(p)] = &partitionLog{end: end, open: map[int64]*transaction{}}
 		}
 	}
@@ -139,6 +145,9 @@ func read(ctx context.Context, client *kgo.Client, topic string, logs map[int32]
 		}
 		for record := range fetches.RecordsAll() {
 			if log := logs[record.Partition]; log != nil {
+				if record.Offset != log.next {
+					return brokers.ErrNoAudit
+				}
 				log.add(record)
 				last := record.Offset >= log.end-1
 				if log.release(last, visit); last {
@@ -152,9 +161,9 @@ func read(ctx context.Context, client *kgo.Client, topic string, logs map[int32]
 
 // partitionLog holds a partition's records back, in order, until their transactions have ended.
 type partitionLog struct {
-	end     int64
-	open    map[int64]*transaction // by producer id
-	pending []pendingRecord
+	next, end int64
+	open      map[int64]*transaction // by producer id
+	pending   []pendingRecord
 }
 
 type transaction struct{ ended, committed bool }
@@ -165,6 +174,7 @@ type pendingRecord struct {
 }
 
 func (l *partitionLog) add(record *kgo.Record) {
+	l.next++
 	txn := l.open[record.ProducerID]
 	switch {
 	case record.Attrs.IsControl():

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/skewproxy/skewproxy/internal/brokers"
 )
@@ -81,4 +83,16 @@ func TestAuditGivesOnlyWhatIsCommitted(t *testing.T) {
 	send(sound, "committed")
 	check(t, sound.EndTransaction(t.Context(), kgo.TryCommit))
 	holds(t, topics, "0@3 =committed")
+}
+
+func TestATopicWithDeletedRecordsHasNoAudit(t *testing.T) {
+	topics := start(t, 1)
+	check(t, topics.Feed(t.Context(), "orders", []brokers.Message{{Body: []byte("a")}, {Body: []byte("b")}}))
+	purge := kmsg.NewPtrDeleteRecordsRequest()
+	purge.Topics = []kmsg.DeleteRecordsRequestTopic{{Topic: "orders", Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 1}}}}
+	_, err := purge.RequestWith(t.Context(), client(t, topics))
+	check(t, err)
+	if err := topics.Audit(t.Context(), "orders", func(brokers.Stored) {}); !errors.Is(err, brokers.ErrNoAudit) {
+		t.Errorf("the audit gave %v", err)
+	}
 }
