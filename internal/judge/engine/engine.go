@@ -35,9 +35,9 @@ type Engine struct {
 	seq       uint64
 	faults    []*armed
 	listeners []*listener
-	kept      map[uint64]*keeper // by the Seq of the event
-	stopping  bool               // no fault fires any more
-	finished  bool               // nothing is recorded any more
+	held      map[uint64]*heldEvent // by the Seq of the event
+	stopping  bool                  // no fault fires any more
+	finished  bool                  // nothing is recorded any more
 
 	history *trace.Window // the latest events, if they are kept
 	floor   uint64        // the history starts after this event
@@ -60,11 +60,11 @@ type moment struct {
 	at  time.Duration
 }
 
-type listener struct{ hear func(*wire.Event) }
+type listener struct{ notify func(*wire.Event) }
 
 // New starts a run's clock.
 func New(about report.About, store trace.Store) *Engine {
-	g := &Engine{about: about, start: time.Now(), store: store, kept: map[uint64]*keeper{}, dying: map[int]bool{}}
+	g := &Engine{about: about, start: time.Now(), store: store, held: map[uint64]*heldEvent{}, dying: map[int]bool{}}
 	g.history, _ = store.(*trace.Window)
 	_, _ = rand.Read(g.salt[:]) // it never fails
 	_, _ = rand.Read(g.seed[:])
@@ -128,21 +128,21 @@ func (g *Engine) Observe(e *wire.Event) {
 	case lost:
 		e.Action.Verb = wire.Drop
 	case e.Kind == wire.Traffic && !g.stopping:
-		g.strike(e)
+		g.applyFaults(e)
 	case e.Kind == wire.Stopping:
 		g.stopping = true
 	case e.Kind == wire.Exited && g.dying[e.Client]:
 		delete(g.dying, e.Client)
 		g.lastBounded = moment{e.Seq, e.At}
 	}
-	// An event that travels in a kept message is released with that message.
-	var along *keeper
-	if e.Along && e.Action.Kept() && g.kept[e.Seq] == nil {
-		along = g.keep(e)
+	// An event that travels in a held message is released with that message.
+	var along *heldEvent
+	if e.Along && e.Action.Kept() && g.held[e.Seq] == nil {
+		along = g.holdBack(e)
 	}
 	g.record(e)
 	if along != nil {
-		along.ripen()
+		along.endWait()
 	}
 	if e.Kind == wire.Stopping {
 		g.releaseAll()
@@ -166,17 +166,17 @@ func (g *Engine) record(e *wire.Event) {
 		g.history.Event(e)
 	}
 	for _, l := range g.listeners {
-		l.hear(e)
+		l.notify(e)
 	}
 }
 
-// Listen calls hear with every later event, until stop is called. hear runs with
+// Listen calls notify with every later event, until stop is called. notify runs with
 // the engine locked: it must be quick, call no method of the engine but Now, and
 // copy what it keeps.
-func (g *Engine) Listen(hear func(*wire.Event)) (stop func()) {
+func (g *Engine) Listen(notify func(*wire.Event)) (stop func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	l := g.listen(hear)
+	l := g.listen(notify)
 	return func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
@@ -184,8 +184,8 @@ func (g *Engine) Listen(hear func(*wire.Event)) (stop func()) {
 	}
 }
 
-func (g *Engine) listen(hear func(*wire.Event)) *listener {
-	l := &listener{hear}
+func (g *Engine) listen(notify func(*wire.Event)) *listener {
+	l := &listener{notify}
 	g.listeners = append(g.listeners, l)
 	return l
 }
@@ -194,8 +194,8 @@ func (g *Engine) unlisten(l *listener) {
 	g.listeners = slices.DeleteFunc(g.listeners, func(other *listener) bool { return other == l })
 }
 
-// Reset starts every assertion and every fault's counts again, and releases what is
-// kept. It returns Setup events for the messages that were put in and are left.
+// Reset starts every assertion and every fault's counts again, and releases the held
+// events. It returns Setup events for the messages that were put in and are left.
 func (g *Engine) Reset() []wire.Event {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -51,7 +51,7 @@ func (g *Engine) ReplaceFault(spec judge.FaultSpec) bool {
 	return g.changeFault(spec.Name, func(i int) { g.faults[i] = g.arm(spec) })
 }
 
-// RemoveFault disarms a fault, releases what it keeps, and reports whether it was there.
+// RemoveFault disarms a fault, releases the events that it holds, and reports whether it was there.
 func (g *Engine) RemoveFault(name string) bool {
 	return g.changeFault(name, func(i int) { g.faults = slices.Delete(g.faults, i, i+1) })
 }
@@ -63,7 +63,7 @@ func (g *Engine) changeFault(name string, change func(i int)) bool {
 	if i < 0 {
 		return false
 	}
-	g.releaseWhere(func(k *keeper) bool { return slices.Contains(k.faults, name) })
+	g.releaseWhere(func(h *heldEvent) bool { return slices.Contains(h.faults, name) })
 	change(i)
 	g.updateNeeds()
 	return true
@@ -93,8 +93,8 @@ func (g *Engine) findFault(name string) int {
 	return slices.IndexFunc(g.faults, func(f *armed) bool { return f.Name == name })
 }
 
-// strike lets each fault act on e, in their order.
-func (g *Engine) strike(e *wire.Event) {
+// applyFaults lets each fault act on e, in their order.
+func (g *Engine) applyFaults(e *wire.Event) {
 	var holder *armed
 	kept := false
 	for _, f := range g.faults {
@@ -110,7 +110,7 @@ func (g *Engine) strike(e *wire.Event) {
 			g.lastBounded = moment{e.Seq, e.At}
 		}
 		if fired {
-			g.busyUntil = max(g.busyUntil, e.At+aftermath(action))
+			g.busyUntil = max(g.busyUntil, e.At+lastsFor(action))
 			g.startFollowers(f, e)
 			if action.Signal == wire.SignalKill || action.Signal == wire.SignalStop {
 				g.dying[e.Client] = true
@@ -124,11 +124,11 @@ func (g *Engine) strike(e *wire.Event) {
 		}
 	}
 	if kept {
-		k := g.keep(e)
-		e.Action.Held = e.Action.Held || k.ahead != nil
-		k.start(holder)
-	} else if !e.Along && g.kept[e.Behind] != nil {
-		g.keep(e).due, e.Action.Held = true, true
+		h := g.holdBack(e)
+		e.Action.Held = e.Action.Held || h.ahead != nil
+		h.start(holder)
+	} else if !e.Along && g.held[e.Behind] != nil {
+		g.holdBack(e).due, e.Action.Held = true, true
 	}
 }
 
@@ -136,8 +136,8 @@ func doesNothing(a wire.Action) bool {
 	return a.Verb == wire.Pass && !a.Kept() && a.Shift == 0 && !a.Hurry && a.Signal == ""
 }
 
-// aftermath is how long an action goes on after its event.
-func aftermath(a wire.Action) time.Duration {
+// lastsFor is how long an action goes on after its event.
+func lastsFor(a wire.Action) time.Duration {
 	switch {
 	case a.Verb == wire.Block:
 		return a.Time

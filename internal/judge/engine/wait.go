@@ -25,7 +25,7 @@ func (g *Engine) KeepHistory() {
 }
 
 // Follow calls visit with each event after since, past or future, until stop is
-// called. visit is bound as Listen's hear is.
+// called. visit has the same restrictions as Listen's notify.
 func (g *Engine) Follow(since uint64, visit func(*wire.Event)) (stop func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

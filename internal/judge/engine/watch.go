@@ -45,7 +45,7 @@ func (g *Engine) now() time.Duration {
 
 // FaultState says how far the faults have run their course.
 type FaultState struct {
-	// Busy says that one is still at work: it keeps an event, or its time is not over.
+	// Busy says that one is still at work: it holds an event, or its time is not over.
 	Busy bool
 	// Spent says that none can fire again.
 	Spent bool
@@ -64,7 +64,7 @@ func (g *Engine) FaultState() FaultState {
 		spent := f.counter.Spent(now)
 		state.Spent, state.Busy = state.Spent && spent, state.Busy || !spent && f.Match.For+f.Match.Lasting > 0
 	}
-	state.Busy = state.Busy || g.kept[state.Last] != nil
+	state.Busy = state.Busy || g.held[state.Last] != nil
 	return state
 }
 
