@@ -129,7 +129,7 @@ func (j *onceJudge) checkWhole(txns []*transaction) {
 		i := slices.IndexFunc(t.attempts, func(a *attempt) bool { return !a.message.stored() })
 		switch {
 		case t.state != txnCommitted || i < 0:
-		case j.byKey[t.attempts[i].message.messageKey] != t.attempts[i].message:
+		case !t.attempts[i].message.isLatest():
 			j.unsure(sendsEqualBodies)
 		case t.attempts[i].message.first(outcomeUnknown) != nil:
 			j.unsure("The client committed a transaction with no answer for %s, so the wire alone can't tell whether that is in it.", j.describe(t.attempts[i].message))

@@ -22,7 +22,6 @@ const remembered = 50_000
 type outbox struct {
 	ledger
 	messages  []*outMessage // all that are remembered
-	byKey     map[messageKey]*outMessage
 	byCarries map[carriesKey]*outMessage
 	byDigest  map[string]*sameBody
 	calls     map[callKey]*publishCall
@@ -51,14 +50,6 @@ type carriesKey struct {
 	carries string
 }
 
-// sameBody is the remembered messages with one digest.
-type sameBody struct {
-	count        int
-	latest       *outMessage
-	undelivered  []*outMessage
-	firstMessage [1]*outMessage // backs undelivered, to save an allocation
-}
-
 // publishConn is a connection that has carried publishes.
 type publishConn struct {
 	open map[uint64][]*attempt // by their request, or by their reply while a fault keeps that
@@ -71,7 +62,7 @@ type publishConn struct {
 
 func newOutbox() *outbox {
 	o := &outbox{
-		byKey: map[messageKey]*outMessage{}, byCarries: map[carriesKey]*outMessage{}, byDigest: map[string]*sameBody{},
+		byCarries: map[carriesKey]*outMessage{}, byDigest: map[string]*sameBody{},
 		calls: map[callKey]*publishCall{}, conns: map[uint64]*publishConn{}, audits: map[destination]*audit{},
 		named: map[destination]bool{}, restarts: map[int]int{}, received: map[string]uint64{},
 	}

@@ -7,12 +7,52 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
+// sameBody is the remembered messages with one digest. An outbox finds every message
+// through it, because a second large map would double the cost of a publish.
+type sameBody struct {
+	count  int
+	latest *outMessage
+	// earlier holds the latest message for each key other than that of latest.
+	earlier      map[messageKey]*outMessage
+	undelivered  []*outMessage
+	firstMessage [1]*outMessage // backs undelivered, to save an allocation
+}
+
+// latestWith returns the latest remembered message with this key, or nil. b may be nil.
+func (b *sameBody) latestWith(key messageKey) *outMessage {
+	switch {
+	case b == nil:
+		return nil
+	case b.latest.messageKey != key:
+		return b.earlier[key]
+	case b.latest.forgotten:
+		return nil
+	default:
+		return b.latest
+	}
+}
+
+func (b *sameBody) add(m *outMessage) {
+	if previous := b.latest; previous != nil && !previous.forgotten && previous.messageKey != m.messageKey {
+		if b.earlier == nil {
+			b.earlier = map[messageKey]*outMessage{}
+		}
+		b.earlier[previous.messageKey] = previous
+	}
+	delete(b.earlier, m.messageKey)
+	b.count, b.latest, b.undelivered = b.count+1, m, append(b.undelivered, m)
+}
+
+// isLatest reports whether no later message has the same body and key as m.
+func (m *outMessage) isLatest() bool { return m.body.latestWith(m.messageKey) == m }
+
 // file adds an attempt to the message that it sends again, or to a new one.
 func (o *outbox) file(a *attempt, key messageKey, carries string) {
-	m := o.resent(a, key, carries)
+	body := o.byDigest[key.digest]
+	m := o.resent(a, key, carries, body)
 	if m == nil {
 		o.forgetOldest()
-		m = &outMessage{messageKey: key, carries: carries, equal: o.byKey[key]}
+		m = &outMessage{messageKey: key, carries: carries, equal: body.latestWith(key), body: body}
 		m.attempts = m.firstAttempt[:0]
 		o.remember(m)
 	}
@@ -25,12 +65,13 @@ func (o *outbox) file(a *attempt, key messageKey, carries string) {
 	}
 }
 
-// resent returns the message that a is another attempt at, or nil.
-func (o *outbox) resent(a *attempt, key messageKey, carries string) *outMessage {
-	m := o.byKey[key]
+// resent returns the message that a is another attempt at, or nil. body holds the
+// messages with a's digest, and is nil if there are none.
+func (o *outbox) resent(a *attempt, key messageKey, carries string, body *sameBody) *outMessage {
+	m := body.latestWith(key)
 	if o.calls[callKey{key.client, key.digest}] != nil {
 		// A driver's body is its message's id, whatever key its SDK gives each attempt.
-		if body := o.byDigest[key.digest]; m == nil && body != nil && body.latest.destination == key.destination && body.latest.client == key.client {
+		if m == nil && body != nil && body.latest.destination == key.destination && body.latest.client == key.client {
 			m = body.latest
 		}
 		return m
@@ -38,7 +79,7 @@ func (o *outbox) resent(a *attempt, key messageKey, carries string) *outMessage 
 	if again := o.resentAmong(m, a); again != nil {
 		return again
 	}
-	if lost := o.lostUnderAnotherID(a, key); lost != nil {
+	if lost := lostUnderAnotherID(a, key, body); lost != nil {
 		return lost
 	}
 	earlier := o.byCarries[carriesKey{key.destination, carries}]
@@ -56,8 +97,7 @@ func (o *outbox) resent(a *attempt, key messageKey, carries string) *outMessage 
 
 // lostUnderAnotherID returns the only message with a's body, if the broker never got it. Some
 // SDKs give each sending a new message id. A record's key, which picks its partition, is no such id.
-func (o *outbox) lostUnderAnotherID(a *attempt, key messageKey) *outMessage {
-	body := o.byDigest[key.digest]
+func lostUnderAnotherID(a *attempt, key messageKey, body *sameBody) *outMessage {
 	if body == nil || body.count != 1 || a.partition != "" {
 		return nil
 	}
@@ -87,19 +127,18 @@ func (o *outbox) resentAmong(latest *outMessage, a *attempt) (oldest *outMessage
 }
 
 func (o *outbox) remember(m *outMessage) {
-	o.messages, o.byKey[m.messageKey] = append(o.messages, m), m
+	o.messages = append(o.messages, m)
 	o.sent++
 	o.name(m.destination)
 	if m.carries != "" {
 		o.byCarries[carriesKey{m.destination, m.carries}] = m
 	}
-	body := o.byDigest[m.digest]
-	if body == nil {
-		body = &sameBody{}
-		body.undelivered = body.firstMessage[:0]
-		o.byDigest[m.digest] = body
+	if m.body == nil || m.body.count == 0 { // its last message may have just been forgotten
+		m.body = &sameBody{}
+		m.body.undelivered = m.body.firstMessage[:0]
+		o.byDigest[m.digest] = m.body
 	}
-	body.count, body.latest, body.undelivered = body.count+1, m, append(body.undelivered, m)
+	m.body.add(m)
 }
 
 // forgetOldest drops the oldest messages that have gone through, and sends the others to the back.
@@ -118,14 +157,15 @@ func (o *outbox) forgetOldest() {
 
 func (o *outbox) forget(m *outMessage) {
 	o.unchecked, m.equal = o.unchecked || !m.stored(), nil
-	if o.byKey[m.messageKey] == m {
-		delete(o.byKey, m.messageKey)
+	body := m.body
+	if m.isLatest() {
+		delete(body.earlier, m.messageKey)
 		delete(o.calls, callKey{m.client, m.digest})
 	}
+	m.forgotten = true
 	if key := (carriesKey{m.destination, m.carries}); o.byCarries[key] == m {
 		delete(o.byCarries, key)
 	}
-	body := o.byDigest[m.digest]
 	if len(body.undelivered) > 0 && body.undelivered[0] == m {
 		body.undelivered = body.undelivered[1:]
 	}

@@ -23,6 +23,9 @@ type outMessage struct {
 	firstAttempt [1]*attempt // backs attempts, to save an allocation
 	// equal is the message before it with the same body and key.
 	equal *outMessage
+	body  *sameBody
+	// forgotten says that the outbox has dropped it to make room.
+	forgotten bool
 	// delivered says that a queue has given it to a consumer, so it was stored.
 	delivered bool
 	// rewritten says that its attempts differ in their bodies, and have only their ids in common.

@@ -222,8 +222,8 @@ func TestAnOutboxForgetsWhatIsStored(t *testing.T) {
 		}
 		o.observe(&e)
 	}
-	if len(o.byKey) > remembered || o.byDigest["of 0"] == nil {
-		t.Errorf("it keeps %d messages, or has forgotten the lost one", len(o.byKey))
+	if len(o.byDigest) > remembered || o.byDigest["of 0"] == nil {
+		t.Errorf("it keeps %d messages, or has forgotten the lost one", len(o.byDigest))
 	}
 }
 
