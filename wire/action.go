@@ -21,15 +21,15 @@ type Action struct {
 	How How `json:"how,omitzero"`
 	// Time is the length of a Throttle or a Block.
 	Time time.Duration `json:"time,omitzero"`
-	// Mute keeps the connection from being read during a Throttle.
+	// Mute says that nothing is read from the connection during a Throttle.
 	Mute bool `json:"mute,omitzero"`
-	// Items lists the indexes of the items that Verb is meant for, or is nil for
-	// all. A protocol that cannot act on part of an operation acts on the whole.
+	// Items lists the indexes of the items that Verb applies to. It is nil for all of them. A
+	// protocol that cannot act on part of an operation acts on the whole.
 	Items []int `json:"items,omitzero"`
 	// Edit is the change that the verb Change makes.
 	Edit Edit `json:"edit,omitzero"`
-	// Outage follows a Disconnect: for this long the broker ends its connections
-	// and refuses new ones. With OneNode, only the event's Node does.
+	// Outage is how long the broker stays down after a Disconnect: it ends its connections and
+	// refuses new ones. With OneNode, only the event's Node is down.
 	Outage  time.Duration `json:"outage,omitzero"`
 	OneNode bool          `json:"one_node,omitzero"`
 	// Signal is what is done to the client's process, beside Verb. Pause is how
@@ -39,22 +39,23 @@ type Action struct {
 
 	// Shift is added to every time in the event, whichever way it travels.
 	Shift time.Duration `json:"shift,omitzero"`
-	// Hurry cuts the Wait of a poll to nothing.
+	// Hurry sets a poll's Wait to zero, so that the broker answers at once.
 	Hurry bool `json:"hurry,omitzero"`
-	// Delay is how long the event is kept back, and Held that it also waits for
-	// another event. A Released event follows either.
+	// Delay is how long the event is held back. Held says that it also waits for another
+	// event. In both cases a Released event records when it goes on.
 	Delay time.Duration `json:"delay,omitzero"`
 	Held  bool          `json:"held,omitzero"`
 	// Outlives says that a held request still goes to the broker when its client
 	// has closed the connection meanwhile.
 	Outlives bool `json:"outlives,omitzero"`
-	// Gate is closed when a kept event may go on. It is nil for any other.
+	// Gate is closed when a delayed or held event may go on. It is nil for any other event.
 	Gate <-chan struct{} `json:"-"`
 
-	// Endless says that no count or time ends the faults that fired, so they may fire again.
+	// Endless says that the faults that fired have no count or time limit, so they may fire
+	// again.
 	Endless bool `json:"endless,omitzero"`
-	// Relentless is the run time until which the fault hits every retry with the same
-	// Verb, so that a client is not blamed for retrying in vain.
+	// Relentless is a run time. Until then the fault hits every retry with the same Verb, so a
+	// client is not blamed for retrying in vain.
 	Relentless time.Duration `json:"relentless,omitzero"`
 }
 
@@ -83,15 +84,15 @@ func (a *Action) Kept() bool { return a.Delay > 0 || a.Held }
 // Covers reports whether Verb is meant for the event's item at index i.
 func (a *Action) Covers(i int) bool { return a.Items == nil || slices.Contains(a.Items, i) }
 
-// Verb is the one thing that an action does to an event, apart from keeping it
-// back and shifting its times.
+// Verb is the one thing that an action does to an event, apart from holding it back and
+// shifting its times.
 type Verb uint8
 
 // The verbs.
 const (
 	Pass       Verb = iota
 	Drop            // lose it; where replies are ordered, nothing more comes on the connection
-	Fake            // keep a request from the broker, and answer that it succeeded
+	Fake            // do not forward a request, and answer that it succeeded
 	Refuse          // answer a request with an error, or put one in place of a reply
 	Throttle        // tell the client to back off: in place of a request, or within a reply
 	Duplicate       // deliver it twice
@@ -99,7 +100,7 @@ const (
 	Disconnect      // lose it and end its connection
 	Block           // raise a resource alarm
 	Move            // move its partitions' leader or its group's coordinator, then pass it
-	Change          // pass it with Edit made
+	Change          // apply Edit, then pass it
 )
 
 var verbNames = []string{"pass", "drop", "fake", "refuse", "throttle", "duplicate", "detach", "disconnect", "block", "move", "change"}
@@ -107,7 +108,8 @@ var verbNames = []string{"pass", "drop", "fake", "refuse", "throttle", "duplicat
 // Ability is a set of things that a protocol can do to an event.
 type Ability uint16
 
-// The abilities. The first are those of the verbs, in their order.
+// The abilities. CanDrop to CanMove must stay in the order of their verbs, because
+// Verb.Ability relies on it.
 const (
 	CanDrop Ability = 1 << iota
 	CanFake

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Forever is a wait or an effect with no end. Times can be added to it safely.
+// Forever is a wait or an effect with no end. Times can be added to it without overflow.
 const Forever = time.Duration(math.MaxInt64 / 4)
 
 // Unlimited is the Count of a poll that takes any number of messages.
@@ -19,12 +19,12 @@ const Unlimited = -1
 // Event is one thing that happened in a run.
 //
 // An operation is a Request event and, unless it is OneWay, a Reply event that
-// refers to it. A delivery is a Reply event with no request. Where messages are
-// addressed one by one, a batch of deliveries, renewals or settlements is an
-// event per message, so that a fault can pick one.
+// refers to it. A delivery is a Reply event with no request. If a protocol addresses
+// messages one by one, a batch of deliveries, renewals or settlements has an event
+// for each message, so that a fault can pick one.
 //
-// The fields state the truth: what the client sent, or what the broker said.
-// What the other peer was shown follows from Action.
+// The fields hold what the client really sent, or what the broker really said. Action says how
+// that was changed before the other peer saw it.
 //
 // docs/events.md is the contract: which fields each kind of event has.
 //
@@ -41,15 +41,15 @@ type Event struct {
 	Node string `json:"node,omitzero"`
 	// Namespace is the Event Hubs namespace that an ownership record is for.
 	Namespace string `json:"namespace,omitzero"`
-	// Link names the link, channel or consumer within its connection. A part
-	// of a link is named below it: consumer "1/tag" ends with channel "1".
+	// Link names the link, channel or consumer within its connection. Names nest with a slash:
+	// consumer "1/tag" belongs to channel "1", and closes when that does.
 	Link string `json:"link,omitzero"`
 	// Group is the consumer group that the client is acting in.
 	Group string `json:"group,omitzero"`
 	// Member is the id that the group knows the client by.
 	Member string `json:"member,omitzero"`
-	// Txn names the series of transactions that a publish, a settlement or a
-	// Transact belongs to. What it does counts only once a Transact commits it.
+	// Txn names the series of transactions that a publish, a settlement or a Transact belongs
+	// to. Such a publish or settlement counts only once a Transact commits it.
 	Txn string `json:"txn,omitzero"`
 	// Epoch is the producer's epoch within Txn, or else the group's generation.
 	Epoch int `json:"epoch,omitzero"`
@@ -57,8 +57,8 @@ type Event struct {
 	Op     Op     `json:"op,omitzero"`
 	Side   Side   `json:"side,omitzero"`
 	Native string `json:"native,omitzero"` // the protocol's own name; a reply repeats its request's
-	// Ref is the Seq of the request that a reply answers, or of the event that
-	// a Released event frees.
+	// Ref is the Seq of the request that a reply answers. In a Released event it is the Seq of
+	// the event that was held back.
 	Ref uint64 `json:"ref,omitzero"`
 	// Entity is the queue, topic, hub or container. An operation on several
 	// gives the first here, and each in its Items.
@@ -70,43 +70,42 @@ type Event struct {
 	Scope Scope `json:"scope,omitzero"`
 	// Count is how many messages a poll asks for, or its reply or a publish holds.
 	Count int `json:"count,omitzero"`
-	// Wait is how long the broker may keep a request before it answers. A poll
-	// that waits Forever is standing credit: its Count replaces the link's
-	// credit, and each delivery uses one.
+	// Wait is how long the broker may take to answer a request. A poll that waits Forever is
+	// standing credit: its Count replaces the link's credit, and each delivery uses one.
 	Wait time.Duration `json:"wait,omitzero"`
-	// Timeout is a limit that the peers state on the wire: how long it may take
-	// them to notice that the other is gone, as a session timeout or missed heartbeats.
+	// Timeout is how long the peers may take to notice that the other is gone, as they state
+	// it on the wire: a session timeout, or some missed heartbeats.
 	Timeout time.Duration `json:"timeout,omitzero"`
 	// Expires is when the token or the session of an Auth ends, in run time.
 	Expires time.Duration `json:"expires,omitzero"`
 	// Throttle is how long the broker itself told the client to back off.
 	Throttle time.Duration `json:"throttle,omitzero"`
-	// Ahead and Within are a Clock event's estimate, and its error.
+	// Ahead is a Clock event's estimate of how far the broker's clock is ahead of ours. Within
+	// is the margin of error.
 	Ahead  time.Duration `json:"ahead,omitzero"`
 	Within time.Duration `json:"within,omitzero"`
-	// Binding marks a reply after which the protocol expects the client to wait
-	// out any throttle that it is shown.
+	// Binding marks a reply whose throttle time the protocol expects the client to obey.
 	Binding bool `json:"binding,omitzero"`
 	// OneWay marks a request that gets no reply, or a delivery that needs no
 	// settlement.
 	OneWay bool `json:"one_way,omitzero"`
 	// Log marks an operation on a log, where reading leaves messages in place.
 	Log bool `json:"log,omitzero"`
-	// Ordered marks an operation on a connection that answers in order, so that
-	// no reply follows one that is lost.
+	// Ordered marks an operation on a connection that answers in order. If one reply is lost
+	// there, no later reply arrives.
 	Ordered bool `json:"ordered,omitzero"`
 	// Tied marks an operation whose grant (a delivery, a lock, credit) ends when
 	// its Link closes.
 	Tied bool `json:"tied,omitzero"`
-	// Assignment says that Items, even none, are all the partitions that Member
-	// has from now on: as the group assigns them, or as the member says in a request.
+	// Assignment says that Items lists all the partitions that Member has from now on, even if
+	// it is empty. In a reply the group assigns them. In a request the member states them.
 	Assignment bool `json:"assignment,omitzero"`
 	// Forged marks a reply or a Close that the proxy made up, to carry out an
 	// action. The broker knows nothing of it.
 	Forged bool `json:"forged,omitzero"`
 
-	// Refusal and Code say that a reply or a Close carries an error, in our
-	// terms and in the protocol's. An error of some Items only stands on them.
+	// Refusal and Code are the error in a reply or a Close: Refusal in our terms, and Code in
+	// the protocol's. An error that concerns only some Items is set on those.
 	Refusal Refusal `json:"refusal,omitzero"`
 	Code    string  `json:"code,omitzero"`
 	// Uncertain marks an error after which the broker may have done the work all the same.
@@ -132,24 +131,24 @@ type Event struct {
 
 	Items []Item `json:"items,omitzero"`
 
-	// Can lists what the protocol is able to do to this very event. A fault
-	// fires only within it, so a protocol must carry out whatever it lists.
+	// Can lists what the protocol is able to do to this event. A fault fires only if Can
+	// allows its action, and the protocol must carry out whatever it lists.
 	Can Ability `json:"-"`
-	// Along says that the event travels in one message with the event Behind, and
-	// that Action is preset to what happens to that message. Faults may add to it.
+	// Along says that this event is in the same protocol message as the event that Behind
+	// names. Action is then preset to that message's action, and faults may add to it.
 	Along bool `json:"-"`
-	// Behind is the Seq of an earlier event that this one can't overtake. While
-	// that is kept, so is this: its Action gets Held and a Gate.
+	// Behind is the Seq of an earlier event that this one can't overtake. While that event is
+	// held back, so is this one: its Action gets Held and a Gate.
 	Behind uint64 `json:"-"`
 	// Action is what the faults did, and Faults names those that fired.
 	Action Action   `json:"action,omitzero"`
 	Faults []string `json:"faults,omitzero"`
 
-	// The rest is set for assertions, by the engine. Origin is the event that Ref
-	// names: the request of its first reply, or what a Released event frees.
+	// The engine sets the remaining fields, for assertions. Origin is the event that Ref
+	// names. It is set on the first reply to a request, and on a Released event.
 	Origin *Event `json:"-"`
-	// Holds is how many of Client's events are delayed or held after this one. Polls
-	// and Awaits count its polls and its other requests whose reply is sure to come.
+	// Holds is how many of Client's events are delayed or held, as of this event. Polls counts
+	// its polls that are sure to get a reply, and Awaits its other such requests.
 	Holds  int `json:"-"`
 	Polls  int `json:"-"`
 	Awaits int `json:"-"`
@@ -175,10 +174,10 @@ type Item struct {
 	// Attempt is the broker's count of this message's deliveries, from 1.
 	Attempt int `json:"attempt,omitzero"`
 
-	// Lock identifies one grant of a lock, lease or receipt within its proxy.
-	// A Deliver with an Until grants a lock that a Settle ends. A Subscribe or
-	// Claim reply with one grants a standing lock, which lasts until it is
-	// released or its link closes; operations done under it name it.
+	// Lock identifies one grant of a lock, lease or receipt within its proxy. A Deliver with
+	// an Until grants a lock that a Settle ends. A Subscribe or Claim reply with an Until
+	// grants a standing lock, which lasts until it is released or its link closes. Operations
+	// that are done under a standing lock name it here.
 	Lock string `json:"lock,omitzero"`
 	// Next is the name that a renewal gives the lock, when it changes it.
 	Next string `json:"next,omitzero"`
@@ -245,8 +244,8 @@ func (e *Event) Refused() bool {
 	return e.Refusal != Accepted
 }
 
-// Reaches reports whether e arrives at the other peer as it was sent, though
-// perhaps late or with its times shifted.
+// Reaches reports whether e is forwarded to the other peer. It may arrive late, twice, edited
+// or with its times shifted.
 func (e *Event) Reaches() bool {
 	switch e.Action.Verb {
 	case Drop, Fake, Refuse, Detach, Disconnect:

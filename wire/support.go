@@ -12,8 +12,8 @@ const (
 	Throttles                        // replies say how long to back off
 	Ownership                        // partitions are listed and claimed
 	Leases                           // one holder at a time holds a lease
-	// Digests puts an item with a Digest in publishes and deliveries for each
-	// message. It costs time, so protocols do it only while something needs it.
+	// Digests gives each published or delivered message an item with a Digest. That costs
+	// time, so protocols do it only while something needs it.
 	Digests
 	Transactions // publishes and settlements can be committed together
 	Tokens       // credentials expire

@@ -6,10 +6,10 @@ type Kind uint8
 // The kinds of event.
 const (
 	Traffic  Kind = iota // an operation on the wire
-	Released             // the kept event Ref goes on; Expired says that its hold gave up
-	Stalled              // the network holds Conn up for Wait, unseen by the protocol
-	Blind                // Conn is relayed without being understood or, with a Refusal, skewproxy itself ended it; Note says why
-	Clock                // a remote broker's clock is Ahead of ours, Within an error
+	Released             // the delayed or held event Ref goes on; Expired says that its hold gave up
+	Stalled              // the network stalls Conn for Wait; the protocol's relay does not see it
+	Blind                // Conn is relayed without being decoded. With a Refusal, skewproxy itself ended it. Note says why
+	Clock                // a remote broker's clock is Ahead of ours, give or take Within
 	Setup                // Entity was filled with Count messages; Items lists its partitions, if it has any
 	Declared             // every client makes the Promise named in Native
 	Started              // Client's process began
@@ -28,8 +28,8 @@ const (
 	Broken      // the driver broke the contract; Note says how
 
 	Workload   // a driver is to do Op, a Publish or a Settle, on Count messages; 0 is until it is stopped. Its handler takes Wait
-	Fed        // Count messages were put in Entity, past the faults; Items lists their partitions or sessions. With Wait, the user's producer has just taken that long to
-	Recovering // the faults are over, or are as they will stay
+	Fed        // Count messages were put in Entity, past the faults; Items lists their partitions or sessions. Wait is how long the user's producer took, if it fed them
+	Recovering // the faults are over, or will not change any more
 	Audit      // Entity holds Items, read back after the event Ref; a long list takes several events
 	Gap        // skewproxy itself did not run for the last Wait
 	Unanswered // the broker has said nothing for Wait, though it owes a reply to the event Ref
@@ -89,10 +89,10 @@ type Outcome uint8
 const (
 	Complete   Outcome = iota + 1 // remove the message, or commit past it
 	Abandon                       // give it back after trying it
-	DeadLetter                    // move it aside for good
-	Defer                         // keep it aside until it is asked for
+	DeadLetter                    // move it to the dead-letter queue, or discard it
+	Defer                         // set it aside until it is asked for
 	Release                       // give back a message untried, or a lease or a partition
-	Acquire                       // take a lease or a partition, or keep it
+	Acquire                       // take a lease or a partition, or renew the claim to it
 	Break                         // end another's lease
 )
 
