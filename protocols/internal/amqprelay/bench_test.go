@@ -31,11 +31,11 @@ func BenchmarkPublish(b *testing.B) {
 	for _, properties := range []amqp.Value{{}, amqp.List(amqp.String("message-1"))} {
 		b.Run(fmt.Sprint("id=", !properties.IsNull()), func(b *testing.B) {
 			c := newConn(b.Context(), &Relay{Hop: idleHop{}, Dialect: Plain{}}, idleConn{}, io.Discard, io.Discard)
-			feed := func(from end, input []byte) { _ = c.change(from, func() { c.consume(from, input) }) }
+			feed := func(from peerID, input []byte) { _ = c.update(from, func() { c.consume(from, input) }) }
 			for from, remote := range []amqp.Value{{}, amqp.Ushort(0)} {
-				feed(end(from), slices.Concat([]byte(amqp.ProtocolAMQP), frame(amqp.Open, amqp.Fields{}), frame(amqp.Begin, amqp.Fields{remote}),
+				feed(peerID(from), slices.Concat([]byte(amqp.ProtocolAMQP), frame(amqp.Open, amqp.Fields{}), frame(amqp.Begin, amqp.Fields{remote}),
 					frame(amqp.Attach, amqp.Fields{
-						amqp.String("out"), zero, amqp.Bool(end(from) == broker),
+						amqp.String("out"), zero, amqp.Bool(peerID(from) == broker),
 						amqp.AttachTarget: amqp.Compose(amqp.Target, amqp.Fields{amqp.String("orders")}),
 					})))
 			}

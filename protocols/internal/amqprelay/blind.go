@@ -9,7 +9,7 @@ import (
 )
 
 // checkHeader says what a peer speaks, if b is not a protocol header of ours.
-func checkHeader(from end, b []byte) error {
+func checkHeader(from peerID, b []byte) error {
 	if header := string(b); header == amqp.ProtocolAMQP || header == amqp.ProtocolSASL {
 		return nil
 	}
@@ -26,9 +26,9 @@ func checkHeader(from end, b []byte) error {
 	return errors.New("sent something other than a header of AMQP 1.0 or its SASL layer")
 }
 
-// goBlind sends on what has been kept, and relays the rest of the connection raw.
+// goBlind forwards all that is held back, and relays the rest of the connection undecoded.
 func (c *conn) goBlind(reason string) {
-	c.front.Blind(reason)
+	c.clientConn.Blind(reason)
 	c.flushing = true
 	for from := range c.peers {
 		c.peers[from].order.openGates(everywhere)
@@ -36,14 +36,14 @@ func (c *conn) goBlind(reason string) {
 	c.advance()
 	for from := range c.peers {
 		for _, s := range c.peers[from].sessions {
-			c.passCollected(s, end(from))
+			c.passCollected(s, peerID(from))
 		}
 	}
 	c.blind = true
 }
 
-// passCollected sends on the frames of one peer's deliveries that are not yet whole.
-func (c *conn) passCollected(s *session, from end) {
+// passCollected forwards the frames of one peer's incomplete deliveries.
+func (c *conn) passCollected(s *session, from peerID) {
 	for _, l := range s.links[from] {
 		if l.sender == from && l.arriving != nil && !l.arriving.streaming {
 			for _, f := range c.takeFrames(l) {

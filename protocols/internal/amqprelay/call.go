@@ -15,8 +15,8 @@ type call struct {
 	id      amqp.Value // the request's message id
 	link    *link
 	replies *link // nil if the client has attached none
-	// keptSince is when a fault began to keep its reply back, or 0.
-	keptSince time.Duration
+	// heldSince is when a fault began to hold its reply back, or 0.
+	heldSince time.Duration
 }
 
 // callKey makes ids equal that differ only in their encoding.
@@ -49,7 +49,7 @@ func (c *conn) replyLink(l *link, replyTo amqp.Value) (best *link) {
 	bestScore := 0
 	for _, s := range c.peers[client].sessions {
 		for _, r := range s.links[client] {
-			if r.sender != broker || !r.Calls || r.forcedShut || s.forcedShut {
+			if r.sender != broker || !r.Calls || r.forceClosed || s.forceClosed {
 				continue
 			}
 			score := 0
@@ -73,22 +73,25 @@ func (c *conn) replyLink(l *link, replyTo amqp.Value) (best *link) {
 // observeCallReply observes a reply, unless no request waits for it.
 func (c *conn) observeCallReply(p *incoming, m *amqp.Message) {
 	key := callKey(m.Properties.Field(amqp.PropertiesCorrelationID))
-	if p.call = p.link.calls[key]; p.call == nil {
+	p.call = p.link.calls[key]
+	if p.call == nil {
 		return
 	}
 	delete(p.link.calls, key)
 	e := c.newReply(&p.call.operation, p.call.link, canReply)
 	p.call.Replied(e, m)
-	if p.action = c.observe(e); p.action.Kept() {
-		p.call.keptSince = e.At
+	p.action = c.observe(e)
+	if p.action.Kept() {
+		p.call.heldSince = e.At
 	}
 }
 
-// observeEnclosed observes the messages within a reply as deliveries, as it goes to the client.
+// observeEnclosed observes each message inside a reply as a delivery. It runs when the reply
+// is forwarded to the client.
 func (c *conn) observeEnclosed(k *call, reply *amqp.Message) {
 	for item, m := range k.Deliveries(reply) {
-		if k.keptSince != 0 && item.Until != 0 { // the client is not to blame for that time
-			item.Slack += c.Hop.Now() - k.keptSince
+		if k.heldSince != 0 && item.Until != 0 { // the client is not to blame for that time
+			item.Slack += c.Hop.Now() - k.heldSince
 		}
 		e := c.newEvent(wire.Deliver, broker, k.native, k.link, wire.CanShift)
 		e.Entity, e.OneWay, e.Items = k.entity, item.Lock == "", append(e.Items, item)
@@ -112,10 +115,10 @@ func (c *conn) forgeReply(k *call, failure *Code) []byte {
 // answerCall sends a made-up reply to a request that the broker never saw.
 func (c *conn) answerCall(k *call, failure *Code) {
 	l := k.replies
-	d := l.ownDelivery(!l.unsettled)
+	d := l.newSyntheticDelivery(!l.wantsUnsettled)
 	var send func() bool
-	c.addStep(broker, everywhere, loose, 0, nil, func() bool {
-		if l.forcedShut || l.session.forcedShut || c.gone(l, client) || c.gone(l, broker) {
+	c.addStep(broker, everywhere, unordered, 0, nil, func() bool {
+		if l.forceClosed || l.session.forceClosed || c.gone(l, client) || c.gone(l, broker) {
 			return true
 		}
 		if send == nil && l.forwarded[broker] == opened {
@@ -124,7 +127,7 @@ func (c *conn) answerCall(k *call, failure *Code) {
 				amqp.TransferDeliveryTag: newTag(), amqp.TransferMessageFormat: amqp.Uint(0),
 				amqp.TransferSettled: amqp.Bool(d.settled),
 			})
-			send = c.sender(d, []amqp.Frame{{Channel: l.session.channel[broker], Body: transfer, Payload: c.forgeReply(k, failure)}}, true)
+			send = c.sendFunc(d, []amqp.Frame{{Channel: l.session.channel[broker], Body: transfer, Payload: c.forgeReply(k, failure)}}, true)
 		}
 		return send != nil && send()
 	})

@@ -25,8 +25,8 @@ func (c *Code) value() amqp.Value {
 	return amqp.NewError(c.Condition, c.Description)
 }
 
-// codes lists the known errors, with the statuses that Service Bus's .NET SDK pairs
-// them with. A status stands for the first that has it.
+// codes lists the known errors, with the statuses that Service Bus's .NET SDK pairs them with.
+// A status alone means the first error in the list that has it.
 var codes = []struct {
 	condition string
 	status    int

@@ -15,22 +15,22 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// end is one of the two peers.
-type end uint8
+// peerID is one of the two peers: the client or the broker.
+type peerID uint8
 
 const (
-	client end = iota
+	client peerID = iota
 	broker
 )
 
-func (e end) other() end { return 1 - e }
+func (e peerID) other() peerID { return 1 - e }
 
-func (e end) side() wire.Side { return wire.Request + wire.Side(e) }
+func (e peerID) side() wire.Side { return wire.Request + wire.Side(e) }
 
-func (e end) String() string { return [...]string{"client", "broker"}[e] }
+func (e peerID) String() string { return [...]string{"client", "broker"}[e] }
 
-// lifecycle is how far one peer's connection, session or link has been forwarded to the
-// other peer: not at all, as far as its opening frame, or to its end.
+// lifecycle says which of one peer's frames for a connection, session or link have been
+// forwarded: none, the opening frame, or the closing frame too.
 type lifecycle uint8
 
 const (
@@ -39,12 +39,12 @@ const (
 	ended
 )
 
-// peer is a connection's state for one end.
+// peer is the state that a connection has for the client, or for the broker.
 type peer struct {
 	out       writeQueue          // to this peer
 	order     order               // from this peer
 	sessions  map[uint32]*session // by its channel; 32-bit keys are the quickest
-	begun     map[uint16]*session // those that the other peer has yet to answer
+	begun     map[uint16]*session // those that it began and the other peer has yet to answer
 	maxFrame  int
 	greeted   bool      // it has sent a protocol header
 	left      bool      // it has sent close, or its stream has ended
@@ -60,20 +60,20 @@ type peer struct {
 type conn struct {
 	*Relay
 	ctx        context.Context
-	front      protocols.Conn
+	clientConn protocols.Conn
 	clientDone chan struct{}
 	cutting    sync.Once
 
 	mu         sync.Mutex
 	peers      [2]peer
 	handshake  map[amqp.Kind]*operation // the client's requests that belong to no session
-	links      int                      // how many there have been
+	linkCount  int                      // how many links have been created; it numbers them
 	collected  int                      // bytes of deliveries that are still arriving
 	share      budget.Share             // of the memory that all connections may hold
-	cut        wire.How
-	mutedUntil time.Duration // nothing is read from the client before this run time
-	flushing   bool          // the relay is going blind, and sends all that it holds, whatever the credit
-	blind      bool          // the rest of the connection passes undecoded
+	cut        wire.How                 // how a fault is ending the connection, or 0
+	mutedUntil time.Duration            // nothing is read from the client before this run time
+	flushing   bool                     // the relay is going blind, and sends all that it holds, whatever the credit
+	blind      bool                     // the rest of the connection passes undecoded
 	over       bool
 
 	// These are reused from frame to frame.
@@ -83,9 +83,9 @@ type conn struct {
 	found   []settlement
 }
 
-func newConn(ctx context.Context, r *Relay, front protocols.Conn, near, far io.Writer) *conn {
-	c := &conn{Relay: r, ctx: ctx, front: front, share: budget.ShareOf(front), clientDone: make(chan struct{}), handshake: map[amqp.Kind]*operation{}}
-	for e, dst := range []io.Writer{near, far} {
+func newConn(ctx context.Context, r *Relay, clientConn protocols.Conn, toClient, toBroker io.Writer) *conn {
+	c := &conn{Relay: r, ctx: ctx, clientConn: clientConn, share: budget.ShareOf(clientConn), clientDone: make(chan struct{}), handshake: map[amqp.Kind]*operation{}}
+	for e, dst := range []io.Writer{toClient, toBroker} {
 		p := &c.peers[e]
 		p.out.dst, p.maxFrame = dst, amqp.MinMaxFrameSize
 		p.sessions, p.begun = map[uint32]*session{}, map[uint16]*session{}
@@ -93,7 +93,7 @@ func newConn(ctx context.Context, r *Relay, front protocols.Conn, near, far io.W
 	return c
 }
 
-// finish keeps steps that are still gated from ever running.
+// finish marks the connection as over, so that the steps still pending do nothing.
 func (c *conn) finish() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -101,8 +101,8 @@ func (c *conn) finish() {
 }
 
 // read relays what one peer sends, until its stream ends.
-func (c *conn) read(ctx context.Context, from end, src io.Reader) error {
-	in := pipe.New(src, io.Discard).ChargeTo(c.front)
+func (c *conn) read(ctx context.Context, from peerID, src io.Reader) error {
+	in := pipe.New(src, io.Discard).ChargeTo(c.clientConn)
 	for need := 1; ; {
 		if _, err := in.Peek(need); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return c.hangUp(ctx, from, in.Buffered())
@@ -113,63 +113,65 @@ func (c *conn) read(ctx context.Context, from end, src io.Reader) error {
 			return err
 		}
 		var used int
-		if err := c.change(from, func() { used, need = c.consume(from, in.Buffered()) }); err != nil {
+		if err := c.update(from, func() { used, need = c.consume(from, in.Buffered()) }); err != nil {
 			return err
 		}
 		_ = in.Skip(used) // these bytes have arrived, so nothing can fail
 	}
 }
 
-// muteLeft returns how much longer a throttle keeps a peer from being read.
-func (c *conn) muteLeft(from end) time.Duration {
+// muteRemaining returns how much longer a throttle stops the relay from reading a peer.
+func (c *conn) muteRemaining(from peerID) time.Duration {
 	if from != client || c.mutedUntil == 0 {
 		return 0
 	}
 	return c.mutedUntil - c.Hop.Now()
 }
 
-func (c *conn) awaitUnmuted(ctx context.Context, from end) error {
+func (c *conn) awaitUnmuted(ctx context.Context, from peerID) error {
 	c.mu.Lock()
-	left := c.muteLeft(from)
+	remaining := c.muteRemaining(from)
 	c.mu.Unlock()
-	if left <= 0 {
+	if remaining <= 0 {
 		return nil
 	}
 	select {
-	case <-time.After(left):
+	case <-time.After(remaining):
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 }
 
-// change runs f under the mutex on one peer's behalf, and writes what comes of it.
-// It waits for the other peer to take its bytes. It waits for this peer only when
-// much is queued, because this peer may not read until it has been read from.
-func (c *conn) change(from end, f func()) error {
-	forth, back := &c.peers[from.other()].out, &c.peers[from].out
+// update runs f under the mutex, for something that the peer from has sent. Then it runs the
+// steps that are ready and writes what they queued.
+//
+// It waits for the write to the other peer. It waits for a write back to the sender only when
+// much is queued, because the sender may not read until its own writes have been read.
+func (c *conn) update(from peerID, f func()) error {
+	toOther, toSender := &c.peers[from.other()].out, &c.peers[from].out
 	before, after, cut := func() (int, int, wire.How) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		before := back.queued
+		before := toSender.queued
 		f()
 		c.advance()
 		_ = c.share.Resize(c.heldBytes()) // a refusal ends the connection
-		return before, back.queued, c.cut
+		return before, toSender.queued, c.cut
 	}()
 
 	// A write that fails here fails the next flush of the other direction too.
 	if cut != 0 || after > before && after > maxQueued {
-		_ = back.flush(&c.mu)
+		_ = toSender.flush(&c.mu)
 	} else if after > before {
 		go func() {
-			defer pipe.Guard(c.front)
-			_ = back.flush(&c.mu)
+			defer pipe.Guard(c.clientConn)
+			_ = toSender.flush(&c.mu)
 		}()
 	}
-	err := forth.flush(&c.mu)
+	err := toOther.flush(&c.mu)
 	if cut != 0 {
-		c.cutting.Do(func() { c.front.Cut(cut) })
+		c.cutting.Do(func() { c.clientConn.Cut(cut) })
 		return nil
 	}
 	return err
@@ -191,9 +193,9 @@ func (c *conn) advance() {
 
 // consume handles the whole frames in b. It returns their length, and how many
 // bytes after them it needs in order to go on.
-func (c *conn) consume(from end, b []byte) (used, need int) {
+func (c *conn) consume(from peerID, b []byte) (used, need int) {
 	for used < len(b) && c.cut == 0 && !c.blind {
-		if c.muteLeft(from) > 0 {
+		if c.muteRemaining(from) > 0 {
 			return used, 1
 		}
 		size, err := c.measure(from, b[used:])
@@ -215,7 +217,7 @@ func (c *conn) consume(from end, b []byte) (used, need int) {
 }
 
 // measure returns the size of the protocol header or frame that b begins with.
-func (c *conn) measure(from end, b []byte) (int, error) {
+func (c *conn) measure(from peerID, b []byte) (int, error) {
 	if len(b) < amqp.HeaderSize {
 		return amqp.HeaderSize, nil
 	}
@@ -232,13 +234,13 @@ func (c *conn) measure(from end, b []byte) (int, error) {
 	return size, nil
 }
 
-// hangUp passes on the end of a peer's stream, behind what is kept of it. rest
-// is the start of a frame that it never finished.
-func (c *conn) hangUp(ctx context.Context, from end, rest []byte) error {
+// hangUp forwards the end of a peer's stream, after its frames that are held back. rest is the
+// start of a frame that it never finished.
+func (c *conn) hangUp(ctx context.Context, from peerID, rest []byte) error {
 	done := make(chan struct{})
-	err := c.change(from, func() {
+	err := c.update(from, func() {
 		c.peers[from].left = true
-		c.peers[from].order.add(&step{place: everywhere, rank: fence, run: func() bool {
+		c.peers[from].order.add(&step{place: everywhere, ordering: barrier, run: func() bool {
 			c.write(from.other(), rest)
 			close(done)
 			return true
@@ -249,34 +251,35 @@ func (c *conn) hangUp(ctx context.Context, from end, rest []byte) error {
 	}
 	select {
 	case <-done:
-	case <-c.clientDone: // nobody waits for replies that are kept
+	case <-c.clientDone: // the client has gone, so nobody waits for replies that are held back
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 	if from == client {
 		defer close(c.clientDone)
 	}
-	return c.change(from, func() {})
+	return c.update(from, func() {})
 }
 
-// addStep queues run behind what one peer has sent before. If there is a gate, it waits for that too.
-func (c *conn) addStep(from end, at place, r rank, size int, gate <-chan struct{}, run func() bool) {
+// addStep queues run as a step of one peer. It runs after the earlier steps that it must
+// follow, and after gate opens if there is one.
+func (c *conn) addStep(from peerID, at place, r ordering, size int, gate <-chan struct{}, run func() bool) {
 	const overhead = 512
-	s := &step{place: at, rank: r, size: size + overhead, gated: gate != nil}
+	s := &step{place: at, ordering: r, size: size + overhead, gated: gate != nil}
 	s.run = func() bool { return c.over || c.blind || c.cut != 0 || run() }
 	c.peers[from].order.add(s)
 	if gate == nil {
 		return
 	}
 	go func() {
-		defer pipe.Guard(c.front)
+		defer pipe.Guard(c.clientConn)
 		if pipe.Await(c.ctx, gate) == nil {
-			_ = c.change(from, func() { c.peers[from].order.open(s) }) // the readers meet the same failure
+			_ = c.update(from, func() { c.peers[from].order.open(s) }) // the readers meet the same failure
 		}
 	}()
 }
 
-func (c *conn) write(to end, b []byte) {
+func (c *conn) write(to peerID, b []byte) {
 	if c.cut == 0 && len(b) > 0 {
 		c.peers[to].out.add(b)
 		c.peers[to].written = true

@@ -33,11 +33,13 @@ type Node struct {
 	// Entity, Group, Log and Partition go into the link's events.
 	Entity, Group, Partition string
 	Log                      bool
-	// Calls marks a node whose messages are requests and their replies.
+	// Calls marks a node whose messages are requests and their replies, such as $management.
 	Calls bool
-	// Defers marks a node that keeps aside what a consumer calls undeliverable.
+	// Defers marks a node that defers a message when a consumer settles it as
+	// undeliverable-here.
 	Defers bool
-	// Lock is the standing lock that the link holds, if any.
+	// Lock is the lock that the link holds while it is attached, such as a session's. It may
+	// be empty.
 	Lock string
 	// Asked is when the client attached the link, in run time.
 	Asked time.Duration

@@ -5,15 +5,16 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// settlement is a disposition's share for one delivery.
+// settlement is the part of a disposition that concerns one delivery.
 type settlement struct {
 	*delivery
 	id     uint32 // as the disposition gives it
 	action wire.Action
 }
 
-// disposition observes each delivery in a disposition's range. The frame passes
-// whole if it means the same to both peers, and otherwise delivery by delivery.
+// disposition observes each delivery in a disposition's range. The frame is forwarded
+// unchanged if it means the same to both peers. Otherwise it is split into one frame for each
+// delivery.
 func (c *conn) disposition(s *session, f *frame) {
 	x := &c.fields
 	byReceiver, first := x[amqp.DispositionRole].Bool(), x[amqp.DispositionFirst].Uint()
@@ -27,14 +28,14 @@ func (c *conn) disposition(s *session, f *frame) {
 	for i := range found {
 		m := &found[i]
 		m.action = c.observeSettlement(m.delivery, f.from)
-		intact = intact && m.action.Gate == nil && m.action.Verb == wire.Pass && m.sent && m.in == m.out && !m.own &&
-			c.peers[f.from].order.free(m.link.place(f.from), loose)
+		intact = intact && m.action.Gate == nil && m.action.Verb == wire.Pass && m.sent && m.senderID == m.receiverID && !m.synthetic &&
+			c.peers[f.from].order.mayPass(m.link.place(f.from), unordered)
 		if x[amqp.DispositionSettled].Bool() {
 			n.forget(m.delivery)
 		}
 	}
 	switch {
-	case intact && c.peers[f.from].order.free(f.session(), loose):
+	case intact && c.peers[f.from].order.mayPass(f.session(), unordered):
 		c.pass(f)
 		for i := range found {
 			if found[i].settled {
@@ -42,13 +43,14 @@ func (c *conn) disposition(s *session, f *frame) {
 			}
 		}
 	case len(found) == 0 && intact:
-		c.passLater(f, f.session(), loose)
+		c.passLater(f, f.session(), unordered)
 	case len(found) > 0:
 		s.translated = true
 		c.splitDisposition(f.clone(), found)
 	}
 	clear(found)
-	if c.found = found; cap(found) > 1024 {
+	c.found = found
+	if cap(found) > 1024 {
 		c.found = nil
 	}
 }
@@ -57,7 +59,7 @@ func (c *conn) splitDisposition(f *frame, found []settlement) {
 	x := f.fields()
 	for _, m := range found {
 		m.shared = true
-		r, request := loose, m.request // a retry replaces m.request
+		r, request := unordered, m.request // a retry replaces m.request
 		if !m.sent {
 			r = ordered // behind the delivery itself
 		}
@@ -68,25 +70,25 @@ func (c *conn) splitDisposition(f *frame, found []settlement) {
 	}
 }
 
-// sendSettlement carries out the action for one delivery's share of the disposition x.
-func (c *conn) sendSettlement(from end, m settlement, request *operation, x amqp.Fields) {
+// sendSettlement carries out the action for one delivery of the disposition x.
+func (c *conn) sendSettlement(from peerID, m settlement, request *operation, x amqp.Fields) {
 	l, s, verb := m.link, m.link.session, m.action.Verb
 	switch {
 	case verb == wire.Drop || !m.sent:
 		return
-	case m.own || answers(verb) && from == client:
+	case m.synthetic || forgesAnswer(verb) && from == client:
 		if !x[amqp.DispositionSettled].Bool() && !outcome(x[amqp.DispositionState]).IsNull() {
 			c.answerSettlement(m, request, x[amqp.DispositionState])
 		}
 		return
-	case answers(verb):
-		failure := c.code(m.action)
+	case forgesAnswer(verb):
+		failure := c.errorFor(m.action)
 		c.observeForged(c.newReply(request, l, 0), failure)
 		x[amqp.DispositionState] = rejected(failure)
 	}
-	id := m.out
+	id := m.receiverID
 	if from == l.receiver() {
-		id = m.in
+		id = m.senderID
 	}
 	x[amqp.DispositionFirst], x[amqp.DispositionLast] = amqp.Uint(id), amqp.Uint(id)
 	c.forge(s, from, amqp.Disposition, x)
@@ -100,8 +102,8 @@ func (c *conn) sendSettlement(from end, m settlement, request *operation, x amqp
 func (c *conn) answerSettlement(m settlement, request *operation, state amqp.Value) {
 	l := m.link
 	var failure *Code
-	if !m.own {
-		failure = c.code(m.action)
+	if !m.synthetic {
+		failure = c.errorFor(m.action)
 		c.observeForged(c.newReply(request, l, 0), failure)
 	}
 	if failure != nil {
@@ -110,10 +112,10 @@ func (c *conn) answerSettlement(m settlement, request *operation, state amqp.Val
 		state = amqp.Confirmation(state)
 		l.session.directions[l.sender].forget(m.delivery)
 	}
-	c.forgeSettlement(l.session, l.sender, amqp.RoleSender, m.out, state)
+	c.forgeSettlement(l.session, l.sender, amqp.RoleSender, m.receiverID, state)
 }
 
-func (c *conn) forgeSettlement(s *session, as end, role bool, id uint32, state amqp.Value) {
+func (c *conn) forgeSettlement(s *session, as peerID, role bool, id uint32, state amqp.Value) {
 	c.forge(s, as, amqp.Disposition, amqp.Fields{
 		amqp.DispositionRole: amqp.Bool(role), amqp.DispositionFirst: amqp.Uint(id), amqp.DispositionLast: amqp.Uint(id),
 		amqp.DispositionSettled: amqp.Bool(true), amqp.DispositionState: state,
@@ -137,7 +139,7 @@ func outcome(state amqp.Value) amqp.Value {
 
 // observeSettlement observes what the current disposition says of d: a Settle, its
 // reply, or the reply to a Publish.
-func (c *conn) observeSettlement(d *delivery, from end) wire.Action {
+func (c *conn) observeSettlement(d *delivery, from peerID) wire.Action {
 	l, settled, state := d.link, c.fields[amqp.DispositionSettled].Bool(), outcome(c.fields[amqp.DispositionState])
 	switch {
 	case d.unobserved || !settled && state.IsNull():
@@ -158,7 +160,8 @@ func (c *conn) observeSettlement(d *delivery, from end) wire.Action {
 func (c *conn) observeSettle(d *delivery, state amqp.Value, settled bool) wire.Action {
 	l := d.link
 	e := c.newEvent(wire.Settle, client, "disposition", l, canRequest)
-	if e.OneWay = settled; settled {
+	e.OneWay = settled
+	if settled {
 		e.Can = canOneWay | wire.CanFake
 	}
 	switch state.Kind() {
@@ -167,7 +170,8 @@ func (c *conn) observeSettle(d *delivery, state amqp.Value, settled bool) wire.A
 	case amqp.Rejected:
 		e.Outcome, d.rejection = wire.DeadLetter, state.Field(amqp.RejectedError).Field(amqp.ErrorCondition).Text()
 	case amqp.Modified:
-		if e.Outcome = wire.Abandon; l.Defers && state.Field(amqp.ModifiedUndeliverableHere).Bool() {
+		e.Outcome = wire.Abandon
+		if l.Defers && state.Field(amqp.ModifiedUndeliverableHere).Bool() {
 			e.Outcome = wire.Defer
 		}
 	default:

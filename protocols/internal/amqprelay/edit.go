@@ -128,7 +128,8 @@ func (a Annotations) unknown(field string) error {
 	for _, name := range slices.Sorted(maps.Keys(a)) {
 		choices = append(choices, annotationSection+"."+name)
 	}
-	if choices = append(choices, applicationSection+"."+cmp.Or(key, "NAME")); a == nil {
+	choices = append(choices, applicationSection+"."+cmp.Or(key, "NAME"))
+	if a == nil {
 		choices = append(choices, annotationSection+"."+cmp.Or(key, "NAME"))
 	}
 	cure := settings.Suggest(field, choices)
@@ -180,8 +181,8 @@ func (t FieldType) fromText(text string) (amqp.Value, error) {
 	return amqp.String(text), nil
 }
 
-// edited returns a whole delivery as one frame, with its action's edit made. A
-// delivery that was aborted, or is no message, stays as it is.
+// edited applies the action's edit to a complete delivery, and returns it as one frame. A
+// delivery that was aborted, or can't be parsed as a message, stays as it is.
 func (c *conn) edited(p *incoming) []amqp.Frame {
 	first, last := p.frames[0], p.frames[len(p.frames)-1]
 	m, err := amqp.ParseMessage(p.message)

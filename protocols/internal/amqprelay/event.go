@@ -8,7 +8,7 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// operation is what a reply repeats of its request.
+// operation holds the fields of a request's event that the event for its reply repeats.
 type operation struct {
 	seq            uint64
 	op             wire.Op
@@ -19,8 +19,8 @@ type operation struct {
 	items          []wire.Item
 }
 
-// remember returns the operation that e, which has been observed, begins.
-func remember(e *wire.Event) *operation {
+// newOperation returns the operation for a request that has been observed.
+func newOperation(e *wire.Event) *operation {
 	o := new(operation)
 	o.set(e)
 	return o
@@ -32,9 +32,9 @@ func (o *operation) set(e *wire.Event) {
 	o.native, o.entity, o.items = e.Native, e.Entity, append(o.items[:0], e.Items...)
 }
 
-// newEvent returns the connection's one Event, made ready for something on l,
-// which may be nil.
-func (c *conn) newEvent(op wire.Op, from end, native string, l *link, can wire.Ability) *wire.Event {
+// newEvent resets and returns the connection's one reusable Event. l is the link that the
+// event is on, or nil.
+func (c *conn) newEvent(op wire.Op, from peerID, native string, l *link, can wire.Ability) *wire.Event {
 	e := &c.event
 	items := e.Items[:0]
 	*e = wire.Event{} // cleared in place, which is cheaper than a copy
@@ -59,17 +59,17 @@ func (c *conn) observe(e *wire.Event) wire.Action {
 	if len(items) == 0 {
 		e.Items = nil // which a trace leaves out
 	}
-	c.front.Observe(e)
+	c.clientConn.Observe(e)
 	e.Items = items
 	return e.Action
 }
 
-// observeInLine observes an event that must stay behind any delayed frame of its link.
-func (c *conn) observeInLine(e *wire.Event, l *link, from end) wire.Action {
-	e.Behind = l.lastKept[from]
+// observeInOrder observes an event that must stay behind any delayed frame of its link.
+func (c *conn) observeInOrder(e *wire.Event, l *link, from peerID) wire.Action {
+	e.Behind = l.lastHeld[from]
 	a := c.observe(e)
 	if a.Gate != nil {
-		l.lastKept[from] = e.Seq
+		l.lastHeld[from] = e.Seq
 	}
 	return a
 }
@@ -90,8 +90,8 @@ func noteError(e *wire.Event, err amqp.Value) {
 	}
 }
 
-// code returns the error that an action sends, or nil if it fakes success.
-func (c *conn) code(a wire.Action) *Code {
+// errorFor returns the error that an action sends, or nil if it fakes success.
+func (c *conn) errorFor(a wire.Action) *Code {
 	name := cmp.Or(a.Code, c.Busy)
 	switch a.Verb {
 	case wire.Fake:
@@ -110,5 +110,5 @@ func (c *conn) code(a wire.Action) *Code {
 	return &code
 }
 
-// answers reports whether the relay answers in the broker's place.
-func answers(v wire.Verb) bool { return v == wire.Fake || v == wire.Refuse || v == wire.Throttle }
+// forgesAnswer reports whether the relay answers in the broker's place.
+func forgesAnswer(v wire.Verb) bool { return v == wire.Fake || v == wire.Refuse || v == wire.Throttle }

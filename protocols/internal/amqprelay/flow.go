@@ -5,8 +5,8 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// flow applies a flow's session part at once, so that no fault on its link part
-// can close a window.
+// flow handles a flow frame. It applies the session's fields at once, so that a fault on the
+// link's fields can't close the session's window.
 func (c *conn) flow(s *session, f *frame) {
 	x := &c.fields
 	in, out := &s.directions[f.from.other()], &s.directions[f.from]
@@ -18,12 +18,12 @@ func (c *conn) flow(s *session, f *frame) {
 
 	switch l := s.links[f.from][x[amqp.FlowHandle].Uint()]; {
 	case l == nil || x[amqp.FlowHandle].IsNull():
-		if c.peers[f.from].order.free(f.session(), loose) {
+		if c.peers[f.from].order.mayPass(f.session(), unordered) {
 			c.sendFlow(s, f, x)
 		} else {
-			c.schedule(f, wire.Action{}, f.session(), loose, func(f *frame) { c.sendFlow(s, f, f.fields()) })
+			c.schedule(f, wire.Action{}, f.session(), unordered, func(f *frame) { c.sendFlow(s, f, f.fields()) })
 		}
-	case !l.forcedShut:
+	case !l.forceClosed:
 		c.linkFlow(l, f)
 	}
 	c.advance()
@@ -37,52 +37,52 @@ func (c *conn) linkFlow(l *link, f *frame) {
 		l.credit.received += skipped
 	}
 	a := c.observeFlow(l, f.from)
-	if a.Gate == nil && a.Verb == wire.Pass && c.peers[f.from].order.free(l.place(f.from), ordered) {
+	if a.Gate == nil && a.Verb == wire.Pass && c.peers[f.from].order.mayPass(l.place(f.from), ordered) {
 		c.sendLinkFlow(l, f, &c.fields, skipped)
 		return
 	}
-	kept, lost, given := f.clone(), a.Verb == wire.Drop, skipped
+	queued, dropped, queuedSkipped := f.clone(), a.Verb == wire.Drop, skipped
 	l.session.translated = true
 	c.scheduleOnLink(l, f.from, a, ordered, len(f.raw), func() bool {
-		if !lost {
-			c.sendLinkFlow(l, kept, kept.fields(), given)
+		if !dropped {
+			c.sendLinkFlow(l, queued, queued.fields(), queuedSkipped)
 		}
 		return true
 	})
 }
 
 // observeFlow observes a consumer's credit, its drain, or the answer to that.
-func (c *conn) observeFlow(l *link, from end) wire.Action {
+func (c *conn) observeFlow(l *link, from peerID) wire.Action {
 	x := &c.fields
 	switch {
 	case !l.consumer():
 	case from == client:
 		credit := l.credit
-		credit.granted, credit.waiting = l.grantIn(x), credit.waiting-l.copies
+		credit.granted, credit.waiting = l.grantIn(x), credit.waiting-l.syntheticWaiting
 		e := c.newEvent(wire.Drain, client, "flow", l, canDrain)
-		e.Count = int(credit.spare())
-		e.OneWay = e.Count == 0 || l.drain != nil // a broker need not answer these
+		e.Count = int(credit.freeRoom())
+		e.OneWay = e.Count == 0 || l.drainRequest != nil // a broker need not answer these
 		if !x[amqp.FlowDrain].Bool() {
 			e.Op, e.Can, e.Wait, e.OneWay = wire.Poll, canOnLink, wire.Forever, true
 		}
 		if l.Partition != "" {
 			e.Items = append(e.Items, wire.Item{Partition: l.Partition})
 		}
-		a := c.observeInLine(e, l, client)
-		if e.Op == wire.Drain && e.Reaches() && l.drain == nil {
-			l.drain = remember(e)
+		a := c.observeInOrder(e, l, client)
+		if e.Op == wire.Drain && e.Reaches() && l.drainRequest == nil {
+			l.drainRequest = newOperation(e)
 		}
 		return a
-	case l.drain != nil && x[amqp.FlowLinkCredit].Uint() == 0:
+	case l.drainRequest != nil && x[amqp.FlowLinkCredit].Uint() == 0:
 		return c.observeDrained(l, canDrain)
 	}
 	return wire.Action{}
 }
 
 func (c *conn) observeDrained(l *link, can wire.Ability) wire.Action {
-	e := c.newReply(l.drain, l, can)
-	e.Count, l.drain = 0, nil
-	return c.observeInLine(e, l, broker)
+	e := c.newReply(l.drainRequest, l, can)
+	e.Count, l.drainRequest = 0, nil
+	return c.observeInOrder(e, l, broker)
 }
 
 func (l *link) grantIn(flow *amqp.Fields) grant {
@@ -121,7 +121,7 @@ func setCredit(x *amqp.Fields, g grant) {
 	x[amqp.FlowDeliveryCount], x[amqp.FlowLinkCredit] = amqp.Uint(g.from), amqp.Uint(g.size)
 }
 
-// sendFlow sends on a flow whose fields are x.
+// sendFlow forwards a flow whose fields are x.
 func (c *conn) sendFlow(s *session, f *frame, x *amqp.Fields) {
 	in, out := &s.directions[f.from.other()], &s.directions[f.from]
 	if !s.translated && out.received == out.sent {
@@ -133,7 +133,7 @@ func (c *conn) sendFlow(s *session, f *frame, x *amqp.Fields) {
 }
 
 // forgeFlow sends a flow in one peer's name, with the session's state as it is now.
-func (c *conn) forgeFlow(s *session, as end, x *amqp.Fields) {
+func (c *conn) forgeFlow(s *session, as peerID, x *amqp.Fields) {
 	s.translated = true
 	in, out := &s.directions[as.other()], &s.directions[as]
 	if s.forwarded[as.other()] != unopened {
@@ -144,16 +144,16 @@ func (c *conn) forgeFlow(s *session, as end, x *amqp.Fields) {
 	c.forge(s, as, amqp.Flow, *x)
 }
 
-// reopenWindow gives a sender the part of its window that went on frames which
-// the receiver has not seen.
-func (c *conn) reopenWindow(s *session, sender end) {
+// reopenWindow gives a sender back the part of its window that it spent on frames which the
+// receiver has not seen.
+func (c *conn) reopenWindow(s *session, sender peerID) {
 	if s.directions[sender].starved() && s.forwarded == [2]lifecycle{opened, opened} {
 		c.forgeFlow(s, sender.other(), &amqp.Fields{})
 	}
 }
 
-// renewCredit gives a sender the credit that went on deliveries which the
-// receiver will never see.
+// renewCredit gives a sender back the credit that it spent on deliveries which the receiver
+// will never see.
 func (c *conn) renewCredit(l *link) {
 	if l.session.translated && l.credit.starved() && l.forwarded == [2]lifecycle{opened, opened} && !c.gone(l, l.sender) {
 		x := amqp.Fields{amqp.FlowHandle: amqp.Uint(l.handle[l.receiver()]), amqp.FlowDrain: amqp.Bool(l.draining)}

@@ -2,9 +2,9 @@ package amqprelay
 
 import amqp "github.com/skewproxy/skewproxy/internal/amqp10"
 
-// highestSpareHandle is far above the handles that brokers pick, and low enough
+// highestForgedHandle is far above the handles that brokers pick, and low enough
 // for clients that keep handles in an array.
-const highestSpareHandle = 4095
+const highestForgedHandle = 4095
 
 // forceDetach ends a link toward both peers, as a broker that detached it would.
 func (c *conn) forceDetach(l *link, failure *Code) {
@@ -13,25 +13,26 @@ func (c *conn) forceDetach(l *link, failure *Code) {
 	c.detachAtClient(l, failure)
 }
 
-// detachAtBroker detaches l at the broker, if the broker knows of it, and
-// swallows what either peer still sends on it.
+// detachAtBroker detaches l at the broker, if the broker knows of it. Whatever either peer
+// still sends on l is discarded.
 func (c *conn) detachAtBroker(l *link) {
 	s := l.session
 	switch l.forwarded[client] {
 	case unopened:
 		s.forgetHalf(halfLink{l.linkName, client}, l)
-		if l.left[broker] = true; l.left[client] {
-			s.live--
+		l.left[broker] = true
+		if l.left[client] {
+			s.openLinks--
 		}
 	case opened:
 		c.forge(s, client, amqp.Detach, detachFields(l.handle[client], nil))
 	}
-	l.forwarded[client], l.forcedShut, s.translated = ended, true, true
+	l.forwarded[client], l.forceClosed, s.translated = ended, true, true
 	c.abandonArriving(l)
 	s.directions[l.sender].forgetLink(l)
 	for from := range c.peers {
 		if s.links[from][l.handle[from]] == l {
-			c.peers[from].order.openGates(l.place(end(from)))
+			c.peers[from].order.openGates(l.place(peerID(from)))
 		}
 	}
 }
@@ -41,7 +42,7 @@ func (c *conn) detachAtBroker(l *link) {
 func (c *conn) detachAtClient(l *link, failure *Code) {
 	s, handle := l.session, l.handle[broker]
 	if l.forwarded[broker] == unopened {
-		handle = s.spareHandle()
+		handle = s.unusedHandle()
 		attach := amqp.Fields{
 			amqp.AttachName: amqp.String(l.name), amqp.AttachHandle: amqp.Uint(handle),
 			amqp.AttachRole: amqp.Bool(l.sender == client), amqp.AttachProperties: amqp.Map(),
@@ -57,12 +58,12 @@ func (c *conn) detachAtClient(l *link, failure *Code) {
 	l.forwarded[broker] = ended
 }
 
-// spareHandle returns a handle that the broker doesn't use, and not the one it
+// unusedHandle returns a handle that the broker doesn't use, and not the one it
 // returned last, which the client may not have let go of yet.
-func (s *session) spareHandle() uint32 {
-	highest := min(s.handleMax, highestSpareHandle)
-	handle := highest - s.spares%(highest/2+1)
-	s.spares++
+func (s *session) unusedHandle() uint32 {
+	highest := min(s.handleMax, highestForgedHandle)
+	handle := highest - s.forgedHandles%(highest/2+1)
+	s.forgedHandles++
 	for s.links[broker][handle] != nil && handle > 0 {
 		handle--
 	}

@@ -8,27 +8,28 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// frame is a frame that has arrived. Its views are of raw.
+// frame is a frame that has arrived. The embedded Frame points into raw.
 type frame struct {
 	amqp.Frame
-	from end
+	from peerID
 	raw  []byte
 }
 
-// clone returns a copy of f that outlives the read that brought it.
+// clone returns a copy of f that stays valid after the read buffer is reused.
 func (f *frame) clone() *frame {
-	kept := &frame{from: f.from, raw: bytes.Clone(f.raw)}
-	kept.Frame, _ = amqp.ParseFrame(kept.raw)
-	return kept
+	cloned := &frame{from: f.from, raw: bytes.Clone(f.raw)}
+	cloned.Frame, _ = amqp.ParseFrame(cloned.raw)
+	return cloned
 }
 
 func (f *frame) session() place { return place{int64(f.Channel), whole} }
 
-// handle takes one protocol header or frame. With an error it has left it alone.
-func (c *conn) handle(from end, raw []byte) error {
+// handle processes one protocol header or frame. If it returns an error, it has not forwarded
+// the frame.
+func (c *conn) handle(from peerID, raw []byte) error {
 	if raw[0] == 'A' {
 		c.peers[from].greeted = true
-		c.passLater(&frame{from: from, raw: raw}, everywhere, fence)
+		c.passLater(&frame{from: from, raw: raw}, everywhere, barrier)
 		return nil
 	}
 	if c.heldBytes() > maxHeld {
@@ -71,7 +72,7 @@ func (c *conn) handleInSession(f *frame, kind amqp.Kind) (err error) {
 	switch {
 	case kind == amqp.End:
 		c.end(s, f)
-	case s.forcedShut:
+	case s.forceClosed:
 	case kind == amqp.Transfer:
 		err = c.transfer(s, f)
 	case kind == amqp.Disposition:
@@ -85,35 +86,37 @@ func (c *conn) handleInSession(f *frame, kind amqp.Kind) (err error) {
 	default:
 		c.passUnknown(f)
 	}
-	if c.advance(); err == nil && out.queued == queued {
+	c.advance()
+	if err == nil && out.queued == queued {
 		c.keepAlive(s, f.from)
 	}
 	return err
 }
 
-// passUnknown passes on a frame that fits nothing we know, for the other peer to judge.
+// passUnknown forwards a frame that fits no known session or link, and leaves it to the other
+// peer to refuse it.
 func (c *conn) passUnknown(f *frame) {
 	e := c.newEvent(wire.Other, f.from, f.Body.Kind().String(), nil, canAlways)
 	e.OneWay = true
-	c.schedule(f, c.observe(e), f.session(), loose, c.pass)
+	c.schedule(f, c.observe(e), f.session(), unordered, c.pass)
 }
 
 func (c *conn) pass(f *frame) { c.write(f.from.other(), f.raw) }
 
-// passLater passes on a frame that is no event, in its turn.
-func (c *conn) passLater(f *frame, at place, r rank) { c.schedule(f, wire.Action{}, at, r, c.pass) }
+// passLater queues a frame that has no event, to be forwarded in order.
+func (c *conn) passLater(f *frame, at place, r ordering) { c.schedule(f, wire.Action{}, at, r, c.pass) }
 
 // schedule queues a frame that belongs to no link. When its turn comes, a Disconnect
 // or a Drop is carried out here, and for any other action send is called.
-func (c *conn) schedule(f *frame, a wire.Action, at place, r rank, send func(*frame)) {
-	kept := f.clone()
+func (c *conn) schedule(f *frame, a wire.Action, at place, r ordering, send func(*frame)) {
+	queued := f.clone()
 	c.addStep(f.from, at, r, len(f.raw), a.Gate, func() bool {
 		switch a.Verb {
 		case wire.Disconnect:
 			c.disconnect(a.How)
 		case wire.Drop:
 		default:
-			send(kept)
+			send(queued)
 		}
 		return true
 	})
@@ -122,21 +125,21 @@ func (c *conn) schedule(f *frame, a wire.Action, at place, r rank, send func(*fr
 // scheduleOnLink queues something that belongs to a link. When its turn comes, a
 // Disconnect or a Detach is carried out here. For any other action, Drop included, send
 // is called, and it is called again later if it returns false.
-func (c *conn) scheduleOnLink(l *link, from end, a wire.Action, r rank, size int, send func() bool) {
+func (c *conn) scheduleOnLink(l *link, from peerID, a wire.Action, r ordering, size int, send func() bool) {
 	if a.Gate != nil || a.Verb != wire.Pass {
 		l.session.translated = true
 	}
 	c.addStep(from, l.place(from), r, size, a.Gate, func() bool {
 		switch {
-		case l.forcedShut || l.session.forcedShut:
+		case l.forceClosed || l.session.forceClosed:
 		case a.Verb != wire.Pass && l.session.forwarded[broker] == unopened:
 			return c.peers[broker].left // nothing can be made up before the broker names its channel
 		case a.Verb == wire.Disconnect:
 			c.disconnect(a.How)
 		case a.Verb == wire.Detach && a.Scope == wire.ScopeSession:
-			c.forceEnd(l.session, c.code(a))
+			c.forceEnd(l.session, c.errorFor(a))
 		case a.Verb == wire.Detach:
-			c.forceDetach(l, c.code(a))
+			c.forceDetach(l, c.errorFor(a))
 		default:
 			if a.Verb == wire.Throttle && a.Mute {
 				c.mutedUntil = c.Hop.Now() + a.Time
@@ -150,13 +153,13 @@ func (c *conn) scheduleOnLink(l *link, from end, a wire.Action, r rank, size int
 func (c *conn) disconnect(how wire.How) { c.cut = max(how, wire.ByReset) }
 
 // forge sends a performative in one peer's name, if its session is still there.
-func (c *conn) forge(s *session, as end, kind amqp.Kind, fields amqp.Fields) {
+func (c *conn) forge(s *session, as peerID, kind amqp.Kind, fields amqp.Fields) {
 	if s.forwarded[as] == opened && c.peers[as].forwarded != ended {
 		c.write(as.other(), amqp.Frame{Channel: s.channel[as], Body: amqp.Compose(kind, fields)}.Append(nil))
 	}
 }
 
-// fields reads the performative of a frame that has been kept.
+// fields parses the performative again, for a frame that has been queued.
 func (f *frame) fields() *amqp.Fields {
 	x := new(amqp.Fields)
 	_ = x.Read(f.Body) // it was read when it arrived

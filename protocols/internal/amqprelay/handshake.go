@@ -35,21 +35,21 @@ func (c *conn) sasl(f *frame, kind amqp.Kind) {
 			}
 		}
 	default:
-		c.passLater(f, everywhere, fence)
+		c.passLater(f, everywhere, barrier)
 		return
 	}
 	a := c.observe(e)
 	if f.from == client {
-		c.handshake[kind] = remember(e)
+		c.handshake[kind] = newOperation(e)
 	}
 	switch a.Verb {
 	case wire.Refuse:
-		c.schedule(f, a, everywhere, fence, func(*frame) { c.refuseSASL(c.code(a)) })
+		c.schedule(f, a, everywhere, barrier, func(*frame) { c.refuseSASL(c.errorFor(a)) })
 	case wire.Drop: // what follows would make no sense without it
 		a.Verb, a.How = wire.Disconnect, wire.BySilence
 		fallthrough
 	default:
-		c.schedule(f, a, everywhere, fence, c.pass)
+		c.schedule(f, a, everywhere, barrier, c.pass)
 	}
 }
 
@@ -76,13 +76,13 @@ func (c *conn) open(f *frame) {
 		e := c.newEvent(wire.Other, client, "open", nil, canAlways)
 		e.Timeout = timeout
 		a = c.observe(e)
-		c.handshake[amqp.Open] = remember(e)
+		c.handshake[amqp.Open] = newOperation(e)
 	} else if request := c.handshake[amqp.Open]; request != nil {
 		e := c.newReply(request, nil, canAlways)
 		e.Timeout = timeout
 		a = c.observe(e)
 	}
-	c.schedule(f, a, everywhere, fence, func(f *frame) {
+	c.schedule(f, a, everywhere, barrier, func(f *frame) {
 		c.pass(f)
 		p.forwarded = opened
 	})
@@ -98,14 +98,15 @@ func (c *conn) close(f *frame) {
 	for _, channel := range slices.Sorted(maps.Keys(sessions)) {
 		c.observeLinksClosed(sessions[channel], f.from, "close", err, false)
 	}
-	c.schedule(f, a, everywhere, fence, func(f *frame) {
+	c.schedule(f, a, everywhere, barrier, func(f *frame) {
 		c.pass(f)
 		p.forwarded = ended
 	})
 }
 
-// observeClosing observes a detach, an end or a close. The client's is a request,
-// which it returns, and its answer to the broker's is no event.
+// observeClosing observes a detach, an end or a close. answer says that the other peer closed
+// first. When the client closes first, that is a request, and its operation is returned. When
+// the client only answers the broker's close, there is no event.
 func (c *conn) observeClosing(f *frame, l *link, scope wire.Scope, answer bool, request *operation, err amqp.Value) (wire.Action, *operation) {
 	var e *wire.Event
 	switch {
@@ -122,10 +123,10 @@ func (c *conn) observeClosing(f *frame, l *link, scope wire.Scope, answer bool, 
 	if f.from == broker {
 		return a, nil
 	}
-	return a, remember(e)
+	return a, newOperation(e)
 }
 
-func (c *conn) newClose(from end, native string, l *link, scope wire.Scope, err amqp.Value) *wire.Event {
+func (c *conn) newClose(from peerID, native string, l *link, scope wire.Scope, err amqp.Value) *wire.Event {
 	e := c.newEvent(wire.Close, from, native, l, 0)
 	e.Scope = scope
 	noteError(e, err)

@@ -5,20 +5,22 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// heartbeat passes an empty frame ahead of whatever is kept, once the connection is open.
+// heartbeat forwards an empty frame. Once the connection is open, it overtakes whatever is
+// held back.
 func (c *conn) heartbeat(f *frame) {
 	e := c.newEvent(wire.Heartbeat, f.from, "heartbeat", nil, canHeartbeat)
 	e.OneWay = true
 	if a := c.observe(e); a.Gate != nil || a.Verb != wire.Pass || c.peers[f.from].forwarded == unopened {
-		c.schedule(f, a, everywhere, loose, c.pass)
+		c.schedule(f, a, everywhere, unordered, c.pass)
 	} else {
 		c.pass(f)
 	}
 }
 
-// keepAlive stands in for a frame of s that did not go on. A peer that is sending
-// sends no heartbeats, so the other would take the connection for dead.
-func (c *conn) keepAlive(s *session, from end) {
+// keepAlive may send a heartbeat in place of a frame of s that was not forwarded. A peer that
+// is busy sending frames sends no heartbeats, so the other peer would otherwise take the
+// connection for dead.
+func (c *conn) keepAlive(s *session, from peerID) {
 	to := &c.peers[from.other()]
 	if to.idleTimeout == 0 || c.peers[from].forwarded != opened {
 		return

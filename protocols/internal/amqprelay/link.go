@@ -12,10 +12,10 @@ import (
 // linkName pairs a link's two attaches.
 type linkName struct {
 	name   string
-	sender end
+	sender peerID
 }
 
-// link is one AMQP link. Its arrays are indexed by end.
+// link is one AMQP link. Its arrays are indexed by peerID.
 type link struct {
 	Node
 	linkName
@@ -24,41 +24,43 @@ type link struct {
 	handle    [2]uint32
 	forwarded [2]lifecycle
 	left      [2]bool   // that peer has sent detach
-	lastKept  [2]uint64 // the Seq of its latest event that holds up those behind it
+	lastHeld  [2]uint64 // the Seq of that peer's latest event that was delayed or held
 
-	replyTo     string // the client's own address on it
-	coordinator bool   // its messages declare and discharge transactions
-	unsettled   bool   // the client asked for unsettled deliveries only
+	replyTo        string // the client's own address on it
+	coordinator    bool   // its messages declare and discharge transactions
+	wantsUnsettled bool   // the client asked for unsettled deliveries only
 
-	credit       flowCounter
-	copies       int // how many of the deliveries that wait for credit are the relay's own
-	firstCount   uint32
-	draining     bool      // the receiver's last flow asked for a drain
-	arriving     *incoming // the delivery whose last frame is still to come
-	sending      *delivery // the one whose last frame is still to go
-	lastSize     int       // of the last message that was collected, as a guess at the next
-	calls        map[string]*call
-	attaching    *operation // the client's requests
-	drain, close *operation
+	credit           flowCounter
+	syntheticWaiting int       // how many of the deliveries that wait for credit are the relay's own
+	firstCount       uint32    // the sender's initial-delivery-count
+	draining         bool      // the receiver's last flow asked for a drain
+	arriving         *incoming // the delivery whose last frame is still to come
+	sending          *delivery // the one whose last frame is still to go
+	lastSize         int       // of the last message that was collected, as a guess at the next
+	calls            map[string]*call
 
-	closed     bool // a Close has been observed
-	forcedShut bool // the relay has ended it, and swallows what still comes
+	// The client's requests, which the broker's replies refer to.
+	attachRequest              *operation
+	drainRequest, closeRequest *operation
+
+	closed      bool // a Close has been observed
+	forceClosed bool // the relay has ended it, and discards what still comes
 }
 
-func (l *link) receiver() end { return l.sender.other() }
+func (l *link) receiver() peerID { return l.sender.other() }
 
-func (l *link) place(from end) place {
+func (l *link) place(from peerID) place {
 	return place{int64(l.session.channel[from]), int64(l.handle[from])}
 }
 
 // consumer reports whether the client takes an entity's messages over l.
 func (l *link) consumer() bool { return l.sender == broker && !l.Calls }
 
-// gone reports whether a peer has ended l, or what l is part of.
-func (c *conn) gone(l *link, e end) bool { return l.left[e] || c.peers[e].left }
+// gone reports whether a peer has detached l, ended its session or closed the connection.
+func (c *conn) gone(l *link, e peerID) bool { return l.left[e] || c.peers[e].left }
 
 func (c *conn) attach(s *session, f *frame) error {
-	if s.live >= maxLinks {
+	if s.openLinks >= maxLinks {
 		return fmt.Errorf("attached more links to a session than the limit of %d", maxLinks)
 	}
 	x := &c.fields
@@ -66,7 +68,7 @@ func (c *conn) attach(s *session, f *frame) error {
 	if x[amqp.AttachRole].Bool() == amqp.RoleReceiver {
 		name.sender = f.from.other()
 	}
-	l := s.answered(name, f.from)
+	l := s.takeHalfAttached(name, f.from)
 	if l == nil {
 		l = c.newLink(s, name)
 		s.halfAttached[halfLink{name, f.from}] = append(s.halfAttached[halfLink{name, f.from}], l)
@@ -77,12 +79,12 @@ func (c *conn) attach(s *session, f *frame) error {
 		l.firstCount = x[amqp.AttachInitialDeliveryCount].Uint()
 		l.credit.start(l.firstCount)
 	}
-	if l.forcedShut {
+	if l.forceClosed {
 		return nil
 	}
-	a, kept := c.observeAttach(l, f), f.clone()
-	c.scheduleOnLink(l, f.from, a, fence, len(f.raw), func() bool {
-		c.sendAttach(l, kept, a)
+	a, queued := c.observeAttach(l, f), f.clone()
+	c.scheduleOnLink(l, f.from, a, barrier, len(f.raw), func() bool {
+		c.sendAttach(l, queued, a)
 		return true
 	})
 	return nil
@@ -91,12 +93,12 @@ func (c *conn) attach(s *session, f *frame) error {
 // halfLink is a link that only one peer has attached so far.
 type halfLink struct {
 	linkName
-	by end
+	by peerID
 }
 
-// answered returns the oldest link that one peer's attach answers, or nil. There
+// takeHalfAttached removes and returns the oldest link that one peer's attach answers, or nil. There
 // can be several, if a client gives up on an attach and tries the name again.
-func (s *session) answered(name linkName, by end) *link {
+func (s *session) takeHalfAttached(name linkName, by peerID) *link {
 	key := halfLink{name, by.other()}
 	if len(s.halfAttached[key]) == 0 {
 		return nil
@@ -113,8 +115,8 @@ func (s *session) forgetHalf(key halfLink, l *link) {
 	}
 }
 
-// termini returns the broker's end of l and the client's, as the current attach gives them.
-func (c *conn) termini(sender end) (remote, local amqp.Value) {
+// termini returns the broker's terminus and the client's, from the current attach.
+func (c *conn) termini(sender peerID) (remote, local amqp.Value) {
 	if sender == client {
 		return c.fields[amqp.AttachTarget], c.fields[amqp.AttachSource]
 	}
@@ -122,16 +124,16 @@ func (c *conn) termini(sender end) (remote, local amqp.Value) {
 }
 
 func (c *conn) newLink(s *session, name linkName) *link {
-	c.links++
-	s.live++
+	c.linkCount++
+	s.openLinks++
 	remote, local := c.termini(name.sender)
 	l := &link{
-		linkName: name, id: strconv.Itoa(c.links), session: s,
+		linkName: name, id: strconv.Itoa(c.linkCount), session: s,
 		replyTo:     local.Field(amqp.TargetAddress).Text(),
 		coordinator: remote.Kind() == amqp.Coordinator,
 	}
 	mode := c.fields[amqp.AttachSndSettleMode]
-	l.unsettled = !mode.IsNull() && mode.Int() == amqp.SendUnsettled
+	l.wantsUnsettled = !mode.IsNull() && mode.Int() == amqp.SendUnsettled
 	if !l.coordinator {
 		address := remote.Field(amqp.SourceAddress).Text()
 		l.Node = c.Dialect.Resolve(address)
@@ -146,8 +148,8 @@ func (c *conn) observeAttach(l *link, f *frame) wire.Action {
 	switch {
 	case f.from == client && l.forwarded[broker] == unopened:
 		e = c.newEvent(wire.Other, client, "attach", l, canAttach|wire.CanThrottle)
-	case f.from == broker && l.attaching != nil:
-		e = c.newReply(l.attaching, l, canAttach)
+	case f.from == broker && l.attachRequest != nil:
+		e = c.newReply(l.attachRequest, l, canAttach)
 		if remote, _ := c.termini(l.sender); remote.IsNull() {
 			e.Refusal = wire.Failed // the detach that follows says why
 		}
@@ -158,9 +160,9 @@ func (c *conn) observeAttach(l *link, f *frame) wire.Action {
 		e.Op = wire.Subscribe
 		c.Dialect.Subscribe(&l.Node, e, f.Body)
 	}
-	a := c.observeInLine(e, l, f.from)
+	a := c.observeInOrder(e, l, f.from)
 	if f.from == client {
-		l.attaching = remember(e)
+		l.attachRequest = newOperation(e)
 	}
 	return a
 }
@@ -169,9 +171,9 @@ func (c *conn) sendAttach(l *link, f *frame, a wire.Action) {
 	switch {
 	case a.Verb == wire.Drop:
 		c.detachAtBroker(l)
-	case answers(a.Verb):
-		failure := c.code(a)
-		c.observeForged(c.newReply(l.attaching, l, 0), failure)
+	case forgesAnswer(a.Verb):
+		failure := c.errorFor(a)
+		c.observeForged(c.newReply(l.attachRequest, l, 0), failure)
 		c.forceDetach(l, failure)
 	default:
 		if a.Shift != 0 {
@@ -191,21 +193,22 @@ func (c *conn) detach(s *session, f *frame) {
 	}
 	c.leave(l, f.from)
 	var a wire.Action
-	if !l.forcedShut || !l.closed && f.from == client {
-		a, l.close = c.observeClosing(f, l, wire.ScopeLink, l.closed, l.close, c.fields[amqp.DetachError])
+	if !l.forceClosed || !l.closed && f.from == client {
+		a, l.closeRequest = c.observeClosing(f, l, wire.ScopeLink, l.closed, l.closeRequest, c.fields[amqp.DetachError])
 		l.closed = true
 	}
-	if l.forcedShut {
+	if l.forceClosed {
 		if f.from == client && l.forwarded[broker] != ended { // it gave up on an attach that was lost
-			c.observeForged(c.newReply(l.close, l, 0), nil)
+			c.observeForged(c.newReply(l.closeRequest, l, 0), nil)
 			c.detachAtClient(l, nil)
 		}
 		return
 	}
-	kept := f.clone()
-	c.scheduleOnLink(l, f.from, a, fence, len(f.raw), func() bool {
-		c.pass(kept)
-		if l.forwarded[kept.from] = ended; l.forwarded[kept.from.other()] == ended {
+	queued := f.clone()
+	c.scheduleOnLink(l, f.from, a, barrier, len(f.raw), func() bool {
+		c.pass(queued)
+		l.forwarded[queued.from] = ended
+		if l.forwarded[queued.from.other()] == ended {
 			s.directions[l.sender].forgetLink(l)
 		}
 		return true
@@ -213,18 +216,20 @@ func (c *conn) detach(s *session, f *frame) {
 }
 
 // leave notes that a peer has given up its handle for l.
-func (c *conn) leave(l *link, from end) {
+func (c *conn) leave(l *link, from peerID) {
 	delete(l.session.links[from], l.handle[from])
-	if l.left[from] = true; l.left[from.other()] {
-		l.session.live--
+	l.left[from] = true
+	if l.left[from.other()] {
+		l.session.openLinks--
 	}
 	if from == l.sender {
 		c.abandonArriving(l)
 	}
 }
 
-// observeLinkClosed observes a Close that no fault can touch, unless l has had one.
-func (c *conn) observeLinkClosed(l *link, from end, native string, err amqp.Value, forged bool) {
+// observeLinkClosed observes a Close for l, unless it has had one. No fault can act on that
+// event.
+func (c *conn) observeLinkClosed(l *link, from peerID, native string, err amqp.Value, forged bool) {
 	if !l.closed {
 		l.closed = true
 		e := c.newClose(from, native, l, wire.ScopeLink, err)

@@ -9,8 +9,8 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// observeTransfer observes a delivery. payload is its message, or enough of it.
-// One that is no message is observed with what could be read of it.
+// observeTransfer observes a delivery. payload is its message, or enough of it. If payload is
+// not a valid message, the event has what could be parsed.
 func (c *conn) observeTransfer(p *incoming, payload []byte) {
 	l, m := p.link, &c.message
 	*m, _ = amqp.ParseMessage(payload)
@@ -27,7 +27,8 @@ func (c *conn) observeTransfer(p *incoming, payload []byte) {
 		} else {
 			e = c.newDeliver(p, m)
 		}
-		if p.action = c.observeInLine(e, l, l.sender); !p.settled {
+		p.action = c.observeInOrder(e, l, l.sender)
+		if !p.settled {
 			p.request.set(e)
 		}
 	}
@@ -37,7 +38,8 @@ func (c *conn) observeTransfer(p *incoming, payload []byte) {
 func (c *conn) newPublish(p *incoming, m *amqp.Message) *wire.Event {
 	l := p.link
 	e := c.newEvent(wire.Publish, client, "transfer", l, canRequest)
-	if e.OneWay = p.settled; e.OneWay {
+	e.OneWay = p.settled
+	if e.OneWay {
 		e.Can = canOneWay | wire.CanFake
 	}
 	if p.inTransaction { // only the broker can answer within a transaction
@@ -88,7 +90,8 @@ func AddPublished(hop protocols.Hop, dialect Dialect, e *wire.Event, m *amqp.Mes
 func (c *conn) newDeliver(p *incoming, m *amqp.Message) *wire.Event {
 	l, tag := p.link, p.tag
 	e := c.newEvent(wire.Deliver, broker, "transfer", l, canOneWay|wire.CanChange)
-	if e.OneWay = p.settled || l.Log; e.OneWay {
+	e.OneWay = p.settled || l.Log
+	if e.OneWay {
 		tag = nil
 	}
 	if HasTimes(m) {
@@ -107,7 +110,7 @@ func addItem(e *wire.Event) *wire.Item {
 	return &e.Items[len(e.Items)-1]
 }
 
-// Describe fills in what a message itself tells of its item.
+// Describe fills in item from the message's id, group and body.
 func Describe(hop protocols.Hop, m *amqp.Message, item *wire.Item) {
 	if !m.Properties.IsNull() {
 		item.Message = Label(hop, m.Properties.Field(amqp.PropertiesMessageID))
@@ -143,14 +146,16 @@ func batched(m *amqp.Message) iter.Seq[*amqp.Message] {
 	return func(yield func(*amqp.Message) bool) {
 		var inner amqp.Message
 		for section := range m.Body() {
-			if inner, _ = amqp.ParseMessage(section.Bytes()); !yield(&inner) {
+			inner, _ = amqp.ParseMessage(section.Bytes())
+			if !yield(&inner) {
 				return
 			}
 		}
 	}
 }
 
-// shift applies a delivery's Shift to payload, in place, as it goes on.
+// shift applies a delivery's Shift to payload, in place, just before it is forwarded. For the
+// reply to a call, it also observes the messages inside.
 func (c *conn) shift(p *incoming, payload []byte) {
 	by := p.action.Shift
 	if by == 0 && p.call == nil {

@@ -2,57 +2,61 @@ package amqprelay
 
 import "slices"
 
-// place is what a frame belongs to, in its sender's numbering: a link, a whole
-// session or the whole connection. Order is kept by numbers, not by the links
-// behind them, so that a reused handle can't overtake its last detach.
+// place is what a frame belongs to: a link, a whole session or the whole connection. It uses
+// the sender's channel and handle numbers, and not the link itself. That way an attach that
+// reuses a handle can't overtake the handle's last detach.
 type place struct{ channel, handle int64 }
 
+// whole stands for every channel, or every handle.
 const whole = -1
 
 var everywhere = place{whole, whole}
 
 func (p place) session() place { return place{p.channel, whole} }
 
-func (p place) holds(q place) bool { return p == q || p == q.session() || p == everywhere }
+// contains reports whether q is p, or is within p.
+func (p place) contains(q place) bool { return p == q || p == q.session() || p == everywhere }
 
-// rank says what a step waits for.
-type rank uint8
+// ordering says which earlier steps a step waits for.
+type ordering uint8
 
 const (
-	loose   rank = iota // the fences around its place
-	ordered             // those, and the ordered steps of its place
-	fence               // everything within its place; and all that follows there waits for it
+	unordered ordering = iota // barriers of its own place, its session or the connection
+	ordered                   // those barriers, and the ordered steps of its place
+	barrier                   // every step within its place; all later steps there wait for it in turn
 )
 
-// step is something that a peer sent and that has yet to go on.
+// step is something that a peer sent and that has yet to be forwarded.
 type step struct {
-	place place
-	rank  rank
-	size  int
-	// run sends it on. It returns false to be tried again after the next frame.
+	place    place
+	ordering ordering
+	size     int
+	// run forwards it. It returns false to be tried again after the next frame.
 	run func() bool
 
 	gated bool
-	waits int     // its gate, and earlier steps
+	waits int     // how many things it still waits for: its gate, and earlier steps
 	next  []*step // the steps that wait for it
 }
 
-// order keeps one peer's steps in the order that the protocol needs, and no more.
+// order holds one peer's pending steps. A step waits only for the earlier steps that the
+// protocol requires, so a delay on one link does not hold up the others.
 type order struct {
 	pending map[*step]struct{}
-	last    [fence + 1]map[place]*step // the latest pending step of each rank and place
+	last    [barrier + 1]map[place]*step // the latest pending step of each ordering and place
 	ready   []*step
 	size    int
 }
 
-// free reports whether a frame that is no fence may go on at once.
-func (o *order) free(p place, r rank) bool {
-	return len(o.pending) == 0 || o.ahead(p, r) == [4]*step{}
+// mayPass reports whether a frame can be forwarded at once. r must not be barrier.
+func (o *order) mayPass(p place, r ordering) bool {
+	return len(o.pending) == 0 || o.blockers(p, r) == [4]*step{}
 }
 
-func (o *order) ahead(p place, r rank) [4]*step {
-	fences := o.last[fence]
-	steps := [4]*step{fences[everywhere], fences[p.session()], fences[p]}
+// blockers returns the pending steps that a new step at p must directly follow. Some may be nil.
+func (o *order) blockers(p place, r ordering) [4]*step {
+	barriers := o.last[barrier]
+	steps := [4]*step{barriers[everywhere], barriers[p.session()], barriers[p]}
 	if r == ordered {
 		steps[3] = o.last[ordered][p]
 	}
@@ -62,24 +66,25 @@ func (o *order) ahead(p place, r rank) [4]*step {
 func (o *order) add(s *step) {
 	if o.pending == nil {
 		o.pending = map[*step]struct{}{}
-		o.last[ordered], o.last[fence] = map[place]*step{}, map[place]*step{}
+		o.last[ordered], o.last[barrier] = map[place]*step{}, map[place]*step{}
 	}
-	for _, earlier := range o.ahead(s.place, s.rank) {
+	for _, earlier := range o.blockers(s.place, s.ordering) {
 		s.follow(earlier)
 	}
-	if s.rank == fence {
+	if s.ordering == barrier {
 		for earlier := range o.pending {
-			if s.place.holds(earlier.place) {
+			if s.place.contains(earlier.place) {
 				s.follow(earlier)
 			}
 		}
 	}
-	if s.rank != loose {
-		o.last[s.rank][s.place] = s
+	if s.ordering != unordered {
+		o.last[s.ordering][s.place] = s
 	}
 	o.pending[s] = struct{}{}
 	o.size += s.size
-	if s.waits++; !s.gated {
+	s.waits++
+	if !s.gated {
 		o.unblock(s)
 	}
 }
@@ -92,7 +97,8 @@ func (s *step) follow(earlier *step) {
 }
 
 func (o *order) unblock(s *step) {
-	if s.waits--; s.waits == 0 {
+	s.waits--
+	if s.waits == 0 {
 		o.ready = append(o.ready, s)
 	}
 }
@@ -108,7 +114,7 @@ func (o *order) open(s *step) {
 // openGates opens every gate within p.
 func (o *order) openGates(p place) {
 	for s := range o.pending {
-		if p.holds(s.place) {
+		if p.contains(s.place) {
 			o.open(s)
 		}
 	}
@@ -116,25 +122,25 @@ func (o *order) openGates(p place) {
 
 // advance runs the steps that are ready, and reports whether any finished.
 func (o *order) advance() (progress bool) {
-	stuck := 0
+	unfinished := 0
 	for i := 0; i < len(o.ready); i++ {
 		if s := o.ready[i]; s.run() {
 			o.finish(s)
 			progress = true
 		} else {
-			o.ready[stuck] = s
-			stuck++
+			o.ready[unfinished] = s
+			unfinished++
 		}
 	}
-	o.ready = slices.Delete(o.ready, stuck, len(o.ready))
+	o.ready = slices.Delete(o.ready, unfinished, len(o.ready))
 	return progress
 }
 
 func (o *order) finish(s *step) {
 	delete(o.pending, s)
 	o.size -= s.size
-	if o.last[s.rank][s.place] == s {
-		delete(o.last[s.rank], s.place)
+	if o.last[s.ordering][s.place] == s {
+		delete(o.last[s.ordering], s.place)
 	}
 	for _, later := range s.next {
 		o.unblock(later)

@@ -1,8 +1,15 @@
 // Package amqprelay relays AMQP 1.0 for the protocols that are built on it.
 //
-// For each connection it follows the sessions, the links and every unsettled
-// delivery. It observes each frame as an event when it is read, and carries out the
-// event's action when the frames that must go before it have gone.
+// It decodes the SASL layer and every performative, over TCP or a WebSocket. For each
+// connection it tracks the sessions, the links and every unsettled delivery. A transfer is
+// a Publish or a Deliver, a client's disposition is a Settle, a consumer's attach is a
+// Subscribe, and its flow is a Poll or a Drain. SASL is an Auth, an empty frame is a
+// Heartbeat, and a detach, an end or a close is a Close.
+//
+// To observe a frame is to report it as an event and get back the faults' action. A frame
+// that can't be forwarded at once is queued as a step. The step carries out the action
+// when any delay or hold is over and the frames that must go first have gone (see
+// order.go). It drops, copies or edits the frame, or forges the other peer's answer.
 //
 // Frames pass unchanged until a fault acts on their session. From then on the two
 // peers have different views of it, so the session is translated: the relay rewrites
@@ -22,10 +29,11 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// The limits of one connection. Past any of them it is relayed without being understood.
+// The limits of one connection. Past any of them the relay goes blind: it forwards the rest of
+// the connection without decoding it.
 const (
 	maxFrameSize = 128 << 20 // bytes in a frame
-	maxHeld      = 256 << 20 // bytes kept back or being collected
+	maxHeld      = 256 << 20 // bytes held back, or in deliveries that are still arriving
 	maxUnsettled = 1 << 20   // deliveries on one side of a session, or unanswered calls on a link
 	maxLinks     = 1 << 16   // links of a session
 )
@@ -44,8 +52,8 @@ const (
 	canHeartbeat = canAlways | wire.CanDrop
 )
 
-// Support returns what the relay does in any dialect, and for the operations
-// that a dialect's calls stand for.
+// Support returns what the relay can do in any dialect. calls lists the operations that a
+// dialect also carries as calls, such as management requests.
 func Support(calls ...wire.Op) wire.Support {
 	s := wire.Support{
 		Features: wire.Operations | wire.Redeliveries | wire.Digests,
@@ -73,38 +81,38 @@ func Support(calls ...wire.Op) wire.Support {
 type Relay struct {
 	Hop     protocols.Hop
 	Dialect Dialect
-	// Busy is the error that throttles a client, and that a fault sends when it
-	// names none. Detached is the one that ends a link when it names none.
+	// Busy is the error that throttles a client. It is also the default for a fault that names
+	// no error. Detached is the default for a fault that ends a link.
 	Busy, Detached string
 	// Annotations are those that an edit can name.
 	Annotations Annotations
 }
 
 // Serve relays one connection, which may be plain AMQP or a WebSocket.
-func (r *Relay) Serve(ctx context.Context, front protocols.Conn) error {
+func (r *Relay) Serve(ctx context.Context, clientConn protocols.Conn) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	back, err := front.Dial(ctx)
+	brokerConn, err := clientConn.Dial(ctx)
 	if err != nil {
 		return err
 	}
 	stop := context.AfterFunc(ctx, func() {
-		_ = front.Close()
-		_ = back.Close()
+		_ = clientConn.Close()
+		_ = brokerConn.Close()
 	})
 	defer stop()
 
-	near, err := acceptClient(ctx, front)
+	clientStream, err := acceptClient(ctx, clientConn)
 	if err != nil {
 		return fmt.Errorf("the client's WebSocket handshake failed: %w", err)
 	}
-	far, err := reachBroker(ctx, back, r.Hop.Upstream())
+	brokerStream, err := connectBroker(ctx, brokerConn, r.Hop.Upstream())
 	if err != nil {
 		return fmt.Errorf("the broker's WebSocket handshake failed: %w", err)
 	}
-	c := newConn(ctx, r, front, near, far)
+	c := newConn(ctx, r, clientConn, clientStream, brokerStream)
 	defer c.finish()
-	return pipe.Both(ctx, near, far,
-		func(ctx context.Context) error { return c.read(ctx, client, near) },
-		func(ctx context.Context) error { return c.read(ctx, broker, far) })
+	return pipe.Both(ctx, clientStream, brokerStream,
+		func(ctx context.Context) error { return c.read(ctx, client, clientStream) },
+		func(ctx context.Context) error { return c.read(ctx, broker, brokerStream) })
 }

@@ -8,11 +8,12 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// act carries out the action for a whole delivery. It returns a function that
-// sends whatever is to be sent, and returns false while some of it has to wait.
-func (c *conn) act(p *incoming) func() bool {
+// applyAction carries out the action for a complete delivery. It returns a function that sends the
+// resulting frames. That function returns false while some must wait for credit or for the
+// window.
+func (c *conn) applyAction(p *incoming) func() bool {
 	l, verb := p.link, p.action.Verb
-	if verb == wire.Drop || answers(verb) && l.sender == client {
+	if verb == wire.Drop || forgesAnswer(verb) && l.sender == client {
 		if verb != wire.Drop {
 			c.answerTransfer(p)
 		}
@@ -20,26 +21,26 @@ func (c *conn) act(p *incoming) func() bool {
 		c.renewCredit(l)
 		return func() bool { return true }
 	}
-	if answers(verb) { // the reply to a call
+	if forgesAnswer(verb) { // the reply to a call
 		first := p.frames[0]
-		first.Body, first.Payload = first.Body.With(amqp.TransferMore, amqp.Bool(false)), c.forgeReply(p.call, c.code(p.action))
-		return c.sender(p.delivery, []amqp.Frame{first}, true)
+		first.Body, first.Payload = first.Body.With(amqp.TransferMore, amqp.Bool(false)), c.forgeReply(p.call, c.errorFor(p.action))
+		return c.sendFunc(p.delivery, []amqp.Frame{first}, true)
 	}
 	c.shift(p, p.message)
 	if verb == wire.Change {
-		return c.sender(p.delivery, c.edited(p), true)
+		return c.sendFunc(p.delivery, c.edited(p), true)
 	}
 	if verb != wire.Duplicate {
-		return c.sender(p.delivery, p.frames, true)
+		return c.sendFunc(p.delivery, p.frames, true)
 	}
-	sendCopy, send := c.duplicate(p), c.sender(p.delivery, p.frames, true)
+	sendCopy, send := c.duplicate(p), c.sendFunc(p.delivery, p.frames, true)
 	return func() bool { return send() && sendCopy() }
 }
 
 // duplicate makes a copy of p that the relay settles itself.
 func (c *conn) duplicate(p *incoming) func() bool {
 	l, frames := p.link, slices.Clone(p.frames)
-	d := l.ownDelivery(p.settled)
+	d := l.newSyntheticDelivery(p.settled)
 	if !p.locked { // a tag that is a lock token must stay, for the lock to be renewed by it
 		tag := newTag()
 		for i, f := range frames {
@@ -48,22 +49,22 @@ func (c *conn) duplicate(p *incoming) func() bool {
 			}
 		}
 	}
-	return c.sender(d, frames, true)
+	return c.sendFunc(d, frames, true)
 }
 
-// ownDelivery begins a delivery of which l's sender knows nothing.
-func (l *link) ownDelivery(settled bool) *delivery {
+// newSyntheticDelivery begins a delivery that the relay makes, and that l's sender knows nothing of.
+func (l *link) newSyntheticDelivery(settled bool) *delivery {
 	l.session.translated = true
 	l.credit.waiting++
-	l.copies++
-	return &delivery{link: l, settled: settled, own: true, unobserved: true, shared: true}
+	l.syntheticWaiting++
+	return &delivery{link: l, settled: settled, synthetic: true, unobserved: true, shared: true}
 }
 
 func newTag() amqp.Value { return amqp.Binary([]byte(rand.Text()[:16])) }
 
 // answerTransfer answers the client's message in the broker's place.
 func (c *conn) answerTransfer(p *incoming) {
-	l, failure := p.link, c.code(p.action)
+	l, failure := p.link, c.errorFor(p.action)
 	state := rejected(failure)
 	if failure == nil || p.call != nil { // a call's failure is in its reply
 		state = amqp.Compose(amqp.Accepted, amqp.Fields{})
@@ -72,7 +73,7 @@ func (c *conn) answerTransfer(p *incoming) {
 		if p.call == nil {
 			c.observeForged(c.newReply(&p.request, l, 0), failure)
 		}
-		c.forgeSettlement(l.session, broker, amqp.RoleReceiver, p.in, state)
+		c.forgeSettlement(l.session, broker, amqp.RoleReceiver, p.senderID, state)
 	}
 	if p.call != nil {
 		c.answerCall(p.call, failure)
@@ -87,26 +88,27 @@ func (c *conn) discard(d *delivery) {
 	d.link.credit.waiting--
 }
 
-// mayStart reports whether l can take a new delivery. Until a session is translated,
-// its peers' own flow control holds.
+// mayStart reports whether a new delivery can be forwarded on l. Credit is checked only in a
+// translated session; in any other, the peers' own flow control is enough.
 func (c *conn) mayStart(l *link) bool {
 	return l.sending == nil && (!l.session.translated || l.credit.room() > 0)
 }
 
 func (c *conn) start(d *delivery) {
 	l := d.link
-	l.session.directions[l.sender].number(d)
-	l.session.translated = l.session.translated || d.in != d.out
+	l.session.directions[l.sender].assignReceiverID(d)
+	l.session.translated = l.session.translated || d.senderID != d.receiverID
 	l.credit.sent++
 	l.credit.waiting--
-	if l.sending = d; d.own {
-		l.copies--
+	l.sending = d
+	if d.synthetic {
+		l.syntheticWaiting--
 	}
 }
 
-// sender returns a function that sends frames of d as far as credit and the window
+// sendFunc returns a function that sends frames of d as far as credit and the window
 // allow, and reports whether it is done. last says that they end the delivery.
-func (c *conn) sender(d *delivery, frames []amqp.Frame, last bool) func() bool {
+func (c *conn) sendFunc(d *delivery, frames []amqp.Frame, last bool) func() bool {
 	l, s := d.link, d.link.session
 	return func() bool {
 		for len(frames) > 0 {
@@ -119,7 +121,8 @@ func (c *conn) sender(d *delivery, frames []amqp.Frame, last bool) func() bool {
 			if !c.sendFrame(d, &frames[0], nil) {
 				continue
 			}
-			if frames = frames[1:]; len(frames) == 0 && last {
+			frames = frames[1:]
+			if len(frames) == 0 && last {
 				l.sending = nil
 			}
 		}
@@ -127,7 +130,7 @@ func (c *conn) sender(d *delivery, frames []amqp.Frame, last bool) func() bool {
 	}
 }
 
-// sendArrived sends the current frame, for which mayStream holds.
+// sendArrived forwards the frame that has just been read. mayStream must be true for its link.
 func (c *conn) sendArrived(d *delivery, f *frame) {
 	if c.lastTransfer() {
 		d.link.sending = nil
@@ -142,13 +145,13 @@ func (c *conn) sendArrived(d *delivery, f *frame) {
 	}
 }
 
-// sendFrame sends one frame of d, and reports whether that was all of f. If not,
-// f is left with the rest. raw is nil, or the bytes that f is a view of.
+// sendFrame sends one frame of d, and reports whether that was all of f. If not, f is left
+// with the rest. raw is f's original bytes, or nil.
 func (c *conn) sendFrame(d *delivery, f *amqp.Frame, raw []byte) bool {
 	l, s := d.link, d.link.session
 	s.directions[l.sender].sent++
-	if id := f.Body.Field(amqp.TransferDeliveryID); !id.IsNull() && !id.Patch(int64(d.out)) {
-		f.Body, raw = f.Body.With(amqp.TransferDeliveryID, amqp.Uint(d.out)), nil
+	if id := f.Body.Field(amqp.TransferDeliveryID); !id.IsNull() && !id.Patch(int64(d.receiverID)) {
+		f.Body, raw = f.Body.With(amqp.TransferDeliveryID, amqp.Uint(d.receiverID)), nil
 	}
 	if raw != nil {
 		c.write(l.receiver(), raw)

@@ -19,7 +19,7 @@ func (t *table) get(id uint32) *delivery {
 	if t.len == 0 {
 		return nil
 	}
-	if d := *t.slot(id); d != nil && d.out == id {
+	if d := *t.slot(id); d != nil && d.receiverID == id {
 		return d
 	}
 	return t.older[id]
@@ -27,18 +27,18 @@ func (t *table) get(id uint32) *delivery {
 
 // put adds d, in place of any delivery with its id.
 func (t *table) put(d *delivery) {
-	if same := t.get(d.out); same != nil {
+	if same := t.get(d.receiverID); same != nil {
 		t.remove(same)
 	}
 	if t.len-len(t.older) >= len(t.ring) && len(t.ring) < maxSlots {
 		t.grow()
 	}
-	slot := t.slot(d.out)
+	slot := t.slot(d.receiverID)
 	if old := *slot; old != nil {
 		if t.older == nil {
 			t.older = map[uint32]*delivery{}
 		}
-		t.older[old.out] = old
+		t.older[old.receiverID] = old
 	}
 	*slot = d
 	t.len++
@@ -49,19 +49,19 @@ func (t *table) grow() {
 	t.ring = make([]*delivery, max(8, 2*len(old)))
 	for _, d := range old {
 		if d != nil {
-			*t.slot(d.out) = d
+			*t.slot(d.receiverID) = d
 		}
 	}
 }
 
 func (t *table) remove(d *delivery) {
-	if t.get(d.out) != d {
+	if t.get(d.receiverID) != d {
 		return
 	}
-	if slot := t.slot(d.out); *slot == d {
+	if slot := t.slot(d.receiverID); *slot == d {
 		*slot = nil
 	} else {
-		delete(t.older, d.out)
+		delete(t.older, d.receiverID)
 	}
 	t.len--
 }

@@ -14,7 +14,7 @@ func TestATableActsAsAMap(t *testing.T) {
 		for _, n := range rapid.SliceOfN(rapid.Uint32Range(0, 99), 0, 200).Draw(t, "steps") {
 			id := n/2 - 20 // across the wrap
 			if n%2 == 0 || want[id] == nil {
-				want[id] = &delivery{out: id}
+				want[id] = &delivery{receiverID: id}
 				got.put(want[id])
 			} else {
 				got.remove(want[id])

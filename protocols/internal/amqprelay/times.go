@@ -12,7 +12,7 @@ var (
 	latest   = time.Date(9001, 1, 1, 0, 0, 0, 0, time.UTC)
 )
 
-// Real reports whether t is a moment, and no stand-in for the lack of one.
+// Real reports whether t is an actual time, and not a placeholder for "never" or "not set".
 func Real(t time.Time) bool { return !t.Before(earliest) && t.Before(latest) }
 
 // Moment returns a timestamp, and whether v is one that is Real.

@@ -9,8 +9,9 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// incoming is a delivery whose frames are arriving. It is either streaming, or
-// collected until it is whole: to be understood, or for a fault to act on it.
+// incoming is a delivery whose frames are arriving. If it is streaming, each frame is
+// forwarded as it comes. Otherwise the frames are collected until it is complete, because the
+// event needs the whole message or the delivery can't be forwarded at once.
 type incoming struct {
 	*delivery
 	streaming bool
@@ -31,7 +32,7 @@ type incoming struct {
 
 func (c *conn) transfer(s *session, f *frame) error {
 	x, n := &c.fields, &s.directions[f.from]
-	if n.byOut.len >= maxUnsettled {
+	if n.byReceiverID.len >= maxUnsettled {
 		return fmt.Errorf("has more unsettled deliveries than the limit of %d", maxUnsettled)
 	}
 	l := s.links[f.from][x[amqp.TransferHandle].Uint()]
@@ -43,8 +44,8 @@ func (c *conn) transfer(s *session, f *frame) error {
 	case l == nil || l.sender != f.from:
 		n.sent++
 		c.passUnknown(f)
-	case l.forcedShut:
-		if id := x[amqp.TransferDeliveryID]; !id.IsNull() && (!n.arrived || id.Uint() == n.nextIn) {
+	case l.forceClosed:
+		if id := x[amqp.TransferDeliveryID]; !id.IsNull() && (!n.arrived || id.Uint() == n.nextSenderID) {
 			n.arrive(id.Uint())
 		}
 	case l.arriving == nil:
@@ -58,7 +59,7 @@ func (c *conn) transfer(s *session, f *frame) error {
 	c.reopenWindow(s, f.from)
 	if l != nil && l.arriving == nil && l.sender == f.from {
 		c.renewCredit(l)
-		if l.drain != nil && l.draining && l.credit.shown.left(l.credit.received) <= 0 && l.credit.waiting == 0 {
+		if l.drainRequest != nil && l.draining && l.credit.shown.remaining(l.credit.received) <= 0 && l.credit.waiting == 0 {
 			c.observeDrained(l, 0) // a sender that uses up the credit need not answer
 		}
 	}
@@ -73,8 +74,8 @@ func (c *conn) lastTransfer() bool {
 func (c *conn) firstTransfer(l *link, f *frame) {
 	x, n := &c.fields, &l.session.directions[f.from]
 	d := deliveries.Get().(*delivery)
-	d.link, d.in, d.settled = l, uintOr(x[amqp.TransferDeliveryID], n.nextIn), x[amqp.TransferSettled].Bool()
-	n.arrive(d.in)
+	d.link, d.senderID, d.settled = l, uintOr(x[amqp.TransferDeliveryID], n.nextSenderID), x[amqp.TransferSettled].Bool()
+	n.arrive(d.senderID)
 	l.credit.received++
 	l.credit.waiting++
 	p := incoming{delivery: d, format: x[amqp.TransferMessageFormat].Uint(), tag: x[amqp.TransferDeliveryTag].Bytes()}
@@ -96,7 +97,7 @@ func (c *conn) firstTransfer(l *link, f *frame) {
 	}
 	l.arriving, d.shared = new(p), true
 	l.arriving.tag = bytes.Clone(p.tag)
-	n.trackByIn(d)
+	n.trackBySenderID(d)
 	c.collect(l, f)
 }
 
@@ -112,13 +113,14 @@ func (c *conn) firstFrameSuffices(p *incoming, payload []byte) bool {
 	return len(m.Rest) > 0
 }
 
-// mayStream reports whether a frame of l's can go on at once, even if it has to be split.
+// mayStream reports whether a transfer frame on l can be forwarded at once, even if it has to
+// be split in two.
 func (c *conn) mayStream(l *link) bool {
 	s := l.session
-	return (!s.translated || s.directions[l.sender].room() >= 2) && c.peers[l.sender].order.free(l.place(l.sender), ordered)
+	return (!s.translated || s.directions[l.sender].room() >= 2) && c.peers[l.sender].order.mayPass(l.place(l.sender), ordered)
 }
 
-// streamTransfer passes on a later frame of a delivery that is under way.
+// streamTransfer forwards a later frame of a streaming delivery.
 func (c *conn) streamTransfer(l *link, f *frame) {
 	d, last := l.arriving.delivery, c.lastTransfer()
 	if last {
@@ -131,7 +133,7 @@ func (c *conn) streamTransfer(l *link, f *frame) {
 		c.sendArrived(d, f)
 		return
 	}
-	c.scheduleOnLink(l, f.from, wire.Action{}, ordered, len(f.raw), c.sender(d, []amqp.Frame{f.clone().Frame}, last))
+	c.scheduleOnLink(l, f.from, wire.Action{}, ordered, len(f.raw), c.sendFunc(d, []amqp.Frame{f.clone().Frame}, last))
 }
 
 // collect adds a frame to the delivery that is arriving, and acts on it once it is whole.
@@ -160,18 +162,18 @@ func (c *conn) collect(l *link, f *frame) {
 	}
 	r := ordered
 	if l.Calls {
-		r = loose // a broker serves calls in any order
+		r = unordered // a broker serves calls in any order
 	}
 	var send func() bool
 	c.scheduleOnLink(l, f.from, p.action, r, p.size, func() bool {
 		if send == nil {
-			send = c.act(p)
+			send = c.applyAction(p)
 		}
 		return send()
 	})
 }
 
-// takeFrames ends the collecting on l, and returns the frames so far.
+// takeFrames stops collecting l's arriving delivery, and returns its frames so far.
 func (c *conn) takeFrames(l *link) []amqp.Frame {
 	p, start := l.arriving, 0
 	for i, end := range p.ends {

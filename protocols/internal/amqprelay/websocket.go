@@ -50,9 +50,9 @@ func acceptClient(ctx context.Context, conn protocols.Stream) (protocols.Stream,
 	return newSocket(ctx, ws, conn), nil
 }
 
-// reachBroker returns the stream that carries AMQP to the broker: the connection,
+// connectBroker returns the stream that carries AMQP to the broker: the connection,
 // or a WebSocket over it if the upstream is a ws or wss URL.
-func reachBroker(ctx context.Context, conn protocols.Stream, upstream protocols.Upstream) (protocols.Stream, error) {
+func connectBroker(ctx context.Context, conn protocols.Stream, upstream protocols.Upstream) (protocols.Stream, error) {
 	if upstream.URL.Scheme != "ws" && upstream.URL.Scheme != "wss" {
 		return conn, nil
 	}

@@ -7,21 +7,22 @@ import (
 
 const (
 	joinBelow = 16 << 10 // pieces smaller than this share a write
-	maxQueued = 1 << 20  // made-up bytes that may wait for a peer before their maker does too
+	maxQueued = 1 << 20  // forged bytes that may be queued for a peer before the relay stops reading from it
 )
 
-// writeQueue holds what is to be written to one peer. The connection's mutex guards
-// it; writing is taken before that mutex.
+// writeQueue holds what is to be written to one peer. The connection's mutex guards it. Lock
+// writeMu before that mutex, never after.
 type writeQueue struct {
 	dst     io.Writer
-	writing sync.Mutex
+	writeMu sync.Mutex
 	queue   [][]byte
 	spare   [][]byte
 	queued  int
-	err     error // the first failed write; guarded by writing
+	err     error // the first failed write; guarded by writeMu
 }
 
 // add queues b, which must not be empty, and must stay as it is until a later flush returns.
+// If b directly follows the last piece in memory, the two become one piece.
 func (o *writeQueue) add(b []byte) {
 	o.queued += len(b)
 	if n := len(o.queue); n > 0 {
@@ -36,8 +37,8 @@ func (o *writeQueue) add(b []byte) {
 
 // flush returns when all that was queued before it has been written.
 func (o *writeQueue) flush(state *sync.Mutex) error {
-	o.writing.Lock()
-	defer o.writing.Unlock()
+	o.writeMu.Lock()
+	defer o.writeMu.Unlock()
 	state.Lock()
 	pieces := o.queue
 	o.queue, o.queued = o.spare, 0
