@@ -12,7 +12,7 @@ import (
 // alarm is a resource alarm, over all the connections of a client.
 type alarm struct{ clears atomic.Pointer[chan struct{}] }
 
-// gate returns what opens when the alarm clears, or nil when there is none.
+// gate returns a channel that is closed when the alarm clears, or nil if there is no alarm.
 func (a *alarm) gate() gate {
 	if clears := a.clears.Load(); clears != nil {
 		return *clears
@@ -37,22 +37,22 @@ func (s *session) blockIfAlarmed(ch *channel) {
 	if clears == nil {
 		return
 	}
-	s.up.send(ch.id, clears, nil)
-	s.announce(frame.ConnectionBlocked, "low on memory")
-	s.up.next = func(ctx context.Context) error {
-		if err := s.up.stall(ctx, clears); err != nil {
+	s.toBroker.send(ch.id, clears, nil)
+	s.notifyBlocked(frame.ConnectionBlocked, "low on memory")
+	s.toBroker.afterCommand = func(ctx context.Context) error {
+		if err := s.toBroker.stall(ctx, clears); err != nil {
 			return err
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.announce(frame.ConnectionUnblocked)
+		s.notifyBlocked(frame.ConnectionUnblocked)
 		return nil
 	}
 }
 
-func (s *session) announce(m frame.Method, fields ...any) {
+func (s *session) notifyBlocked(m frame.Method, fields ...any) {
 	if s.acceptsBlocked && s.ended == nil {
-		s.forged(wire.Event{Native: m.String()})
-		s.down.send(0, nil, frame.Build(0, m, fields...))
+		s.observeForged(wire.Event{Native: m.String()})
+		s.toClient.send(0, nil, frame.Build(0, m, fields...))
 	}
 }

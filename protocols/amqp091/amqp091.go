@@ -1,11 +1,19 @@
 // Package amqp091 relays AMQP 0-9-1, with RabbitMQ's extensions.
 //
-// Each direction of a connection is read one command at a time: a method, with its
-// message if it has one. The session turns the command into events, and carries out
-// the faults' action before it reads the next. For each channel it tracks the open
-// calls, the consumers, the unacknowledged deliveries, the unconfirmed publishes and
-// the transaction. When a fault drops or repeats a message, it renumbers the later
-// tags, so that neither peer sees a gap.
+// Each direction of a connection is decoded one command at a time. A command is a method, with
+// its message if it has one. basic.publish becomes a Publish whose reply is the confirm,
+// basic.consume a Subscribe, basic.get a Poll, and each message for the client a Deliver. An
+// ack, a nack or a reject becomes one Settle for each message that it covers. Logins,
+// transactions, heartbeats and closes have their own operations, and the remaining methods are
+// Other.
+//
+// For each channel the relay tracks the unanswered calls, the consumers, the unacknowledged
+// deliveries, the unconfirmed publishes and the transaction.
+//
+// A delayed command waits in its channel's buffer while other channels go on. An injected
+// error usually closes the channel or the connection toward both peers, as a broker's error
+// would. When a fault drops or duplicates a message, the relay renumbers the later tags, so
+// that neither peer sees a gap.
 package amqp091
 
 import (
@@ -22,10 +30,10 @@ import (
 
 // What can be done to any frame, and to each kind of operation on an open channel.
 const (
-	inTransit  = wire.CanDrop | wire.CanDelay | wire.CanDisconnect
-	onAnswer   = inTransit | wire.CanDetach | wire.CanRefuse
-	onRequest  = onAnswer | wire.CanBlock | wire.CanFake
-	onDelivery = inTransit | wire.CanDetach | wire.CanBlock
+	canAlways   = wire.CanDrop | wire.CanDelay | wire.CanDisconnect
+	canReply    = canAlways | wire.CanDetach | wire.CanRefuse
+	canRequest  = canReply | wire.CanBlock | wire.CanFake
+	canDelivery = canAlways | wire.CanDetach | wire.CanBlock
 )
 
 // Protocol is AMQP 0-9-1.
@@ -35,26 +43,26 @@ var Protocol = protocols.Protocol{
 	Support: wire.Support{
 		Features: wire.Operations | wire.Locks | wire.Redeliveries | wire.Digests | wire.Transactions,
 		Requests: map[wire.Op]wire.Ability{
-			wire.Other:     onRequest,
-			wire.Auth:      inTransit | wire.CanRefuse,
-			wire.Subscribe: onRequest,
-			wire.Publish:   onRequest | wire.CanShift,
-			wire.Poll:      onRequest,
-			wire.Settle:    onRequest,
-			wire.Transact:  onRequest,
-			wire.Heartbeat: inTransit,
-			wire.Close:     onRequest,
+			wire.Other:     canRequest,
+			wire.Auth:      canAlways | wire.CanRefuse,
+			wire.Subscribe: canRequest,
+			wire.Publish:   canRequest | wire.CanShift,
+			wire.Poll:      canRequest,
+			wire.Settle:    canRequest,
+			wire.Transact:  canRequest,
+			wire.Heartbeat: canAlways,
+			wire.Close:     canRequest,
 		},
 		Replies: map[wire.Op]wire.Ability{
-			wire.Other:     onAnswer,
-			wire.Auth:      inTransit | wire.CanRefuse,
-			wire.Subscribe: onAnswer,
-			wire.Publish:   onAnswer,
-			wire.Poll:      onAnswer,
-			wire.Deliver:   onDelivery | wire.CanDuplicate | wire.CanShift,
-			wire.Transact:  onAnswer,
-			wire.Heartbeat: inTransit,
-			wire.Close:     onAnswer,
+			wire.Other:     canReply,
+			wire.Auth:      canAlways | wire.CanRefuse,
+			wire.Subscribe: canReply,
+			wire.Publish:   canReply,
+			wire.Poll:      canReply,
+			wire.Deliver:   canDelivery | wire.CanDuplicate | wire.CanShift,
+			wire.Transact:  canReply,
+			wire.Heartbeat: canAlways,
+			wire.Close:     canReply,
 		},
 		Scopes: []wire.Scope{wire.ScopeLink, wire.ScopeConsumer},
 	},
@@ -96,7 +104,7 @@ type settings struct {
 	ConsumerTimeout time.Duration `yaml:"consumer_timeout" doc:"The consumer timeout of a remote broker, which the wire does not show. Left out, a delivery is known to have timed out only when the broker says so."`
 	Heartbeat       time.Duration `yaml:"heartbeat" doc:"The heartbeat interval that the broker proposes, in whole seconds. Left out, its own, which is 60s by default."`
 
-	numbers numbering
+	numbers messageNumbers
 }
 
 // Validate refuses a heartbeat that connection.tune can't hold.

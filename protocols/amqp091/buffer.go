@@ -9,14 +9,14 @@ import (
 // maxHeld is how many bytes one direction holds back before it stops reading.
 const maxHeld = 64 << 20
 
-// waitCost is what one wait counts for toward maxHeld.
+// waitCost is how many bytes each wait for a gate counts as, toward maxHeld.
 const waitCost = 4 << 10
 
 // gate is a channel that is closed when a delayed or held command may go on. With nil it need not wait.
 type gate = <-chan struct{}
 
-// sendBuffer is what waits to be written on one channel, in order. It has a goroutine
-// for as long as it exists. Other channels overtake it.
+// sendBuffer queues the frames that wait to be written on one channel. Its own goroutine
+// writes them in order, so other channels are not held up.
 type sendBuffer struct {
 	chunks []chunk
 	done   chan struct{}
@@ -34,34 +34,37 @@ func (p *chunk) cost() int {
 	return len(p.bytes)
 }
 
-// forward sends on a command that d has read. Like send and later, it needs session.mu.
+// forward forwards a command that d has read: straight from the pipe if nothing holds it back,
+// and otherwise through its channel's buffer. Like send and afterGate, it needs session.mu.
 func (d *direction) forward(c *command, g gate) {
-	if c.passed = g == nil && d.buffers[c.channel] == nil; !c.passed {
+	c.inPlace = g == nil && d.buffers[c.channel] == nil
+	if !c.inPlace {
 		d.send(c.channel, g, c.bytes())
 	}
 }
 
-// send queues frames behind all that is under way on their channel, and takes
-// them over. Either direction may call it.
+// send adds frames to the end of their channel's buffer, and takes ownership of the slice.
+// Either direction's reader may call it.
 func (d *direction) send(channel uint16, g gate, frames []byte) {
-	l := d.buffers[channel]
-	if l == nil {
-		l = d.openBuffer(channel)
+	buf := d.buffers[channel]
+	if buf == nil {
+		buf = d.openBuffer(channel)
 	}
 	p := chunk{g, frames}
 	d.hold(p.cost())
-	if last := len(l.chunks) - 1; g == nil && last >= 0 {
-		l.chunks[last].bytes = append(l.chunks[last].bytes, frames...)
+	if last := len(buf.chunks) - 1; g == nil && last >= 0 {
+		buf.chunks[last].bytes = append(buf.chunks[last].bytes, frames...)
 	} else {
-		l.chunks = append(l.chunks, p)
+		buf.chunks = append(buf.chunks, p)
 	}
 }
 
-// sendLast queues frames on channel 0, behind all that is under way on any channel.
+// sendLast queues frames on channel 0, to be written after the buffers of all other channels
+// are empty.
 func (d *direction) sendLast(g gate, frames []byte) {
-	for channel, l := range d.buffers {
+	for channel, buf := range d.buffers {
 		if channel != 0 {
-			d.send(0, l.done, nil)
+			d.send(0, buf.done, nil)
 		}
 	}
 	d.send(0, g, frames)
@@ -71,37 +74,38 @@ func (d *direction) openBuffer(channel uint16) *sendBuffer {
 	if d.buffers == nil {
 		d.buffers = map[uint16]*sendBuffer{}
 	}
-	l := &sendBuffer{done: make(chan struct{})}
-	d.buffers[channel] = l
+	buf := &sendBuffer{done: make(chan struct{})}
+	d.buffers[channel] = buf
 	if r := d.remainders[channel]; r != nil {
 		d.send(channel, r.done, nil) // a method within a message would break the connection
 	}
 	go func() {
 		defer pipe.Guard(d.s.conn)
-		for p := (chunk{}); d.advance(channel, &p) && d.s.waitFor(p.gate); {
+		for p := (chunk{}); d.nextChunk(channel, &p) && d.s.waitFor(p.gate); {
 			if len(p.bytes) > 0 {
 				d.writeMu.Lock()
-				_, _ = d.Write(p.bytes) // a peer that has gone shows in its own direction
+				_, _ = d.Write(p.bytes) // if the peer has gone, its own reader notices
 				d.writeMu.Unlock()
 			}
 		}
 	}()
-	return l
+	return buf
 }
 
-// advance swaps a chunk that is written for the next, or ends the buffer.
-func (d *direction) advance(channel uint16, p *chunk) bool {
+// nextChunk replaces p, which has been written, with the next chunk. If there is none, it
+// removes the buffer and returns false.
+func (d *direction) nextChunk(channel uint16, p *chunk) bool {
 	d.s.mu.Lock()
 	defer d.s.mu.Unlock()
 	d.release(p.cost())
-	l := d.buffers[channel]
-	if len(l.chunks) == 0 {
+	buf := d.buffers[channel]
+	if len(buf.chunks) == 0 {
 		delete(d.buffers, channel)
-		close(l.done)
+		close(buf.done)
 		return false
 	}
-	*p, l.chunks[0] = l.chunks[0], chunk{}
-	l.chunks = l.chunks[1:]
+	*p, buf.chunks[0] = buf.chunks[0], chunk{}
+	buf.chunks = buf.chunks[1:]
 	return true
 }
 
@@ -114,13 +118,13 @@ func (d *direction) hold(cost int) {
 func (d *direction) release(cost int) {
 	d.hold(-cost)
 	select {
-	case d.moved <- struct{}{}:
+	case d.bufferProgress <- struct{}{}:
 	default:
 	}
 }
 
-// later calls do, with session.mu, when g opens. Nothing waits behind it.
-func (d *direction) later(g gate, do func()) {
+// afterGate calls do, with session.mu held, when g opens. Later frames do not wait for it.
+func (d *direction) afterGate(g gate, do func()) {
 	if g == nil {
 		do()
 		return
@@ -142,8 +146,8 @@ func (d *direction) drain(ctx context.Context) error {
 	return d.await(ctx, func() bool { return len(d.buffers) == 0 })
 }
 
-// await stalls the reader until the buffers have moved far enough. Within a
-// interleaved message it does not, because a buffer may be waiting for the reader.
+// await stops reading until enough returns true. It does not wait in the middle of an
+// interleaved message, because a buffer may be waiting for the reader to finish that message.
 func (d *direction) await(ctx context.Context, enough func() bool) error {
 	for len(d.remainders) == 0 {
 		d.s.mu.Lock()
@@ -152,7 +156,7 @@ func (d *direction) await(ctx context.Context, enough func() bool) error {
 		if done {
 			break
 		}
-		if err := d.stall(ctx, d.moved); err != nil {
+		if err := d.stall(ctx, d.bufferProgress); err != nil {
 			return err
 		}
 	}

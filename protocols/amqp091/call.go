@@ -8,7 +8,7 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// call is a method of the client's, apart from publishes and settlements.
+// call is any method that the client sends, other than a publish or a settlement.
 type call struct {
 	seq          uint64
 	method       frame.Method
@@ -43,7 +43,8 @@ func newCall(ch *channel, c *command) call {
 	case frame.ConnectionClose:
 		k.op = wire.Close
 	case frame.TxCommit, frame.TxRollback:
-		if k.txn = ch.txn(); k.txn != "" { // or the broker refuses it
+		k.txn = ch.txn()
+		if k.txn != "" { // without tx.select, the broker refuses it
 			k.op, k.outcome = wire.Transact, wire.Complete
 			if c.Method == frame.TxRollback {
 				k.outcome = wire.Abandon
@@ -71,11 +72,11 @@ func (k *call) event(side wire.Side) wire.Event {
 func (k *call) abilities(ch *channel) wire.Ability {
 	switch {
 	case ch.opened:
-		return onAnswer
+		return canReply
 	case k.oneWay || k.method == frame.ConnectionClose:
-		return inTransit
+		return canAlways
 	default:
-		return inTransit | wire.CanRefuse
+		return canAlways | wire.CanRefuse
 	}
 }
 
@@ -87,9 +88,9 @@ func (s *session) call(ch *channel, c *command) {
 		e.Count = 1
 	}
 	if ch.opened {
-		e.Can = onRequest
+		e.Can = canRequest
 	}
-	if len(ch.calls) > 0 || ch.stuck || k.success() == nil {
+	if len(ch.calls) > 0 || ch.stuck || k.fakeAnswerFields() == nil {
 		e.Can &^= wire.CanFake
 	}
 	a := s.observeOn(ch, e)
@@ -97,14 +98,14 @@ func (s *session) call(ch *channel, c *command) {
 	switch {
 	case a.Verb == wire.Fake:
 		s.fake(ch, &k, a.Gate)
-	case s.interceptCall(s.up, ch, &k, a):
+	case s.interceptCall(s.toBroker, ch, &k, a):
 	case k.oneWay:
-		s.up.forward(c, a.Gate)
+		s.toBroker.forward(c, a.Gate)
 		ch.lastNoWait = k
-		s.succeeded(ch, &k)
+		s.applySuccess(ch, &k)
 	default:
-		s.up.forward(c, a.Gate)
-		s.transact(ch, &k)
+		s.toBroker.forward(c, a.Gate)
+		s.trackTransaction(ch, &k)
 		ch.calls = append(ch.calls, k)
 		ch.confirming = ch.confirming || k.method == frame.ConfirmSelect // publishes may not wait for the answer
 	}
@@ -120,10 +121,10 @@ func (s *session) interceptCall(d *direction, ch *channel, k *call, a wire.Actio
 		if a.Verb == wire.Refuse && k.op != wire.Transact {
 			usual = frame.NotFound
 		}
-		if d == s.up && !k.oneWay {
+		if d == s.toBroker && !k.oneWay {
 			ch.calls = append(ch.calls, *k)
 		}
-		s.force(ch, closeReason{codeFor(ch, a, usual), injected, k.method}, a.Gate)
+		s.forceClose(ch, closeReason{codeFor(ch, a, usual), injected, k.method}, a.Gate)
 		return true
 	}
 	return s.intercept(d, ch, a)
@@ -133,7 +134,7 @@ func (s *session) interceptCall(d *direction, ch *channel, k *call, a wire.Actio
 func (s *session) answer(ch *channel, c *command) {
 	k := ch.calls[0]
 	if k.partial {
-		s.force(ch, closeReason{frame.PreconditionFailed, partialCommit, k.method}, nil)
+		s.forceClose(ch, closeReason{frame.PreconditionFailed, partialCommit, k.method}, nil)
 		return
 	}
 	ch.calls = slices.Delete(ch.calls, 0, 1)
@@ -149,12 +150,12 @@ func (s *session) answer(ch *channel, c *command) {
 	}
 	a := s.observeOn(ch, e)
 	switch {
-	case s.interceptCall(s.down, ch, &k, a):
+	case s.interceptCall(s.toClient, ch, &k, a):
 	case c.Method == frame.BasicGetOk:
-		s.got(ch, c, &k, a.Gate)
+		s.deliverGetOk(ch, c, &k, a.Gate)
 	default:
-		s.down.forward(c, a.Gate)
-		s.succeeded(ch, &k)
+		s.toClient.forward(c, a.Gate)
+		s.applySuccess(ch, &k)
 	}
 }
 
@@ -170,8 +171,8 @@ func (s *session) refuseCalls(ch *channel, why wire.Event) {
 	ch.calls = nil
 }
 
-// succeeded takes in what a call has changed.
-func (s *session) succeeded(ch *channel, k *call) {
+// applySuccess updates the channel's state for a call that has succeeded.
+func (s *session) applySuccess(ch *channel, k *call) {
 	switch k.method {
 	case frame.ChannelOpen:
 		ch.opened = ch.id != 0
@@ -182,17 +183,17 @@ func (s *session) succeeded(ch *channel, k *call) {
 	case frame.BasicConsume:
 		s.startConsumer(ch, k)
 	case frame.BasicCancel:
-		if !k.oneWay { // or there is no telling when its last delivery has come
+		if !k.oneWay { // without a cancel-ok, more deliveries may still come
 			delete(ch.consumers, k.tag)
 		}
 	case frame.BasicRecover, frame.BasicRecoverAsync:
-		s.recovered(ch, k)
+		s.observeRecover(ch, k)
 	}
 }
 
-// success returns the fields of an answer that could be made up, starting with
-// its method, or nil. A name that the broker would choose can't be.
-func (k *call) success() []any {
+// fakeAnswerFields returns the method and the fields of a forged success. It returns nil if
+// none can be forged, as for a queue whose name the broker would choose.
+func (k *call) fakeAnswerFields() []any {
 	ok, none := k.method+1, uint32(0)
 	switch k.method {
 	case frame.BasicGet:
@@ -215,9 +216,9 @@ func (k *call) success() []any {
 
 func (s *session) fake(ch *channel, k *call, g gate) {
 	if !k.oneWay {
-		s.forged(k.event(wire.Reply))
-		answer := k.success()
-		s.down.send(ch.id, g, frame.Build(ch.id, answer[0].(frame.Method), answer[1:]...))
+		s.observeForged(k.event(wire.Reply))
+		answer := k.fakeAnswerFields()
+		s.toClient.send(ch.id, g, frame.Build(ch.id, answer[0].(frame.Method), answer[1:]...))
 	}
 	if k.method == frame.BasicConsume {
 		s.startConsumer(ch, k)

@@ -12,29 +12,31 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// openings counts the openings of channels, because delivery tags start again with each.
-var openings atomic.Uint64
+// channelSerials numbers every channel that is opened. Lock names include that number, because
+// delivery tags start again when a channel id is reused.
+var channelSerials atomic.Uint64
 
-// channel is one opening of a channel.
+// channel is the state of one channel, from its open to its close.
 type channel struct {
 	id     uint16
 	link   string
-	serial uint64 // which of all openings it is
-	opened bool   // the broker has said so
+	serial uint64 // from channelSerials
+	opened bool   // the broker has sent open-ok
 	calls  []call
 	// lastNoWait is the last call that asked for no answer, in case the broker refuses it.
 	lastNoWait call
-	// gone says that it has closed, so its deliveries are back in their queues. Other connections read it.
-	gone atomic.Bool
+	// closed says that it has closed, so its deliveries are back in their queues. Other connections read it.
+	closed atomic.Bool
 	// lastHeld is the Seq of the last event that was delayed or held, for each side.
 	lastHeld [wire.Reply + 1]uint64
-	// stuck says that a call or its answer was lost. Answers come in order, so the
-	// client hears nothing more but a close.
+	// stuck says that a call or its answer was dropped. Answers come in order, so nothing more
+	// is forwarded to the client on this channel, except a close.
 	stuck bool
-	// closes counts the closes that await their close-ok, of which closer is the client's.
-	closes int
-	closer uint64
-	forced *forcedClose
+	// pendingCloses counts the closes that await their close-ok. clientCloseSeq is the Seq of
+	// the client's close, or 0.
+	pendingCloses  int
+	clientCloseSeq uint64
+	forced         *forcedClose
 
 	// queue is the last one declared, which an empty name stands for.
 	queue      string
@@ -50,18 +52,18 @@ type channel struct {
 	confirming bool
 	// published and forwarded count the publishes as the client and the broker do.
 	published, forwarded uint64
-	unconfirmed          pendingList[publication]
+	unconfirmed          pendingList[pendingPublish]
 }
 
 func (s *session) openChannel(id uint16) {
 	// To open one that is open is an error, and the broker will say so.
-	if old := s.channels[id]; old == nil || old.closes > 0 || old.forced != nil && old.forced.told {
-		s.channels[id] = &channel{id: id, link: strconv.Itoa(int(id)), serial: openings.Add(1)}
+	if old := s.channels[id]; old == nil || old.pendingCloses > 0 || old.forced != nil && old.forced.brokerClosed {
+		s.channels[id] = &channel{id: id, link: strconv.Itoa(int(id)), serial: channelSerials.Add(1)}
 	}
 }
 
 func (ch *channel) tracked() int {
-	n := len(ch.calls) + len(ch.consumers) + len(ch.unsettled.open()) + len(ch.unconfirmed.open())
+	n := len(ch.calls) + len(ch.consumers) + len(ch.unsettled.pending()) + len(ch.unconfirmed.pending())
 	if ch.tx != nil {
 		n += len(ch.tx.settled)
 	}
@@ -78,27 +80,29 @@ func (ch *channel) entity(name []byte) string {
 
 // closeChannel handles a channel.close from either peer.
 func (s *session) closeChannel(d *direction, ch *channel, c *command) {
-	e := wire.Event{Op: wire.Close, Scope: wire.ScopeLink, Side: d.side, Native: c.Name, Link: ch.link, Can: inTransit}
-	if d == s.down {
+	e := wire.Event{Op: wire.Close, Scope: wire.ScopeLink, Side: d.side, Native: c.Name, Link: ch.link, Can: canAlways}
+	if d == s.toClient {
 		e.Refusal, e.Code = refusalOf(frame.Code(c.Number))
 		e.Entity = ch.refusedEntity(c.Cause)
 		s.refuseCalls(ch, wire.Event{Refusal: e.Refusal, Code: e.Code})
-		if e.Items = ch.timedOut(c.Names[0], s.hop.Now()); e.Items != nil {
+		e.Items = ch.timedOut(c.Names[0], s.hop.Now())
+		if e.Items != nil {
 			e.Refusal, e.Entity = wire.LockLost, e.Items[0].Entity
 		}
 	}
 	a := s.observeOn(ch, e)
-	if d == s.up {
-		ch.closer = s.event.Seq
+	if d == s.toBroker {
+		ch.clientCloseSeq = s.event.Seq
 	}
 	if !s.intercept(d, ch, a) {
-		ch.closes++
-		ch.gone.Store(true)
+		ch.pendingCloses++
+		ch.closed.Store(true)
 		d.forward(c, a.Gate)
 	}
 }
 
-// refusedEntity returns the queue or the exchange of the method that a close blames, if that is known.
+// refusedEntity returns the queue or the exchange of the method that caused a close, if that
+// is known.
 func (ch *channel) refusedEntity(cause frame.Method) string {
 	switch {
 	case len(ch.calls) > 0 && ch.calls[0].method == cause:
@@ -110,7 +114,8 @@ func (ch *channel) refusedEntity(cause frame.Method) string {
 	}
 }
 
-// closeConnection handles the broker's connection.close, which is also the answer to the call that it blames.
+// closeConnection handles the broker's connection.close, which is also the answer to the call
+// that caused it.
 func (s *session) closeConnection(ch *channel, c *command) {
 	e := wire.Event{Op: wire.Close}
 	e.Refusal, e.Code = refusalOf(frame.Code(c.Number))
@@ -119,22 +124,22 @@ func (s *session) closeConnection(ch *channel, c *command) {
 			s.refuseCalls(other, e)
 		}
 	}
-	if s.notice(s.down, ch, c, e) {
+	if s.relayOneWay(s.toClient, ch, c, e) {
 		s.closeChannels(e)
 	}
 }
 
-// channelClosed handles a channel.close-ok. When two closes cross, each gets one.
-func (s *session) channelClosed(d *direction, ch *channel, c *command) {
-	if ch.closes == 1 {
+// handleCloseOk handles a channel.close-ok. When two closes cross, each gets one.
+func (s *session) handleCloseOk(d *direction, ch *channel, c *command) {
+	if ch.pendingCloses == 1 {
 		delete(s.channels, ch.id)
 	}
-	ch.closes = max(0, ch.closes-1)
+	ch.pendingCloses = max(0, ch.pendingCloses-1)
 	e := wire.Event{}
-	if d == s.down && ch.closer != 0 {
-		e = wire.Event{Op: wire.Close, Scope: wire.ScopeLink, Native: frame.ChannelClose.String(), Ref: ch.closer}
+	if d == s.toClient && ch.clientCloseSeq != 0 {
+		e = wire.Event{Op: wire.Close, Scope: wire.ScopeLink, Native: frame.ChannelClose.String(), Ref: ch.clientCloseSeq}
 	}
-	s.notice(d, ch, c, e)
+	s.relayOneWay(d, ch, c, e)
 }
 
 // closeChannels observes the end of each channel when the broker's side closes
@@ -143,7 +148,7 @@ func (s *session) closeChannels(e wire.Event) {
 	e.Side, e.Scope, e.Native = wire.Reply, wire.ScopeLink, frame.ConnectionClose.String()
 	for _, id := range slices.Sorted(maps.Keys(s.channels))[1:] {
 		e.Link = s.channels[id].link
-		s.channels[id].gone.Store(true)
+		s.channels[id].closed.Store(true)
 		s.observe(e)
 	}
 }
@@ -158,7 +163,7 @@ func (ch *channel) timedOut(why []byte, now time.Duration) (items []wire.Item) {
 		return nil
 	}
 	ms, _ := strconv.ParseInt(string(found[1]), 10, 64)
-	for _, e := range ch.unsettled.open() {
+	for _, e := range ch.unsettled.pending() {
 		if m := e.value; m.lock != "" && now-m.at >= time.Duration(ms)*time.Millisecond {
 			items = append(items, wire.Item{Entity: m.entity, Message: m.id, Lock: m.lock})
 		}

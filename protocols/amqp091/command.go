@@ -24,10 +24,10 @@ type command struct {
 	channel uint16
 	frames  []frame.Frame
 	body    [][]byte
-	// interleaved says that frames of other channels stand between its own.
+	// interleaved says that frames of other channels arrived between its frames.
 	interleaved bool
-	// passed says that it goes on from where it stands.
-	passed bool
+	// inPlace says that it is forwarded straight from the pipe, without a copy.
+	inPlace bool
 }
 
 // frameAt returns the frame at an offset into the unread bytes, when all of it has come.
@@ -50,8 +50,7 @@ func frameAt(in *pipe.Pipe, offset, limit int) (frame.Frame, error) {
 	return f, f.Check()
 }
 
-// read takes in the command that starts with the pipe's next frame, and
-// consumes nothing.
+// read parses the command that starts with the pipe's next frame. It consumes nothing.
 func (c *command) read(in *pipe.Pipe, first frame.Frame, limit int) (err error) {
 	c.kind, c.channel, c.frames = first.Type(), first.Channel(), append(c.frames, first)
 	if c.kind != frame.TypeMethod {
@@ -65,7 +64,7 @@ func (c *command) read(in *pipe.Pipe, first frame.Frame, limit int) (err error) 
 	}
 	for {
 		arrived := len(in.Buffered())
-		if err := c.gather(in, limit); err != nil || len(in.Buffered()) == arrived {
+		if err := c.readContent(in, limit); err != nil || len(in.Buffered()) == arrived {
 			return err
 		}
 		// Reading has moved the buffer. All is there now, so the next round reads nothing.
@@ -75,8 +74,8 @@ func (c *command) read(in *pipe.Pipe, first frame.Frame, limit int) (err error) 
 	}
 }
 
-// gather finds the header and the body that follow the first frame.
-func (c *command) gather(in *pipe.Pipe, limit int) error {
+// readContent finds the header and the body that follow the first frame.
+func (c *command) readContent(in *pipe.Pipe, limit int) error {
 	offset, got := len(c.frames[0]), uint64(0)
 	for len(c.frames) == 1 || got < c.Size {
 		f, err := frameAt(in, offset, limit)
@@ -105,7 +104,7 @@ func (c *command) gather(in *pipe.Pipe, limit int) error {
 	return nil
 }
 
-// reset lets go of the buffer.
+// reset drops the references to the pipe's buffer.
 func (c *command) reset() {
 	clear(c.frames)
 	clear(c.body)

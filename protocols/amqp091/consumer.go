@@ -28,7 +28,8 @@ func (s *session) startConsumer(ch *channel, k *call) {
 	})
 }
 
-// unnamedConsumer stands for a tag that the broker chose and was not asked to tell.
+// unnamedConsumer returns the consumer for an unknown tag. That happens when a no-wait
+// basic.consume leaves the choice of tag to the broker.
 func (ch *channel) unnamedConsumer() *consumer {
 	from := consumer{link: ch.link}
 	if started := ch.consumers[""]; started != nil {
@@ -41,14 +42,14 @@ func (from *consumer) closed() wire.Event {
 	return wire.Event{Op: wire.Close, Scope: wire.ScopeConsumer, Native: frame.BasicCancel.String(), Entity: from.entity, Link: from.link}
 }
 
-// cancelled handles the broker's own basic.cancel.
-func (s *session) cancelled(ch *channel, c *command) {
+// handleBrokerCancel handles the broker's own basic.cancel.
+func (s *session) handleBrokerCancel(ch *channel, c *command) {
 	from := ch.consumers[string(c.Names[0])]
 	if from == nil {
-		s.down.forward(c, nil)
-	} else if !from.cancelled { // or the client is about to be told
+		s.toClient.forward(c, nil)
+	} else if !from.cancelled { // otherwise finishCancel tells the client
 		delete(ch.consumers, from.tag)
-		s.notice(s.down, ch, c, from.closed())
+		s.relayOneWay(s.toClient, ch, c, from.closed())
 	}
 }
 
@@ -60,7 +61,7 @@ func (s *session) detachConsumer(ch *channel, from *consumer, a wire.Action) boo
 	}
 	if !from.cancelled {
 		from.cancelled = true
-		s.up.send(ch.id, a.Gate, frame.Build(ch.id, frame.BasicCancel, from.tag, uint8(0)))
+		s.toBroker.send(ch.id, a.Gate, frame.Build(ch.id, frame.BasicCancel, from.tag, uint8(0)))
 	}
 	return true
 }
@@ -75,10 +76,10 @@ func (s *session) finishCancel(ch *channel, c *command) bool {
 	e := from.closed()
 	if s.acceptsCancel {
 		const noWait = uint8(1)
-		s.down.send(ch.id, nil, frame.Build(ch.id, frame.BasicCancel, from.tag, noWait))
+		s.toClient.send(ch.id, nil, frame.Build(ch.id, frame.BasicCancel, from.tag, noWait))
 	} else {
 		e.Note = "The client is not told, because it did not announce consumer_cancel_notify."
 	}
-	s.forged(e)
+	s.observeForged(e)
 	return true
 }

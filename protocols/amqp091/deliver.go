@@ -20,29 +20,29 @@ type delivery struct {
 	lock      string
 	// clientTag is the tag that the client knows it by.
 	clientTag uint64
-	numbered  numbered
+	number    messageNumber
 }
 
-// push handles a basic.deliver.
-func (s *session) push(ch *channel, c *command) {
+// deliver handles a basic.deliver.
+func (s *session) deliver(ch *channel, c *command) {
 	from := ch.consumers[string(c.Names[0])]
 	if from == nil {
 		from = ch.unnamedConsumer()
 	}
 	if from.cancelled {
 		_, n := s.identifyDelivered(ch, c, from)
-		s.giveBack(ch, c, &delivery{consumer: from, numbered: n}, nil)
+		s.dropDelivery(ch, c, &delivery{consumer: from, number: n}, nil)
 		return
 	}
-	m, a := s.observeDelivery(ch, c, from, onDelivery|wire.CanDuplicate)
+	m, a := s.observeDelivery(ch, c, from, canDelivery|wire.CanDuplicate)
 	switch {
 	case a.Verb == wire.Drop || s.detachConsumer(ch, from, a):
-		s.giveBack(ch, c, &m, a.Gate)
-	case s.intercept(s.down, ch, a):
+		s.dropDelivery(ch, c, &m, a.Gate)
+	case s.intercept(s.toClient, ch, a):
 	case a.Verb == wire.Duplicate:
 		// As with any redelivery, it is the second copy that must be settled.
 		ch.assignTag(c, delivery{consumer: from, id: m.id, digest: m.digest})
-		s.down.send(ch.id, a.Gate, c.bytes())
+		s.toClient.send(ch.id, a.Gate, c.bytes())
 		ch.tagShift++
 		ch.unsettled.ackSingly = true
 		c.Tag.Set(m.brokerTag)
@@ -50,30 +50,30 @@ func (s *session) push(ch *channel, c *command) {
 		fallthrough
 	default:
 		ch.assignTag(c, m)
-		s.down.forward(c, a.Gate)
+		s.toClient.forward(c, a.Gate)
 	}
 }
 
-// got handles the message of a basic.get-ok, which may have to wait for g.
-func (s *session) got(ch *channel, c *command, k *call, g gate) {
+// deliverGetOk handles the message of a basic.get-ok, which may have to wait for g.
+func (s *session) deliverGetOk(ch *channel, c *command, k *call, g gate) {
 	if g != nil {
-		s.down.send(ch.id, g, nil)
+		s.toClient.send(ch.id, g, nil)
 	}
 	from := &consumer{entity: k.entity, link: ch.link, noAck: k.noAck}
-	m, a := s.observeDelivery(ch, c, from, onDelivery)
+	m, a := s.observeDelivery(ch, c, from, canDelivery)
 	if a.Verb == wire.Drop {
-		s.giveBack(ch, c, &m, a.Gate)
-		s.down.send(ch.id, a.Gate, frame.Build(ch.id, frame.BasicGetEmpty, ""))
-	} else if !s.intercept(s.down, ch, a) {
+		s.dropDelivery(ch, c, &m, a.Gate)
+		s.toClient.send(ch.id, a.Gate, frame.Build(ch.id, frame.BasicGetEmpty, ""))
+	} else if !s.intercept(s.toClient, ch, a) {
 		ch.assignTag(c, m)
-		s.down.forward(c, a.Gate)
+		s.toClient.forward(c, a.Gate)
 	}
 }
 
 func (s *session) observeDelivery(ch *channel, c *command, from *consumer, can wire.Ability) (delivery, wire.Action) {
 	item, n := s.identifyDelivered(ch, c, from)
 	item.Attempt = attempt(c)
-	m := delivery{consumer: from, id: item.Message, digest: item.Digest, brokerTag: c.Tag.Get(), numbered: n}
+	m := delivery{consumer: from, id: item.Message, digest: item.Digest, brokerTag: c.Tag.Get(), number: n}
 	if !from.noAck {
 		m.at, m.lock = s.hop.Now(), lockName(ch.serial, m.brokerTag)
 		item.Lock, item.Until, item.Slack, item.Fixed = m.lock, m.at+s.timeout, s.slack, true
@@ -87,8 +87,9 @@ func (s *session) observeDelivery(ch *channel, c *command, from *consumer, can w
 }
 
 // identifyDelivered numbers a message that has no message-id.
-func (s *session) identifyDelivered(ch *channel, c *command, from *consumer) (item wire.Item, n numbered) {
-	if item = s.identify(c); len(c.MessageID) == 0 {
+func (s *session) identifyDelivered(ch *channel, c *command, from *consumer) (item wire.Item, n messageNumber) {
+	item = s.identify(c)
+	if len(c.MessageID) == 0 {
 		n = s.numbers.assign(bodyKey{s.run, from.entity, item.Message}, ch, c.Bit(0))
 		item.Message = n.name(item.Message)
 	}
@@ -121,17 +122,17 @@ func (ch *channel) assignTag(c *command, m delivery) {
 	}
 }
 
-// giveBack loses a delivery so that neither peer waits for it: the client sees
-// no gap in its tags, and the broker puts the message back in its queue.
-func (s *session) giveBack(ch *channel, c *command, m *delivery, g gate) {
+// dropDelivery discards a delivery so that neither peer waits for it. The client sees no gap
+// in its tags, and the broker requeues the message.
+func (s *session) dropDelivery(ch *channel, c *command, m *delivery, g gate) {
 	ch.tagShift--
 	ch.unsettled.ackSingly = true
 	if !m.noAck {
-		s.numbers.release(m.numbered, false)
+		s.numbers.release(m.number, false)
 		s.requeue(ch, c.Tag.Get(), g)
 	}
 }
 
 func (s *session) requeue(ch *channel, brokerTag uint64, g gate) {
-	s.up.send(ch.id, g, frame.Build(ch.id, frame.BasicReject, brokerTag, uint8(1)))
+	s.toBroker.send(ch.id, g, frame.Build(ch.id, frame.BasicReject, brokerTag, uint8(1)))
 }

@@ -88,7 +88,7 @@ func TestOnlyTheSecondCopyOfADuplicateSettlesIt(t *testing.T) {
 
 		// Tag 2 again must not be taken for the broker's tag 2.
 		r.clientSays(ack(2))
-		r.brokerGets(orderly.frame(1))
+		r.brokerGets(normalClose.frame(1))
 		r.brokerSays(closeOk())
 		r.clientGets(refusalOfMethod(frame.BasicAck, frame.PreconditionFailed, "unknown delivery tag 2"))
 	})

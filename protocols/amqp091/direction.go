@@ -14,8 +14,9 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// direction reads one peer's commands, and is the only way to write to the other.
-// What is untouched leaves through the pipe. The rest waits in buffers.
+// direction reads one peer's commands, and is the only way to write to the other peer.
+// Commands that are unchanged and not held back are forwarded through the pipe. The rest wait
+// in buffers.
 type direction struct {
 	s    *session
 	side wire.Side
@@ -23,8 +24,9 @@ type direction struct {
 	dst  io.Writer
 	in   *pipe.Pipe
 	cmd  command
-	// next is what the reader must do after the command at hand, without session.mu.
-	next func(context.Context) error
+	// afterCommand is run by the reader after the current command, without session.mu. It may
+	// be nil.
+	afterCommand func(context.Context) error
 
 	// writeMu guards writes to dst. The reader unlocks it only while it waits, with
 	// the pipe flushed, so a buffer writes between frames and after all that was passed.
@@ -38,21 +40,22 @@ type direction struct {
 	buffers map[uint16]*sendBuffer
 	held    int          // bytes
 	share   budget.Share // of the process's memory, for held
-	// moved wakes a reader that waits for the buffers.
-	moved chan struct{}
+	// bufferProgress wakes a reader that waits for the buffers.
+	bufferProgress chan struct{}
 	// remainders holds what is to come of interleaved messages. Only the reader changes it.
 	remainders map[uint16]*remainder
 }
 
-// remainder is the frames of a message whose method has been dealt with.
+// remainder tracks the header and body frames of an interleaved message, after its method has
+// been handled.
 type remainder struct {
-	frames int
-	passed bool
-	done   chan struct{}
+	frames  int
+	inPlace bool
+	done    chan struct{}
 }
 
 func newDirection(s *session, side wire.Side, src io.Reader, dst io.Writer) *direction {
-	d := &direction{s: s, side: side, src: src, dst: dst, wrote: true, moved: make(chan struct{}, 1)}
+	d := &direction{s: s, side: side, src: src, dst: dst, wrote: true, bufferProgress: make(chan struct{}, 1)}
 	d.in, d.share = pipe.New(d, d).ChargeTo(s.conn), budget.ShareOf(s.conn)
 	return d
 }
@@ -81,7 +84,7 @@ func (d *direction) keepAlive() {
 		d.wrote, d.wroteAt = false, now
 	} else if now.Sub(d.wroteAt) >= heartbeatEvery {
 		d.wroteAt = now
-		_, _ = d.dst.Write(frame.Heartbeat) // a peer that has gone shows in its own direction
+		_, _ = d.dst.Write(frame.Heartbeat) // if the peer has gone, its own reader notices
 	}
 }
 
@@ -93,7 +96,7 @@ func (d *direction) run(ctx context.Context) error {
 		err = d.step(ctx)
 	}
 	if d.s.isEnded() {
-		return d.linger(ctx, err)
+		return d.finishForcedClose(ctx, err)
 	}
 	var malformed frame.Malformed
 	if errors.As(err, &malformed) {
@@ -107,7 +110,7 @@ func (d *direction) run(ctx context.Context) error {
 	return d.in.PassRest()
 }
 
-// checkProtocol names what a broker speaks, if it is something else.
+// checkProtocol returns an error if the broker answers in another protocol.
 func (d *direction) checkProtocol() error {
 	if d.side == wire.Request {
 		return nil
@@ -129,7 +132,7 @@ func (d *direction) step(ctx context.Context) error {
 		return err
 	}
 	if r := d.remainders[f.Channel()]; r != nil {
-		return d.finish(r, f)
+		return d.relayRemainder(r, f)
 	}
 	c := &d.cmd
 	defer c.reset()
@@ -143,10 +146,10 @@ func (d *direction) step(ctx context.Context) error {
 	}
 	size, full, err := d.decide(c)
 	if err == nil {
-		err = d.consume(size, c.passed)
+		err = d.consume(size, c.inPlace)
 	}
-	if next := d.next; err == nil && next != nil {
-		d.next = nil
+	if next := d.afterCommand; err == nil && next != nil {
+		d.afterCommand = nil
 		err = next(ctx)
 	}
 	if err == nil && full {
@@ -155,7 +158,7 @@ func (d *direction) step(ctx context.Context) error {
 	return err
 }
 
-// decide hands a command to the session. It returns how many bytes that settles,
+// decide hands a command to the session. It returns how many bytes to consume from the pipe,
 // and whether the buffers are full.
 func (d *direction) decide(c *command) (size int, full bool, err error) {
 	d.s.mu.Lock()
@@ -176,19 +179,21 @@ func (d *direction) decide(c *command) (size int, full bool, err error) {
 	}
 	d.remainders[c.channel] = r
 	d.s.handle(d, c)
-	r.passed = c.passed
+	r.inPlace = c.inPlace
 	return len(c.frames[0]), d.held > maxHeld, nil
 }
 
-// finish treats one more frame of an interleaved message as its method was treated.
-func (d *direction) finish(r *remainder, f frame.Frame) error {
-	if r.frames--; r.frames == 0 {
+// relayRemainder forwards or skips one more frame of an interleaved message, as was done with
+// its method.
+func (d *direction) relayRemainder(r *remainder, f frame.Frame) error {
+	r.frames--
+	if r.frames == 0 {
 		d.s.mu.Lock()
 		delete(d.remainders, f.Channel())
 		d.s.mu.Unlock()
 		close(r.done)
 	}
-	return d.consume(len(f), r.passed)
+	return d.consume(len(f), r.inPlace)
 }
 
 func (d *direction) consume(size int, passed bool) error {

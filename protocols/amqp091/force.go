@@ -19,13 +19,15 @@ const closeGrace = 30 * time.Second
 // forcedClose is a channel that the proxy is closing. The broker's side goes
 // first, so that the number is free by the time that the client can use it again.
 type forcedClose struct {
-	// pending is what the client is sent once the broker has answered, and told says that it has.
-	pending []byte
-	told    bool
+	// pending is sent to the client once the broker has answered the close. brokerClosed says
+	// that it has answered.
+	pending      []byte
+	brokerClosed bool
 }
 
-// ending is a connection that the proxy has ended. Nothing passes any more.
-type ending struct {
+// forcedEnd is the state of a connection that the proxy has ended. Nothing is forwarded any
+// more.
+type forcedEnd struct {
 	// answered is done when the client has answered a forged connection.close, or gone.
 	answered context.Context
 	answer   context.CancelFunc
@@ -39,12 +41,12 @@ type closeReason struct {
 	cause frame.Method
 }
 
-// orderly is what the broker is told when the proxy closes something.
-var orderly = closeReason{code: frame.Success, text: injected}
+// normalClose is what the broker is told when the proxy closes something.
+var normalClose = closeReason{code: frame.Success, text: injected}
 
-// blamesNothing reports whether RabbitMQ would name no method: for a shutdown, a
+// omitsCause reports whether RabbitMQ would name no method: for a shutdown, a
 // refused login, or a crash once the connection is open.
-func (r closeReason) blamesNothing() bool {
+func (r closeReason) omitsCause() bool {
 	login := r.cause == frame.ConnectionStartOk || r.cause == frame.ConnectionSecureOk
 	return login || r.code == frame.ConnectionForced || r.code == frame.InternalError && r.cause != frame.ConnectionOpen
 }
@@ -54,7 +56,7 @@ func (r closeReason) frame(channel uint16) []byte {
 	if r.code != frame.Success {
 		r.text = r.code.String() + " - " + r.text
 	}
-	if r.blamesNothing() {
+	if r.omitsCause() {
 		r.cause = 0
 	}
 	if channel == 0 {
@@ -63,88 +65,89 @@ func (r closeReason) frame(channel uint16) []byte {
 	return frame.Build(channel, frame.ChannelClose, r.code, r.text, r.cause)
 }
 
-// force closes ch toward both peers when g opens, or the whole connection if
+// forceClose closes ch toward both peers when g opens, or the whole connection if
 // the error is a hard one or ch is not open.
-func (s *session) force(ch *channel, why closeReason, g gate) {
+func (s *session) forceClose(ch *channel, why closeReason, g gate) {
 	e := wire.Event{Refusal: wire.Failed, Code: why.code.String(), Forged: true}
 	s.refuseCalls(ch, e)
-	if e.Op = wire.Close; why.code.Hard() || !ch.opened {
+	e.Op = wire.Close
+	if why.code.Hard() || !ch.opened {
 		e.Native = frame.ConnectionClose.String()
-		s.forged(e)
+		s.observeForged(e)
 		s.closeChannels(e)
-		s.forceConnection(why, g)
+		s.forceCloseConnection(why, g)
 		return
 	}
 	e.Scope, e.Native, e.Link = wire.ScopeLink, frame.ChannelClose.String(), ch.link
-	s.forged(e)
+	s.observeForged(e)
 	ch.forced = &forcedClose{pending: why.frame(ch.id)}
-	ch.gone.Store(true)
-	s.up.send(ch.id, g, orderly.frame(ch.id))
+	ch.closed.Store(true)
+	s.toBroker.send(ch.id, g, normalClose.frame(ch.id))
 }
 
-// whileForced swallows a channel's commands until each peer has answered its
-// close. A peer's own close may have crossed it, and is answered too.
-func (s *session) whileForced(d *direction, ch *channel, c *command) {
+// handleWhileForceClosing discards a channel's commands until each peer has answered the
+// proxy's close. If a peer sent its own close meanwhile, that is answered too.
+func (s *session) handleWhileForceClosing(d *direction, ch *channel, c *command) {
 	f := ch.forced
 	switch {
-	case c.Method == frame.ChannelClose && d == s.down:
-		s.up.send(ch.id, nil, frame.Build(ch.id, frame.ChannelCloseOk))
+	case c.Method == frame.ChannelClose && d == s.toClient:
+		s.toBroker.send(ch.id, nil, frame.Build(ch.id, frame.ChannelCloseOk))
 	case c.Method == frame.ChannelClose:
 		f.pending = append(f.pending, frame.Build(ch.id, frame.ChannelCloseOk)...)
-	case c.Method == frame.ChannelCloseOk && d == s.down:
-		f.told = true
-	case c.Method == frame.ChannelCloseOk && f.told:
+	case c.Method == frame.ChannelCloseOk && d == s.toClient:
+		f.brokerClosed = true
+	case c.Method == frame.ChannelCloseOk && f.brokerClosed:
 		delete(s.channels, ch.id)
 	}
-	if f.told && f.pending != nil {
-		s.down.send(ch.id, nil, f.pending)
+	if f.brokerClosed && f.pending != nil {
+		s.toClient.send(ch.id, nil, f.pending)
 		f.pending = nil
 	}
 }
 
-// forceConnection sends each peer a connection.close, behind all that is under way to it.
-func (s *session) forceConnection(why closeReason, g gate) {
+// forceCloseConnection sends each peer a connection.close, after all that is queued for it.
+func (s *session) forceCloseConnection(why closeReason, g gate) {
 	s.end()
-	s.up.sendLast(g, orderly.frame(0))
-	s.down.sendLast(g, why.frame(0))
+	s.toBroker.sendLast(g, normalClose.frame(0))
+	s.toClient.sendLast(g, why.frame(0))
 }
 
 func (s *session) end() {
 	if s.ended == nil {
-		s.ended = &ending{}
+		s.ended = &forcedEnd{}
 		s.ended.answered, s.ended.answer = context.WithCancel(context.Background())
 		s.heartbeatEvery.Store(0)
 	}
 }
 
-// isEnded takes mu itself.
+// isEnded reports whether the proxy has ended the connection. It takes mu itself.
 func (s *session) isEnded() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.ended != nil
 }
 
-func (s *session) whileEnded(d *direction, c *command) {
+func (s *session) handleAfterEnd(d *direction, c *command) {
 	switch {
-	case d == s.down && c.Method == frame.ConnectionCloseOk:
-		d.next = stopReading // the broker now waits for its peer to hang up
-	case d == s.down:
+	case d == s.toClient && c.Method == frame.ConnectionCloseOk:
+		d.afterCommand = stopReading // the broker now waits for its peer to hang up
+	case d == s.toClient:
 	case c.Method == frame.ConnectionClose:
-		s.down.send(0, nil, frame.Build(0, frame.ConnectionCloseOk))
+		s.toClient.send(0, nil, frame.Build(0, frame.ConnectionCloseOk))
 	case c.Method == frame.ConnectionCloseOk:
 		s.ended.answer()
 		if len(s.channels) == 1 { // until a connection is open, RabbitMQ may not answer a close
-			d.next = stopReading
+			d.afterCommand = stopReading
 		}
 	}
 }
 
 func stopReading(context.Context) error { return io.EOF }
 
-// linger finishes a direction of a connection that the proxy has ended, after
+// finishForcedClose finishes a direction of a connection that the proxy has ended, after
 // its reader met err. Like RabbitMQ, the proxy hangs up on the client as soon as
 // that has answered the close, and no sooner.
-func (d *direction) linger(ctx context.Context, err error) error {
+func (d *direction) finishForcedClose(ctx context.Context, err error) error {
 	if d.side == wire.Request {
 		d.s.ended.answer()
 	}
@@ -161,7 +164,7 @@ func (d *direction) linger(ctx context.Context, err error) error {
 
 // disconnect cuts the connection, after all that d has forwarded or is holding back.
 func (s *session) disconnect(d *direction, a wire.Action) {
-	d.next = func(ctx context.Context) error {
+	d.afterCommand = func(ctx context.Context) error {
 		if err := d.drain(ctx); err != nil {
 			return err
 		}

@@ -66,7 +66,7 @@ func TestHardErrorClosesTheConnection(t *testing.T) {
 		r.clientSays(consume(1, "c"), publish(2, "m1"))
 		r.saw("subscribe reply 1 failed CONNECTION_FORCED forged", "close reply failed CONNECTION_FORCED forged",
 			"close reply 1 failed CONNECTION_FORCED forged", "close reply 2 failed CONNECTION_FORCED forged")
-		r.brokerGets(orderly.frame(0))
+		r.brokerGets(normalClose.frame(0))
 		r.brokerSays(frame.Build(0, frame.ConnectionCloseOk))
 		r.clientGets(closeReason{frame.ConnectionForced, injected, 0}.frame(0))
 		early := r.halfClosed

@@ -17,7 +17,8 @@ func (s *session) identify(c *command) (item wire.Item) {
 	if s.hop.Needs().Has(wire.Digests) {
 		item.Digest = s.hop.Digest(c.body...)
 	}
-	if item.Message = string(c.MessageID); item.Message == "" {
+	item.Message = string(c.MessageID)
+	if item.Message == "" {
 		var text [14]byte
 		item.Message = string(strconv.AppendUint(append(text[:0], '~'), fingerprint(c.body), 36))
 	}
@@ -46,11 +47,11 @@ func fingerprint(parts [][]byte) uint64 {
 // maxBodies is how many different bodies are remembered for numbering.
 const maxBodies = 1 << 16
 
-// numbering tells apart the messages of a queue that have no message-id and equal
-// bodies. A first delivery gets the next number. A redelivery gets the number of a
-// message that has gone back to the queue. The clients of a proxy share it, since a
-// message that one gives up may go to another. The zero numbering is ready.
-type numbering struct {
+// messageNumbers tells apart the messages of a queue that have no message-id and equal bodies.
+// A first delivery gets the next number. A redelivery gets the number of a message that has
+// been requeued. All clients of a proxy share it, since a message that one gives up may go to
+// another. The zero value is ready to use.
+type messageNumbers struct {
 	mu     sync.Mutex
 	bodies *simplelru.LRU[bodyKey, *equalMessages]
 }
@@ -64,14 +65,15 @@ type equalMessages struct {
 	unfinished pendingList[*channel]
 }
 
-// numbered is one of several equal messages. It is zero for a message that has an id.
-type numbered struct {
-	among  *equalMessages
+// messageNumber identifies one of several messages with equal bodies. It is zero for a message
+// that has an id.
+type messageNumber struct {
+	group  *equalMessages
 	number uint64
 }
 
 // assign returns the number of a message that is delivered on ch.
-func (n *numbering) assign(key bodyKey, ch *channel, redelivered bool) numbered {
+func (n *messageNumbers) assign(key bodyKey, ch *channel, redelivered bool) messageNumber {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.bodies == nil {
@@ -83,21 +85,22 @@ func (n *numbering) assign(key bodyKey, ch *channel, redelivered bool) numbered 
 		n.bodies.Add(key, equal)
 	}
 	if redelivered && known {
-		return numbered{equal, equal.redeliver(ch)}
+		return messageNumber{equal, equal.redeliver(ch)}
 	}
 	equal.count++
 	equal.unfinished.add(equal.count, ch)
-	return numbered{equal, equal.count}
+	return messageNumber{equal, equal.count}
 }
 
-// redeliver prefers a message that is known to have gone back. Next comes one that
-// another channel holds, whose end the broker may have seen first. If all are
-// finished, the last acknowledgement must have been lost.
+// redeliver picks the number for a redelivery. It prefers a message that is known to have been
+// requeued. Next it takes one that another channel holds, since the broker may have seen that
+// channel close before the proxy did. If all are settled, the last acknowledgement must have
+// been lost.
 func (e *equalMessages) redeliver(ch *channel) uint64 {
 	var best *entry[*channel]
-	open := e.unfinished.open()
+	open := e.unfinished.pending()
 	for i := range open {
-		if holder := open[i].value; holder == nil || holder.gone.Load() {
+		if holder := open[i].value; holder == nil || holder.closed.Load() {
 			best = &open[i]
 			break
 		} else if best == nil && holder != ch {
@@ -112,21 +115,21 @@ func (e *equalMessages) redeliver(ch *channel) uint64 {
 }
 
 // release notes that the broker has been told to remove a message, or to requeue it.
-func (n *numbering) release(m numbered, removed bool) {
-	if m.among == nil {
+func (n *messageNumbers) release(m messageNumber, removed bool) {
+	if m.group == nil {
 		return
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if unfinished := &m.among.unfinished; removed {
+	if unfinished := &m.group.unfinished; removed {
 		unfinished.take(m.number, false)
 	} else if i, found := unfinished.find(m.number); found {
-		unfinished.open()[i].value = nil
+		unfinished.pending()[i].value = nil
 	}
 }
 
 // name adds the number to the name of a body, from the second message on.
-func (m numbered) name(body string) string {
+func (m messageNumber) name(body string) string {
 	if m.number < 2 {
 		return body
 	}

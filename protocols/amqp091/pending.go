@@ -11,7 +11,7 @@ import (
 // order of the tags that the acknowledging peer knows them by.
 type pendingList[T any] struct {
 	entries []entry[T]
-	first   int // those before it are gone
+	first   int // the entries before this index have been taken
 	taken   []entry[T]
 	// ackSingly says that a fault has touched the channel's numbers. From then on each
 	// message is acknowledged alone, so that no cumulative ack undoes the fault.
@@ -23,7 +23,7 @@ type entry[T any] struct {
 	value T
 }
 
-func (l *pendingList[T]) open() []entry[T] { return l.entries[l.first:] }
+func (l *pendingList[T]) pending() []entry[T] { return l.entries[l.first:] }
 
 func (l *pendingList[T]) add(tag uint64, value T) {
 	if l.first > len(l.entries)/2 {
@@ -33,20 +33,21 @@ func (l *pendingList[T]) add(tag uint64, value T) {
 }
 
 func (l *pendingList[T]) find(tag uint64) (i int, found bool) {
-	return slices.BinarySearchFunc(l.open(), tag, func(e entry[T], tag uint64) int { return cmp.Compare(e.tag, tag) })
+	return slices.BinarySearchFunc(l.pending(), tag, func(e entry[T], tag uint64) int { return cmp.Compare(e.tag, tag) })
 }
 
 // take removes the messages that an acknowledgement covers: all of them, if it
 // is cumulative and its tag is 0. The result is valid until the next take.
 func (l *pendingList[T]) take(tag uint64, cumulative bool) []entry[T] {
-	open := l.open()
+	open := l.pending()
 	from, found := l.find(tag)
 	to := from
 	if found {
 		to++
 	}
 	if cumulative {
-		if from = 0; tag == 0 {
+		from = 0
+		if tag == 0 {
 			to = len(open)
 		}
 	}
@@ -60,9 +61,9 @@ func (l *pendingList[T]) take(tag uint64, cumulative bool) []entry[T] {
 	return l.taken
 }
 
-// acknowledge observes each message that an acknowledgement covers, and reports
-// whether it can go on as it came. Otherwise alone has been called for each
-// message, until it returned false.
+// acknowledge observes each message that an acknowledgement covers, and reports whether the
+// frame can be forwarded unchanged. If not, it calls alone to acknowledge each message
+// separately, and stops when alone returns false.
 func (l *pendingList[T]) acknowledge(tag uint64, cumulative bool, observe func(*T) wire.Action, alone func(*T, wire.Action) bool) (whole bool) {
 	batch := l.take(tag, cumulative)
 	for i := range batch {

@@ -7,16 +7,18 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// publication is a publish that awaits its confirm.
-type publication struct {
+// pendingPublish is a publish that awaits its confirm.
+type pendingPublish struct {
 	seq, clientTag          uint64
 	entity, id, digest, key string
-	// route tells a mandatory publish from others when it comes back, and is 0 for the rest.
+	// route matches a basic.return to its publish. It is 0 unless the publish is mandatory.
 	route    uint64
 	returned frame.Code
 }
 
-func (p *publication) item() wire.Item { return wire.Item{Message: p.id, Digest: p.digest, Key: p.key} }
+func (p *pendingPublish) item() wire.Item {
+	return wire.Item{Message: p.id, Digest: p.digest, Key: p.key}
+}
 
 func isConfirm(c *command) bool { return c.Method == frame.BasicAck || c.Method == frame.BasicNack }
 
@@ -29,42 +31,42 @@ func (ch *channel) target(exchange, key []byte) string {
 	return ch.entity(exchange)
 }
 
-func route(exchange, key []byte, body [][]byte) uint64 {
+func routeHash(exchange, key []byte, body [][]byte) uint64 {
 	return fingerprint([][]byte{exchange, {0}, key}) ^ fingerprint(body) | 1
 }
 
 func (s *session) publish(ch *channel, c *command) {
 	exchange, key, item := c.Names[0], c.Names[1], s.identifyPublished(c)
-	p := publication{entity: ch.target(exchange, key), id: item.Message, digest: item.Digest, key: item.Key}
+	p := pendingPublish{entity: ch.target(exchange, key), id: item.Message, digest: item.Digest, key: item.Key}
 	a := s.observeOn(ch, wire.Event{
 		Op: wire.Publish, Side: wire.Request, Native: c.Name, Entity: p.entity, Link: ch.link, Txn: ch.txn(),
-		Count: 1, OneWay: !ch.confirming, Items: s.items(item), Can: c.abilities(onRequest),
+		Count: 1, OneWay: !ch.confirming, Items: s.items(item), Can: c.abilities(canRequest),
 	})
 	if ch.confirming {
 		ch.published++
 		p.seq, p.clientTag = s.event.Seq, ch.published
 	}
-	if s.answerPublish(ch, c, &p, a) || s.intercept(s.up, ch, a) {
+	if s.answerPublish(ch, c, &p, a) || s.intercept(s.toBroker, ch, a) {
 		ch.unconfirmed.ackSingly = ch.confirming
 		return
 	}
 	if ch.confirming {
 		if c.mandatory() {
-			p.route = route(exchange, key, c.body)
+			p.route = routeHash(exchange, key, c.body)
 		}
 		ch.forwarded++
 		ch.unconfirmed.add(ch.forwarded, p)
 	}
 	c.shift(a.Shift)
 	s.blockIfAlarmed(ch)
-	s.up.forward(c, a.Gate)
+	s.toBroker.forward(c, a.Gate)
 }
 
 func (c *command) mandatory() bool { return c.Bit(0) }
 
 // answerPublish carries out the verbs that answer a publish and leave its
 // channel open, and reports whether a has one of them.
-func (s *session) answerPublish(ch *channel, c *command, p *publication, a wire.Action) bool {
+func (s *session) answerPublish(ch *channel, c *command, p *pendingPublish, a wire.Action) bool {
 	confirm := frame.BasicAck
 	switch {
 	case a.Verb == wire.Fake:
@@ -83,36 +85,36 @@ func (s *session) answerPublish(ch *channel, c *command, p *publication, a wire.
 		return false
 	}
 	if ch.confirming {
-		s.forged(s.confirmEvent(ch, p, confirm))
+		s.observeForged(s.confirmEvent(ch, p, confirm))
 		// RabbitMQ makes a nack cumulative when no earlier publish awaits its confirm.
-		cumulative := confirm == frame.BasicNack && !ch.unconfirmed.ackSingly && len(ch.unconfirmed.open()) == 0 && a.Gate == nil
+		cumulative := confirm == frame.BasicNack && !ch.unconfirmed.ackSingly && len(ch.unconfirmed.pending()) == 0 && a.Gate == nil
 		s.sendConfirm(ch, confirmFrame(ch, confirm, p.clientTag, cumulative), a.Gate)
 	}
 	return true
 }
 
-func (s *session) forgeReturn(ch *channel, c *command, p *publication, g gate) {
+func (s *session) forgeReturn(ch *channel, c *command, p *pendingPublish, g gate) {
 	p.returned = frame.NoRoute
-	s.forged(s.returnEvent(ch, p))
+	s.observeForged(s.returnEvent(ch, p))
 	method := frame.Build(ch.id, frame.BasicReturn, p.returned, p.returned.String(), string(c.Names[0]), string(c.Names[1]))
-	s.down.send(ch.id, g, append(method, c.bytes()[len(c.frames[0]):]...))
+	s.toClient.send(ch.id, g, append(method, c.bytes()[len(c.frames[0]):]...))
 }
 
-// returned handles a basic.return. The confirm that follows it is observed as a refusal.
-func (s *session) returned(ch *channel, c *command) {
+// handleReturn handles a basic.return. The confirm that follows it is observed as a refusal.
+func (s *session) handleReturn(ch *channel, c *command) {
 	exchange, key, item := c.Names[1], c.Names[2], s.identifyPublished(c)
-	back := publication{entity: ch.target(exchange, key), id: item.Message, digest: item.Digest, key: item.Key, returned: frame.Code(c.Number)}
-	wanted, open := route(exchange, key, c.body), ch.unconfirmed.open()
+	back := pendingPublish{entity: ch.target(exchange, key), id: item.Message, digest: item.Digest, key: item.Key, returned: frame.Code(c.Number)}
+	wanted, open := routeHash(exchange, key, c.body), ch.unconfirmed.pending()
 	for i := range open {
 		if p := &open[i].value; p.route == wanted && p.returned == 0 {
 			p.returned = back.returned
 			break
 		}
 	}
-	s.notice(s.down, ch, c, s.returnEvent(ch, &back))
+	s.relayOneWay(s.toClient, ch, c, s.returnEvent(ch, &back))
 }
 
-func (s *session) returnEvent(ch *channel, p *publication) wire.Event {
+func (s *session) returnEvent(ch *channel, p *pendingPublish) wire.Event {
 	return wire.Event{
 		Native: frame.BasicReturn.String(), Entity: p.entity, Link: ch.link, Refusal: wire.Failed, Code: p.returned.String(),
 		Items: s.items(p.item()),
@@ -121,19 +123,20 @@ func (s *session) returnEvent(ch *channel, p *publication) wire.Event {
 
 // confirm handles the broker's basic.ack or basic.nack.
 func (s *session) confirm(ch *channel, c *command) {
-	observe := func(p *publication) wire.Action {
+	observe := func(p *pendingPublish) wire.Action {
 		e := s.confirmEvent(ch, p, c.Method)
-		if e.Can = onAnswer; ch.closes > 0 {
-			e.Can = inTransit
+		e.Can = canReply
+		if ch.pendingCloses > 0 {
+			e.Can = canAlways
 		}
 		e.Behind = ch.lastHeld[wire.Reply]
 		return s.observe(e)
 	}
-	alone := func(p *publication, a wire.Action) bool {
+	alone := func(p *pendingPublish, a wire.Action) bool {
 		switch {
 		case a.Verb == wire.Refuse && (frame.ParseCode(a.Code) == 0 || frame.ParseCode(a.Code) == frame.NoRoute):
 			s.sendConfirm(ch, confirmFrame(ch, frame.BasicNack, p.clientTag, false), a.Gate)
-		case s.intercept(s.down, ch, a):
+		case s.intercept(s.toClient, ch, a):
 			return a.Verb == wire.Drop
 		default:
 			s.sendConfirm(ch, confirmFrame(ch, c.Method, p.clientTag, false), a.Gate)
@@ -141,11 +144,11 @@ func (s *session) confirm(ch *channel, c *command) {
 		return true
 	}
 	if ch.unconfirmed.acknowledge(c.Tag.Get(), c.Bit(0), observe, alone) {
-		s.down.forward(c, nil)
+		s.toClient.forward(c, nil)
 	}
 }
 
-func (s *session) confirmEvent(ch *channel, p *publication, confirm frame.Method) wire.Event {
+func (s *session) confirmEvent(ch *channel, p *pendingPublish, confirm frame.Method) wire.Event {
 	e := wire.Event{
 		Op: wire.Publish, Side: wire.Reply, Native: frame.BasicPublish.String(), Ref: p.seq, Entity: p.entity, Link: ch.link,
 		Items: s.items(p.item()),
@@ -173,9 +176,9 @@ func confirmFrame(ch *channel, confirm frame.Method, tag uint64, cumulative bool
 // sendConfirm lets later confirms overtake one that is held back, as they may at the
 // broker. It is lost if its channel closes first.
 func (s *session) sendConfirm(ch *channel, confirm []byte, g gate) {
-	s.down.later(g, func() {
+	s.toClient.afterGate(g, func() {
 		if s.channels[ch.id] == ch && ch.forced == nil && !ch.stuck && s.ended == nil && s.blind == "" {
-			s.down.send(ch.id, nil, confirm)
+			s.toClient.send(ch.id, nil, confirm)
 		}
 	})
 }

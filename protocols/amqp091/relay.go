@@ -21,7 +21,7 @@ type relay struct {
 	// heartbeat is the interval to propose in the broker's place, or 0.
 	heartbeat time.Duration
 	alarm     alarm
-	numbers   *numbering
+	numbers   *messageNumbers
 	// run tells this run's messages from those of other runs of the scenario.
 	run string
 }
@@ -50,15 +50,16 @@ func (r *relay) Serve(ctx context.Context, client protocols.Conn) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := &session{relay: r, conn: client, over: ctx.Done(), channels: map[uint16]*channel{0: {}}}
-	s.up = newDirection(s, wire.Request, client, broker)
-	s.down = newDirection(s, wire.Reply, broker, client)
-	defer s.abandonChannels()
-	return pipe.Both(ctx, client, broker, s.up.run, s.down.run)
+	s := &session{relay: r, conn: client, done: ctx.Done(), channels: map[uint16]*channel{0: {}}}
+	s.toBroker = newDirection(s, wire.Request, client, broker)
+	s.toClient = newDirection(s, wire.Reply, broker, client)
+	defer s.markChannelsClosed()
+	return pipe.Both(ctx, client, broker, s.toBroker.run, s.toClient.run)
 }
 
-// readGreeting returns nothing for a client that leaves without a word, as a
-// health check does. One that speaks something else is told what is spoken here.
+// readGreeting reads the client's protocol header. It returns nil if the client closes without
+// sending anything, as a health check does. A client of another protocol is sent the AMQP
+// 0-9-1 header and refused.
 func readGreeting(client io.ReadWriter) ([]byte, error) {
 	greeting := make([]byte, len(frame.Greeting))
 	if _, err := io.ReadFull(client, greeting); errors.Is(err, io.EOF) {

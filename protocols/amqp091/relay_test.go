@@ -203,8 +203,8 @@ func TestLedgerTakesWhatAnAcknowledgementCovers(t *testing.T) {
 			for _, e := range l.take(tag, cumulative) {
 				got = append(got, e.value)
 			}
-			if !slices.Equal(got, want) || len(l.open()) != len(open) {
-				t.Fatalf("took %v, want %v; %d are left, want %d", got, want, len(l.open()), len(open))
+			if !slices.Equal(got, want) || len(l.pending()) != len(open) {
+				t.Fatalf("took %v, want %v; %d are left, want %d", got, want, len(l.pending()), len(open))
 			}
 		}
 	})

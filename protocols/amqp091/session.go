@@ -23,9 +23,9 @@ const heartbeatsToNotice = 3
 // the actions. They need mu, and neither wait nor write.
 type session struct {
 	*relay
-	conn     protocols.Conn
-	over     <-chan struct{}
-	up, down *direction // toward the broker, and toward the client
+	conn               protocols.Conn
+	done               <-chan struct{}
+	toBroker, toClient *direction // toward the broker, and toward the client
 
 	// heartbeatEvery is half the agreed heartbeat interval, and frameMax the agreed frame size.
 	heartbeatEvery, frameMax atomic.Int64
@@ -36,12 +36,12 @@ type session struct {
 	// The client's capabilities.
 	acceptsCancel, acceptsBlocked bool
 	blind                         frame.Malformed
-	ended                         *ending
+	ended                         *forcedEnd
 	event                         wire.Event
 	item                          [1]wire.Item
 }
 
-// check says why a command can no longer be understood.
+// check returns an error if the connection can no longer be decoded.
 func (s *session) check(c *command) error {
 	if s.blind != "" {
 		return s.blind
@@ -63,12 +63,12 @@ func (s *session) goBlind(why frame.Malformed) {
 	}
 }
 
-// abandonChannels notes that the connection is over. It takes mu itself.
-func (s *session) abandonChannels() {
+// markChannelsClosed notes that the connection is over. It takes mu itself.
+func (s *session) markChannelsClosed() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, ch := range s.channels {
-		ch.gone.Store(true)
+		ch.closed.Store(true)
 	}
 }
 
@@ -80,37 +80,37 @@ func (s *session) waitFor(g gate) bool {
 	select {
 	case <-g:
 		return true
-	case <-s.over:
+	case <-s.done:
 		return false
 	}
 }
 
 // handle deals with one command. What it does not forward is lost.
 func (s *session) handle(d *direction, c *command) {
-	if d == s.up && c.Method == frame.ChannelOpen && c.channel != 0 && s.ended == nil {
+	if d == s.toBroker && c.Method == frame.ChannelOpen && c.channel != 0 && s.ended == nil {
 		s.openChannel(c.channel)
 	}
 	ch := s.channels[c.channel]
 	switch {
 	case s.ended != nil:
-		s.whileEnded(d, c)
+		s.handleAfterEnd(d, c)
 	case c.kind == frame.TypeHeartbeat:
-		d.wrote = true // so that a heartbeat which a fault takes is not made up for
-		s.notice(d, s.channels[0], c, wire.Event{Op: wire.Heartbeat, Native: "heartbeat"})
+		d.wrote = true // so that keepAlive does not replace a heartbeat that a fault drops
+		s.relayOneWay(d, s.channels[0], c, wire.Event{Op: wire.Heartbeat, Native: "heartbeat"})
 	case ch == nil:
 		s.onClosedChannel(d, c)
 	case ch.forced != nil:
-		s.whileForced(d, ch, c)
+		s.handleWhileForceClosing(d, ch, c)
 	case c.kind != frame.TypeMethod:
 		d.forward(c, nil) // the content of an unknown method
 	case c.Method == frame.ChannelClose && ch.id != 0:
 		s.closeChannel(d, ch, c)
 	case c.Method == frame.ChannelCloseOk && ch.id != 0:
-		s.channelClosed(d, ch, c)
-	case d == s.down && c.Method == frame.BasicCancelOk && s.finishCancel(ch, c):
-	case ch.closes > 0 && (d == s.up || !isConfirm(c)):
+		s.handleCloseOk(d, ch, c)
+	case d == s.toClient && c.Method == frame.BasicCancelOk && s.finishCancel(ch, c):
+	case ch.pendingCloses > 0 && (d == s.toBroker || !isConfirm(c)):
 		d.forward(c, nil) // its receiver ignores it
-	case d == s.up:
+	case d == s.toBroker:
 		s.fromClient(ch, c)
 	case !ch.stuck:
 		s.fromBroker(ch, c)
@@ -127,7 +127,7 @@ func (s *session) fromClient(ch *channel, c *command) {
 		heartbeat := time.Duration(c.Number) * time.Second
 		s.heartbeatEvery.Store(int64(heartbeat / 2))
 		s.frameMax.Store(int64(c.FrameMax))
-		s.notice(s.up, ch, c, wire.Event{Timeout: heartbeatsToNotice * heartbeat})
+		s.relayOneWay(s.toBroker, ch, c, wire.Event{Timeout: heartbeatsToNotice * heartbeat})
 	case frame.ConnectionStartOk:
 		capabilities := c.Properties.Table("capabilities")
 		s.acceptsCancel = capabilities.Uint("consumer_cancel_notify") != 0
@@ -141,13 +141,13 @@ func (s *session) fromClient(ch *channel, c *command) {
 func (s *session) fromBroker(ch *channel, c *command) {
 	switch {
 	case c.Method == frame.BasicDeliver:
-		s.push(ch, c)
+		s.deliver(ch, c)
 	case isConfirm(c):
 		s.confirm(ch, c)
 	case c.Method == frame.BasicReturn:
-		s.returned(ch, c)
+		s.handleReturn(ch, c)
 	case c.Method == frame.BasicCancel:
-		s.cancelled(ch, c)
+		s.handleBrokerCancel(ch, c)
 	case c.Method == frame.ConnectionClose:
 		s.closeConnection(ch, c)
 	case c.Method == frame.ConnectionTune && len(ch.calls) > 0:
@@ -156,7 +156,7 @@ func (s *session) fromBroker(ch *channel, c *command) {
 	case (c.Role == frame.Answer || c.Method == frame.BasicGetOk) && len(ch.calls) > 0:
 		s.answer(ch, c)
 	default:
-		s.notice(s.down, ch, c, wire.Event{})
+		s.relayOneWay(s.toClient, ch, c, wire.Event{})
 	}
 }
 
@@ -171,16 +171,16 @@ func (s *session) proposeHeartbeat(c *command) {
 // tuneSize is the length of connection.tune: its ids, channel-max, frame-max and heartbeat.
 const tuneSize = 4 + 2 + 4 + 2
 
-// notice observes a command that expects no answer, with what e adds, and
-// reports whether it goes on.
-func (s *session) notice(d *direction, ch *channel, c *command, e wire.Event) bool {
+// relayOneWay observes a command that expects no answer, and carries out its action. e holds
+// any further fields for the event. It reports whether the command is forwarded.
+func (s *session) relayOneWay(d *direction, ch *channel, c *command, e wire.Event) bool {
 	if e.Native == "" {
 		e.Native = c.Name
 	}
 	if e.Link == "" {
 		e.Link = ch.link
 	}
-	e.Side, e.OneWay, e.Can = d.side, d == s.up, inTransit
+	e.Side, e.OneWay, e.Can = d.side, d == s.toBroker, canAlways
 	a := s.observeOn(ch, e)
 	if s.intercept(d, ch, a) {
 		return false
@@ -215,8 +215,8 @@ func (s *session) observeOn(ch *channel, e wire.Event) wire.Action {
 	return a
 }
 
-// forged records something that the proxy tells the client in the broker's place.
-func (s *session) forged(e wire.Event) {
+// observeForged records something that the proxy tells the client in the broker's place.
+func (s *session) observeForged(e wire.Event) {
 	e.Side, e.Forged = wire.Reply, true
 	s.observe(e)
 }
@@ -227,14 +227,14 @@ func (s *session) items(item wire.Item) []wire.Item {
 	return s.item[:]
 }
 
-// intercept carries out the verbs that keep an operation from going on, in the
-// way that suits most, and reports whether a has one of them.
+// intercept is the default handling of the verbs that stop an operation from being forwarded.
+// It reports whether a has one of them.
 func (s *session) intercept(d *direction, ch *channel, a wire.Action) bool {
 	switch a.Verb {
 	case wire.Disconnect:
 		s.disconnect(d, a)
 	case wire.Detach, wire.Refuse:
-		s.force(ch, closeReason{codeFor(ch, a, frame.PreconditionFailed), injected, d.blamed()}, a.Gate)
+		s.forceClose(ch, closeReason{codeFor(ch, a, frame.PreconditionFailed), injected, d.failedMethod()}, a.Gate)
 	case wire.Drop, wire.Fake:
 	default:
 		return false
@@ -242,8 +242,9 @@ func (s *session) intercept(d *direction, ch *channel, a wire.Action) bool {
 	return true
 }
 
-// blamed returns the client's method that the command at hand is or answers. A delivery has none.
-func (d *direction) blamed() frame.Method {
+// failedMethod returns the client's method to name as the cause of a forced close: the current
+// command, or the publish that it confirms. It is 0 for a delivery.
+func (d *direction) failedMethod() frame.Method {
 	switch {
 	case d.side == wire.Request:
 		return d.cmd.Method

@@ -32,12 +32,12 @@ func (s *session) settle(ch *channel, c *command) {
 		return
 	}
 	observe := func(m *delivery) wire.Action {
-		a := s.observeSettlement(ch, m, c.Name, outcome, onRequest)
+		a := s.observeSettlement(ch, m, c.Name, outcome, canRequest)
 		removed := outcome != wire.Abandon && s.event.Reaches()
 		if ch.tx != nil {
 			ch.tx.settled = append(ch.tx.settled, settledDelivery{entry[delivery]{m.clientTag, *m}, removed})
 		} else if s.event.Reaches() {
-			s.numbers.release(m.numbered, removed)
+			s.numbers.release(m.number, removed)
 		}
 		return a
 	}
@@ -45,18 +45,18 @@ func (s *session) settle(ch *channel, c *command) {
 		switch {
 		case s.detachConsumer(ch, m.consumer, a):
 			if m.brokerTag != 0 {
-				s.numbers.release(m.numbered, false)
+				s.numbers.release(m.number, false)
 				s.requeue(ch, m.brokerTag, nil)
 			}
-		case s.intercept(s.up, ch, a):
+		case s.intercept(s.toBroker, ch, a):
 			return a.Verb == wire.Drop || a.Verb == wire.Fake
 		case m.brokerTag != 0:
-			s.up.send(ch.id, a.Gate, frame.Build(ch.id, c.Method, m.brokerTag, single))
+			s.toBroker.send(ch.id, a.Gate, frame.Build(ch.id, c.Method, m.brokerTag, single))
 		}
 		return true
 	}
 	if ch.unsettled.acknowledge(tag, cumulative, observe, alone) {
-		s.up.forward(c, nil)
+		s.toBroker.forward(c, nil)
 	}
 }
 
@@ -75,15 +75,15 @@ func (s *session) observeSettlement(ch *channel, m *delivery, native string, out
 func (s *session) settleUnknown(ch *channel, c *command) {
 	s.observeStale(ch, c, "This channel has no such delivery tag open: it is from a channel that has closed, or was settled before.")
 	if ch.unsettled.ackSingly { // the broker might take the tag for another message's
-		s.force(ch, closeReason{frame.PreconditionFailed, fmt.Sprint("unknown delivery tag ", c.Tag.Get()), c.Method}, nil)
+		s.forceClose(ch, closeReason{frame.PreconditionFailed, fmt.Sprint("unknown delivery tag ", c.Tag.Get()), c.Method}, nil)
 	} else {
-		s.up.forward(c, nil)
+		s.toBroker.forward(c, nil)
 	}
 }
 
 // onClosedChannel passes a command that the broker will take for an error.
 func (s *session) onClosedChannel(d *direction, c *command) {
-	if d == s.up && (isConfirm(c) || c.Method == frame.BasicReject) {
+	if d == s.toBroker && (isConfirm(c) || c.Method == frame.BasicReject) {
 		s.observeStale(&channel{link: fmt.Sprint(c.channel)}, c, "The delivery tag is from a channel that has closed.")
 	}
 	d.forward(c, nil)
@@ -98,10 +98,10 @@ func (s *session) observeStale(ch *channel, c *command, note string) {
 	})
 }
 
-// recovered observes a basic.recover, which gives back all that is unsettled.
-func (s *session) recovered(ch *channel, k *call) {
+// observeRecover observes a basic.recover, which gives back all that is unsettled.
+func (s *session) observeRecover(ch *channel, k *call) {
 	for _, e := range ch.unsettled.take(0, true) {
 		s.observeSettlement(ch, &e.value, k.method.String(), wire.Release, 0)
-		s.numbers.release(e.value.numbered, false)
+		s.numbers.release(e.value.number, false)
 	}
 }

@@ -20,7 +20,7 @@ type transaction struct {
 
 type settledDelivery struct {
 	entry[delivery]
-	removed bool // and not requeued
+	removed bool // its settlement removes it from the queue
 }
 
 // partialCommit is RabbitMQ's reason for closing a channel when a queue has refused
@@ -35,21 +35,22 @@ func (ch *channel) txn() string {
 	return ch.tx.name
 }
 
-// transact takes in a call as it goes to the broker. What the client sends next
-// belongs to the next transaction, whether or not it waits for the answer.
-func (s *session) transact(ch *channel, k *call) {
+// trackTransaction updates the transaction when a call is forwarded to the broker. What the
+// client sends after a commit or a rollback belongs to the next transaction, whether or not it
+// waits for the answer.
+func (s *session) trackTransaction(ch *channel, k *call) {
 	switch {
 	case k.method == frame.TxSelect && ch.tx == nil:
 		ch.tx = &transaction{name: "channel " + strconv.FormatUint(ch.serial, 10)}
 	case ch.tx == nil:
 	case k.method == frame.TxCommit:
 		for _, d := range ch.tx.settled {
-			s.numbers.release(d.value.numbered, d.removed)
+			s.numbers.release(d.value.number, d.removed)
 		}
 		k.partial = ch.tx.nacked
 		*ch.tx = transaction{name: ch.tx.name}
 	case k.method == frame.TxRollback:
-		open := slices.Clone(ch.unsettled.open())
+		open := slices.Clone(ch.unsettled.pending())
 		for _, d := range ch.tx.settled {
 			open = append(open, d.entry)
 		}

@@ -10,7 +10,7 @@ import (
 // Code is the reply code of a close or a return.
 type Code uint16
 
-// The codes that the proxy sends unasked.
+// The codes that the relay refers to by name.
 const (
 	Success            Code = 200
 	NoRoute            Code = 312

@@ -62,7 +62,7 @@ func (f Frame) Type() byte { return f[0] }
 // Channel returns the frame's channel, which is 0 for the connection itself.
 func (f Frame) Channel() uint16 { return binary.BigEndian.Uint16(f[1:]) }
 
-// Payload returns what stands between the prefix and the end marker.
+// Payload returns the bytes between the prefix and the end marker.
 func (f Frame) Payload() []byte { return f[PrefixSize : len(f)-1] }
 
 // New returns a frame around a payload.

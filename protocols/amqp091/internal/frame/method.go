@@ -5,7 +5,7 @@ import "fmt"
 // Method is a class id followed by a method id.
 type Method uint32
 
-// The methods that the proxy treats apart from the rest.
+// The methods that the relay refers to by name.
 const (
 	ConnectionStartOk   Method = 10<<16 | 11
 	ConnectionSecureOk  Method = 10<<16 | 21
@@ -53,7 +53,7 @@ const (
 	TxRollback          Method = 90<<16 | 30
 )
 
-// Role is a method's part in a conversation.
+// Role says whether a method has an answer, is an answer, or carries a message.
 type Role uint8
 
 // The roles.
@@ -171,7 +171,7 @@ type Args struct {
 	Number     uint16
 	FrameMax   uint32
 	Properties Table // the client's
-	// Cause is the method that a close blames, or 0.
+	// Cause is the method that caused a close, or 0.
 	Cause Method
 }
 
@@ -209,7 +209,7 @@ func ReadMethod(payload []byte) (Args, error) {
 			r.take(uint64(field - '0'))
 		}
 	}
-	if r.spoiled {
+	if r.truncated {
 		return a, Malformed("the method " + a.Name + " is cut short")
 	}
 	if s.noWait != 0 && a.Bits[0]&s.noWait != 0 {

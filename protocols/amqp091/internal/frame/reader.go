@@ -2,15 +2,15 @@ package frame
 
 import "encoding/binary"
 
-// reader takes fields off a payload. Past its end it is spoiled, and gives zeros.
+// reader reads fields from a payload. A read past the end sets truncated, and returns zeros.
 type reader struct {
-	rest    []byte
-	spoiled bool
+	rest      []byte
+	truncated bool
 }
 
 func (r *reader) take(n uint64) []byte {
 	if n > uint64(len(r.rest)) {
-		r.rest, r.spoiled = nil, true
+		r.rest, r.truncated = nil, true
 		return nil
 	}
 	field := r.rest[:n]
@@ -29,14 +29,13 @@ func number(b []byte) (n uint64) {
 	return n
 }
 
-// Counter is a 64-bit field that can be changed where it stands. A nil Counter
-// is a field that is absent.
+// Counter is a 64-bit field that can be changed in place. A nil Counter is an absent field.
 type Counter []byte
 
 // Get returns the field's value.
 func (c Counter) Get() uint64 { return number(c) }
 
-// Set changes the frame that the field stands in.
+// Set writes n into the frame that holds the field.
 func (c Counter) Set(n uint64) { binary.BigEndian.PutUint64(c, n) }
 
 // Table is the entries of a field table. Nested tables are skipped, not entered.
@@ -82,7 +81,7 @@ func (t Table) find(key string) (kind byte, value []byte) {
 		default:
 			return 0, nil
 		}
-		if value := r.take(size); string(name) == key && !r.spoiled {
+		if value := r.take(size); string(name) == key && !r.truncated {
 			return kind, value
 		}
 	}
@@ -124,7 +123,7 @@ func ReadContent(payload []byte) (c Content, err error) {
 			c.Timestamp = r.take(8)
 		}
 	}
-	if r.spoiled {
+	if r.truncated {
 		return c, Malformed("a content header is cut short")
 	}
 	return c, nil
