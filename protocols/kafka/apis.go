@@ -30,21 +30,21 @@ type traits struct {
 	// partitioned says that both messages list partitions under Topics, and that
 	// each partition has its own error.
 	partitioned bool
-	// harmless says that the request must still reach the broker when it is
-	// refused: it changes nothing but the state of a session.
-	harmless  bool
-	addresses bool // the response may name brokers
+	// alwaysForwarded says that the request is sent to the broker even when a fault refuses
+	// it. It changes nothing there but the state of a session.
+	alwaysForwarded bool
+	namesBrokers    bool // the response may name brokers
 }
 
 var traitsOf = map[kmsg.Key]traits{
-	kmsg.Produce:                {op: wire.Publish, partitioned: true, addresses: true},
-	kmsg.Fetch:                  {op: wire.Poll, partitioned: true, harmless: true, addresses: true},
+	kmsg.Produce:                {op: wire.Publish, partitioned: true, namesBrokers: true},
+	kmsg.Fetch:                  {op: wire.Poll, partitioned: true, alwaysForwarded: true, namesBrokers: true},
 	kmsg.ListOffsets:            {op: wire.List, partitioned: true},
 	kmsg.OffsetForLeaderEpoch:   {op: wire.List, partitioned: true},
-	kmsg.Metadata:               {op: wire.List, harmless: true, addresses: true},
-	kmsg.DescribeCluster:        {op: wire.List, addresses: true},
-	kmsg.FindCoordinator:        {op: wire.List, addresses: true},
-	kmsg.OffsetFetch:            {op: wire.List, harmless: true},
+	kmsg.Metadata:               {op: wire.List, alwaysForwarded: true, namesBrokers: true},
+	kmsg.DescribeCluster:        {op: wire.List, namesBrokers: true},
+	kmsg.FindCoordinator:        {op: wire.List, namesBrokers: true},
+	kmsg.OffsetFetch:            {op: wire.List, alwaysForwarded: true},
 	kmsg.InitProducerID:         {op: wire.Transact},
 	kmsg.EndTxn:                 {op: wire.Transact},
 	kmsg.OffsetCommit:           {op: wire.Settle, partitioned: true},
@@ -54,15 +54,15 @@ var traitsOf = map[kmsg.Key]traits{
 	kmsg.Heartbeat:              {op: wire.Heartbeat},
 	kmsg.ConsumerGroupHeartbeat: {op: wire.Heartbeat},
 	kmsg.LeaveGroup:             {op: wire.Close},
-	kmsg.SASLHandshake:          {op: wire.Auth, harmless: true},
-	kmsg.SASLAuthenticate:       {op: wire.Auth, harmless: true},
-	kmsg.ApiVersions:            {harmless: true},
-	kmsg.ShareFetch:             {addresses: true},
-	kmsg.ShareAcknowledge:       {addresses: true},
+	kmsg.SASLHandshake:          {op: wire.Auth, alwaysForwarded: true},
+	kmsg.SASLAuthenticate:       {op: wire.Auth, alwaysForwarded: true},
+	kmsg.ApiVersions:            {alwaysForwarded: true},
+	kmsg.ShareFetch:             {namesBrokers: true},
+	kmsg.ShareAcknowledge:       {namesBrokers: true},
 }
 
-// asKafkaSpells turns kmsg's names into those of the protocol guide.
-var asKafkaSpells = strings.NewReplacer("SASL", "Sasl", "SCRAM", "Scram", "ACL", "Acl", "ISR", "Isr", "ID", "Id")
+// kafkaSpelling turns kmsg's names into those of the protocol guide.
+var kafkaSpelling = strings.NewReplacer("SASL", "Sasl", "SCRAM", "Scram", "ACL", "Acl", "ISR", "Isr", "ID", "Id")
 
 // knownAPIs lists, by key, every version that kmsg knows.
 var knownAPIs = sync.OnceValue(func() (all [kmsg.MaxKey + 1][]api) {
@@ -71,7 +71,7 @@ var knownAPIs = sync.OnceValue(func() (all [kmsg.MaxKey + 1][]api) {
 		for version := int16(0); req != nil && version <= req.MaxVersion(); version++ {
 			req.SetVersion(version)
 			all[key] = append(all[key], api{
-				traits: traitsOf[key], key: key, version: version, name: asKafkaSpells.Replace(key.Name()),
+				traits: traitsOf[key], key: key, version: version, name: kafkaSpelling.Replace(key.Name()),
 				known: true, flexible: req.IsFlexible(), throttles: hasThrottle(req.ResponseKind()), editable: hasEditableField(key),
 			})
 		}

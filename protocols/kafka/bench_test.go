@@ -27,15 +27,15 @@ func BenchmarkProduce(b *testing.B) {
 			shape.Answer(resp, []shape.Partition{{Topic: "orders"}}, 0)
 			frames := [2][]byte{requestFrame(req, 1), responseFrame(resp, 1)}
 			c, _ := newCluster(noNeeds{}, settings{})
-			l, in := newLink(c, quietConn{}, nil), new(bytes.Reader)
+			l, in := newConnection(c, quietConn{}, nil), new(bytes.Reader)
 			l.requests.Pipe, l.responses.Pipe = pipe.New(in, io.Discard), pipe.New(in, io.Discard)
 			ctx := b.Context()
 			b.ReportAllocs()
 			for b.Loop() {
 				in.Reset(frames[0])
-				sent := l.pump(ctx, &l.requests, "client", requestHeaderSize, l.relayRequest)
+				sent := l.readFrames(ctx, &l.requests, "client", requestHeaderSize, l.relayRequest)
 				in.Reset(frames[1])
-				if answered := l.pump(ctx, &l.responses, "broker", responseHeaderSize, l.relayResponse); sent != nil || answered != nil {
+				if answered := l.readFrames(ctx, &l.responses, "broker", responseHeaderSize, l.relayResponse); sent != nil || answered != nil {
 					b.Fatal(sent, answered)
 				}
 			}

@@ -12,36 +12,37 @@ import (
 // clientInfo is what is known of one client id.
 type clientInfo struct {
 	group, member string
-	coordinator   *link  // the connection that the member last used
-	previous      string // the member before this one
-	shared        bool   // two members have used the id at one time
-	joining       bool   // it has looked for a coordinator, and has no assignment yet
+	coordinator   *connection // the connection that the member last used
+	previous      string      // the member before this one
+	shared        bool        // two members have used the id at one time
+	joining       bool        // it has looked for a coordinator, and has no assignment yet
 }
 
 // noteMember records the group and the member that x's client id acts as.
-func (l *link) noteMember(x *exchange) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	info := l.clients[x.clientID]
+func (c *connection) noteMember(x *exchange) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	info := c.clients[x.clientID]
 	switch {
 	case x.op == wire.Close:
 		if !info.shared {
 			info = clientInfo{}
 		}
 	case x.member == "": // it is about to get an id, and any that it had on this connection is over
-		if info.group = x.group; info.coordinator == l {
+		info.group = x.group
+		if info.coordinator == c {
 			info.coordinator = nil
 		}
 	default:
 		if x.member != info.member {
-			rival := info.coordinator != nil && info.coordinator != l && !info.coordinator.closed.Load()
+			rival := info.coordinator != nil && info.coordinator != c && !info.coordinator.closed.Load()
 			info.shared = info.shared || rival || x.member == info.previous
 			info.previous = info.member
 		}
-		info.group, info.member, info.coordinator = x.group, x.member, l
+		info.group, info.member, info.coordinator = x.group, x.member, c
 		info.joining = info.joining && x.api.key == kmsg.JoinGroup
 	}
-	remember(l.clients, x.clientID, info)
+	putBounded(c.clients, x.clientID, info)
 }
 
 // noteJoining records that a client id is looking for its group's coordinator.
@@ -50,7 +51,7 @@ func (c *cluster) noteJoining(clientID string) {
 	defer c.mu.Unlock()
 	info := c.clients[clientID]
 	info.joining = true
-	remember(c.clients, clientID, info)
+	putBounded(c.clients, clientID, info)
 }
 
 // memberOf returns a client id's group, and its member unless it has several.

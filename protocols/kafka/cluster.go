@@ -17,40 +17,41 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// The limits on what a cluster keeps. Past the first, a response that names another
-// broker ends its connection. Past the second, a table forgets an entry.
+// The limits on a cluster's state. Past maxBrokers, a response that names a new broker ends
+// its connection. Past maxRemembered, a table evicts an entry.
 const (
 	maxBrokers    = 1024
 	maxRemembered = 100_000
 )
 
-// goneDomain ends the host of a broker that an edit made up. Its listener turns every connection away.
-const goneDomain = ".gone.invalid"
+// unreachableDomain is the suffix of the host name of a broker that an edit made up. The
+// listener for such a broker resets every connection.
+const unreachableDomain = ".gone.invalid"
 
-// mover is a local broker that can move what its nodes lead.
+// mover is a local broker that can move partition leaders and group coordinators.
 type mover interface {
 	Nodes() int
 	MoveLeader(topic string, partition int32) error
 	MoveCoordinator(group string) error
 }
 
-// cluster is the relay of one client: what its connections have learned between them.
+// cluster is the relay of one client. It holds the state that the client's connections share.
 type cluster struct {
 	settings
-	hop   protocols.Hop
-	host  string     // that the brokers are advertised at
-	mover mover      // nil when nothing can move
-	maker topicMaker // nil unless the broker is local
+	hop          protocols.Hop
+	host         string       // that the brokers are advertised at
+	mover        mover        // nil when nothing can move
+	topicCreator topicCreator // nil unless the broker is local
 
-	mu        sync.Mutex
-	brokers   map[string]broker   // by the address that they advertise
-	topics    map[[16]byte]string // by ID
-	existing  map[string]bool     // the topics that a local broker is known to have had
-	missing   map[missingKey]missing
-	clients   map[string]clientInfo // by client id
-	groups    map[string]groupKind
-	sessions  map[sessionKey][]wanted
-	enforcing map[coordinated]kmsg.Request
+	mu                  sync.Mutex
+	brokers             map[string]broker   // by the address that they advertise
+	topics              map[[16]byte]string // by ID
+	existing            map[string]bool     // the topics that a local broker is known to have had
+	missing             map[missingKey]missingTopic
+	clients             map[string]clientInfo // by client id
+	groups              map[string]groupKind
+	sessions            map[sessionKey][]fetchPosition
+	pendingEnforcements map[coordinatorKey]kmsg.Request
 }
 
 type broker struct {
@@ -65,10 +66,10 @@ func newCluster(hop protocols.Hop, s settings) (*cluster, error) {
 	}
 	c := &cluster{
 		settings: s, hop: hop, host: cmp.Or(strings.Trim(s.Advertise, "[]"), host),
-		brokers: map[string]broker{}, topics: map[[16]byte]string{}, existing: map[string]bool{}, missing: map[missingKey]missing{},
-		clients: map[string]clientInfo{}, groups: map[string]groupKind{}, sessions: map[sessionKey][]wanted{}, enforcing: map[coordinated]kmsg.Request{},
+		brokers: map[string]broker{}, topics: map[[16]byte]string{}, existing: map[string]bool{}, missing: map[missingKey]missingTopic{},
+		clients: map[string]clientInfo{}, groups: map[string]groupKind{}, sessions: map[sessionKey][]fetchPosition{}, pendingEnforcements: map[coordinatorKey]kmsg.Request{},
 	}
-	c.maker, _ = hop.Upstream().Local.(topicMaker)
+	c.topicCreator, _ = hop.Upstream().Local.(topicCreator)
 	if m, ok := hop.Upstream().Local.(mover); ok && m.Nodes() > 1 {
 		c.mover = m
 	}
@@ -82,7 +83,7 @@ func (c *cluster) Env() map[string]string {
 
 // Serve relays one connection to one broker.
 func (c *cluster) Serve(ctx context.Context, client protocols.Conn) error {
-	if strings.HasSuffix(client.Target(), goneDomain+":1") {
+	if strings.HasSuffix(client.Target(), unreachableDomain+":1") {
 		client.Cut(wire.ByReset)
 		return nil
 	}
@@ -90,7 +91,7 @@ func (c *cluster) Serve(ctx context.Context, client protocols.Conn) error {
 	if err != nil {
 		return err
 	}
-	return newLink(c, client, upstream).run(ctx)
+	return newConnection(c, client, upstream).run(ctx)
 }
 
 // advertise puts a listener of the proxy in place of each broker that a response names.
@@ -132,7 +133,8 @@ func (c *cluster) listen(target string) (int32, error) {
 	var failure error
 	for port := c.Ports.first; port <= c.Ports.last; port++ {
 		addr, err := c.hop.Listen(":"+strconv.FormatUint(port, 10), target)
-		if failure = err; err == nil {
+		failure = err
+		if err == nil {
 			bound, err := strconv.ParseUint(addr[strings.LastIndexByte(addr, ':')+1:], 10, 16)
 			return int32(bound), err
 		}
@@ -164,8 +166,8 @@ func (c *cluster) topicOf(p shape.Partition) string {
 	return base64.RawURLEncoding.EncodeToString(id[:])
 }
 
-// remember adds to a table, which forgets some other entry when it is full.
-func remember[K comparable, V any](table map[K]V, key K, value V) {
+// putBounded adds an entry to a table. If the table is full, it first evicts an arbitrary one.
+func putBounded[K comparable, V any](table map[K]V, key K, value V) {
 	if _, replaces := table[key]; !replaces && len(table) >= maxRemembered {
 		for other := range table {
 			delete(table, other)

@@ -17,25 +17,25 @@ import (
 // notLeader is Kafka's present name for error 6. kerr has the older one.
 const notLeader = "NOT_LEADER_OR_FOLLOWER"
 
-// codesByName is keyed by plainName.
+// codesByName maps names, as normalizeName returns them, to error codes.
 var codesByName = sync.OnceValue(func() map[string]int16 {
 	const pastTheLast = 1000
-	codes := map[string]int16{plainName(notLeader): kerr.NotLeaderForPartition.Code}
+	codes := map[string]int16{normalizeName(notLeader): kerr.NotLeaderForPartition.Code}
 	for code := int16(-1); code < pastTheLast; code++ {
 		if err := kerr.TypedErrorForCode(code); err != nil {
-			codes[plainName(err.Message)] = err.Code
+			codes[normalizeName(err.Message)] = err.Code
 		}
 	}
 	return codes
 })
 
-// plainName makes IllegalGeneration and illegal-generation mean ILLEGAL_GENERATION.
-func plainName(name string) string {
+// normalizeName makes IllegalGeneration and illegal-generation mean ILLEGAL_GENERATION.
+func normalizeName(name string) string {
 	return strings.ToUpper(strings.NewReplacer("_", "", "-", "", " ", "").Replace(name))
 }
 
 func parseCode(text string) (int16, error) {
-	if code, ok := codesByName()[plainName(text)]; ok {
+	if code, ok := codesByName()[normalizeName(text)]; ok {
 		return code, nil
 	}
 	switch code, err := strconv.ParseInt(strings.TrimSpace(text), 10, 16); {
@@ -53,8 +53,8 @@ func checkCode(text string) error {
 	return err
 }
 
-// fairCodes lists what a healthy cluster answers now and then, the most usual first.
-func fairCodes(op wire.Op, native string) []string {
+// transientCodes lists what a healthy cluster answers now and then, the most usual first.
+func transientCodes(op wire.Op, native string) []string {
 	const unavailable, moved, loading = "COORDINATOR_NOT_AVAILABLE", "NOT_COORDINATOR", "COORDINATOR_LOAD_IN_PROGRESS"
 	switch native {
 	case "ListOffsets", "OffsetForLeaderEpoch":
@@ -94,15 +94,15 @@ func fairCodes(op wire.Op, native string) []string {
 	}
 }
 
-// codeFor returns the code that an action puts in the answer to x. A number is
-// sent as it is, and a name becomes the broker's own word for that trouble.
+// codeFor returns the code that an action puts in the response to x. A number is sent as it
+// is. A name is replaced by its equivalent in x's API and version.
 func codeFor(a *wire.Action, x *exchange) int16 {
 	if a.Verb == wire.Fake {
 		return 0
 	}
-	for _, text := range append([]string{a.Code}, fairCodes(x.op, x.api.name)...) {
-		if code, named := codesByName()[plainName(text)]; named {
-			return asBrokerSays(code, x)
+	for _, text := range append([]string{a.Code}, transientCodes(x.op, x.api.name)...) {
+		if code, named := codesByName()[normalizeName(text)]; named {
+			return codeForVersion(code, x)
 		}
 		if code, err := parseCode(text); err == nil {
 			return code
@@ -111,13 +111,13 @@ func codeFor(a *wire.Action, x *exchange) int16 {
 	return kerr.RequestTimedOut.Code
 }
 
-// asBrokerSays replaces a code that no broker answers to x's API and version with
-// the one that it has for the same trouble.
-func asBrokerSays(code int16, x *exchange) int16 {
+// codeForVersion replaces a code that brokers never send in x's API and version with the
+// equivalent that they do send.
+func codeForVersion(code int16, x *exchange) int16 {
 	key, version := x.api.key, x.api.version
 	switch err := kerr.TypedErrorForCode(code); err {
 	case kerr.IllegalGeneration, kerr.RebalanceInProgress, kerr.FencedMemberEpoch, kerr.StaleMemberEpoch:
-		return outOfStep(err, x).Code
+		return staleMemberError(err, x).Code
 	case kerr.ProducerFenced:
 		if key == kmsg.Produce || key == kmsg.TxnOffsetCommit || key == kmsg.InitProducerID && version < 4 || x.txn != "" && version < 2 {
 			return kerr.InvalidProducerEpoch.Code
@@ -130,8 +130,9 @@ func asBrokerSays(code int16, x *exchange) int16 {
 	return code
 }
 
-// outOfStep returns the error that tells a member, in x's API, that its group has moved on.
-func outOfStep(asked *kerr.Error, x *exchange) *kerr.Error {
+// staleMemberError returns the error that tells a member, in x's API, that its generation or
+// epoch is out of date.
+func staleMemberError(asked *kerr.Error, x *exchange) *kerr.Error {
 	switch {
 	case x.api.key == kmsg.ConsumerGroupHeartbeat:
 		return kerr.FencedMemberEpoch

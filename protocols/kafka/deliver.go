@@ -13,19 +13,19 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// fetched is what a Fetch response says of one partition.
-type fetched struct {
+// fetchedPartition is what a Fetch response says of one partition.
+type fetchedPartition struct {
 	*kmsg.FetchResponseTopicPartition
-	partition shape.Partition
-	asked     []wire.Item // the request's one item for it, unless its session began unseen
+	partition    shape.Partition
+	requestItems []wire.Item // the request's item for it; empty if the relay missed the start of the fetch session
 }
 
-func fetchedIn(resp *kmsg.FetchResponse, x *exchange) iter.Seq[fetched] {
-	return func(yield func(fetched) bool) {
+func fetchedPartitions(resp *kmsg.FetchResponse, x *exchange) iter.Seq[fetchedPartition] {
+	return func(yield func(fetchedPartition) bool) {
 		for _, t := range resp.Topics {
 			for i := range t.Partitions {
 				p := shape.Partition{Topic: t.Topic, ID: t.TopicID, Index: t.Partitions[i].Partition}
-				if !yield(fetched{&t.Partitions[i], p, x.itemsOf(p)}) {
+				if !yield(fetchedPartition{&t.Partitions[i], p, x.itemsOf(p)}) {
 					return
 				}
 			}
@@ -34,15 +34,15 @@ func fetchedIn(resp *kmsg.FetchResponse, x *exchange) iter.Seq[fetched] {
 }
 
 // start is the offset that was asked for. The first batch may begin before it.
-func (f fetched) start() int64 {
-	if len(f.asked) == 0 {
+func (f fetchedPartition) start() int64 {
+	if len(f.requestItems) == 0 {
 		return 0
 	}
-	return f.asked[0].Offset
+	return f.requestItems[0].Offset
 }
 
 // span returns how many messages the client gets, and the offset that it goes on from.
-func (f fetched) span() (count int, end int64) {
+func (f fetchedPartition) span() (count int, end int64) {
 	end = f.start()
 	for batch, visible := range f.batches() {
 		if batch.End() > end {
@@ -55,9 +55,10 @@ func (f fetched) span() (count int, end int64) {
 	return count, end
 }
 
-// batches yields each batch, and whether the client hands its records on. Under
-// read_committed the broker sends aborted batches too, with a list to skip them by.
-func (f fetched) batches() iter.Seq2[records.Batch, bool] {
+// batches yields each batch, and whether the client passes its records to the application.
+// Under read_committed the broker sends aborted batches too, with a list that tells the client
+// to skip them.
+func (f fetchedPartition) batches() iter.Seq2[records.Batch, bool] {
 	return func(yield func(records.Batch, bool) bool) {
 		listed := slices.Clone(f.AbortedTransactions)
 		slices.SortFunc(listed, func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
@@ -80,71 +81,73 @@ func (f fetched) batches() iter.Seq2[records.Batch, bool] {
 }
 
 // deliver observes the records of a Fetch response, if it has any, and carries out their action.
-func (l *link) deliver(ctx context.Context, x *exchange, body *kmsg.FetchResponse, resp *response) (skip bool, err error) {
+func (c *connection) deliver(ctx context.Context, x *exchange, body *kmsg.FetchResponse, resp *response) (skip bool, err error) {
 	delivery := exchanges.Get().(*exchange)
 	defer delivery.recycle()
 	delivery.api, delivery.op, delivery.node, delivery.group, delivery.member = x.api, wire.Deliver, x.node, x.group, x.member
-	e := &l.responses.event
+	e := &c.responses.event
 	*e = wire.Event{Can: anyDelivery}
-	for f := range fetchedIn(body, x) {
-		l.listDelivered(e, delivery, f)
+	for f := range fetchedPartitions(body, x) {
+		c.listDelivered(e, delivery, f)
 	}
 	if len(delivery.items) == 0 {
 		return false, nil
 	}
 	delivery.describe(e, wire.Reply)
-	if skip, err = l.observe(ctx, &l.responses); skip {
+	if skip, err = c.observe(ctx, &c.responses); skip {
 		return true, err
 	}
 	if e.Action.Shift != 0 || e.Action.Verb == wire.Duplicate {
 		resp.changed = true
-		for f := range fetchedIn(body, x) {
-			f.alter(&e.Action, delivery)
+		for f := range fetchedPartitions(body, x) {
+			f.applyAction(&e.Action, delivery)
 		}
 	}
 	if e.Action.Verb == wire.Refuse {
-		l.refuse(&override{code: codeFor(&e.Action, x), partitions: delivery.covered(&e.Action)}, x, resp)
+		c.refuse(&override{code: codeFor(&e.Action, x), partitions: delivery.covered(&e.Action)}, x, resp)
 	}
 	return false, nil
 }
 
-// listDelivered adds items that cover a partition's offsets without a gap. An item
-// with no digest stands for those that nobody needs one of, or that hold no message.
-func (l *link) listDelivered(e *wire.Event, delivery *exchange, f fetched) {
+// listDelivered adds items that cover a partition's offsets without a gap. When digests are
+// needed, each record gets its own item. The other offsets are covered by items with a Count
+// and no digest.
+func (c *connection) listDelivered(e *wire.Event, delivery *exchange, f fetchedPartition) {
 	count, end := f.span()
 	next, from := f.start(), len(delivery.items)
 	if end == next {
 		return
 	}
 	e.Count += count
-	item := delivery.item(l.topicOf(f.partition), f.partition.Index)
+	item := delivery.item(c.topicOf(f.partition), f.partition.Index)
 	cover := func(until int64, digest string) {
 		if until > next {
 			item.Offset, item.Count, item.Digest, next = next, int(until-next), digest, until
 			delivery.items = append(delivery.items, item)
 		}
 	}
-	digests := l.hop.Needs().Has(wire.Digests)
+	digests := c.hop.Needs().Has(wire.Digests)
 	for batch, visible := range f.batches() {
 		if batch.Stamped() {
 			e.Can |= wire.CanShift
 		}
 		if digests && visible {
-			l.eachRecord(batch, delivery, func(r records.Record) {
+			c.eachRecord(batch, delivery, func(r records.Record) {
 				cover(r.Offset, "")
-				cover(r.Offset+1, l.digestOf(r))
+				cover(r.Offset+1, c.digestOf(r))
 			})
 		}
 	}
 	cover(end, "")
-	delivery.parts = append(delivery.parts, part{f.partition, from, len(delivery.items)})
+	delivery.parts = append(delivery.parts, partitionItems{f.partition, from, len(delivery.items)})
 }
 
-// alter shifts the times that the broker stamped, and repeats the batches of a duplicate.
-func (f fetched) alter(action *wire.Action, delivery *exchange) {
+// applyAction shifts the times that the broker stamped, and repeats the batches of a duplicate.
+func (f fetchedPartition) applyAction(action *wire.Action, delivery *exchange) {
 	whole := 0
 	for batch := range records.Batches(f.RecordBatches) {
-		if whole += len(batch); batch.Stamped() {
+		whole += len(batch)
+		if batch.Stamped() {
 			batch.Shift(action.Shift.Milliseconds())
 		}
 	}

@@ -10,24 +10,24 @@ import (
 )
 
 // describeResponse makes e the event of a response. body is nil for one that could not be decoded.
-func (l *link) describeResponse(e *wire.Event, x *exchange, body kmsg.Response) {
+func (c *connection) describeResponse(e *wire.Event, x *exchange, body kmsg.Response) {
 	*e = wire.Event{Can: anyFrame}
 	switch resp := body.(type) {
 	case nil:
-		e.Note = l.notUnderstood(x.api, wire.Reply)
+		e.Note = c.notUnderstood(x.api, wire.Reply)
 	case *kmsg.ProduceResponse:
-		describeStored(e, x, resp)
+		describeProduceResponse(e, x, resp)
 	case *kmsg.FetchResponse:
-		describeFetched(e, x, resp)
+		describeFetchResponse(e, x, resp)
 	case *kmsg.MetadataResponse:
-		l.describeTopics(e, x, resp)
+		c.describeTopics(e, x, resp)
 	default:
 		describeErrors(e, x, resp)
-		l.describeMemberReply(e, x, resp)
+		c.describeMemberReply(e, x, resp)
 		describeTransactionReply(e, x, resp)
 	}
 	if auth, ok := body.(*kmsg.SASLAuthenticateResponse); ok && auth.SessionLifetimeMillis > 0 {
-		e.Expires = l.hop.Now() + time.Duration(min(auth.SessionLifetimeMillis, wire.Forever.Milliseconds()))*time.Millisecond
+		e.Expires = c.hop.Now() + time.Duration(min(auth.SessionLifetimeMillis, wire.Forever.Milliseconds()))*time.Millisecond
 	}
 	if x.api.editable && body != nil && x.override == nil {
 		e.Can |= wire.CanChange
@@ -44,7 +44,7 @@ func (l *link) describeResponse(e *wire.Event, x *exchange, body kmsg.Response) 
 	}
 }
 
-func describeStored(e *wire.Event, x *exchange, resp *kmsg.ProduceResponse) {
+func describeProduceResponse(e *wire.Event, x *exchange, resp *kmsg.ProduceResponse) {
 	for _, t := range resp.Topics {
 		for i := range t.Partitions {
 			p := &t.Partitions[i]
@@ -54,7 +54,8 @@ func describeStored(e *wire.Event, x *exchange, resp *kmsg.ProduceResponse) {
 			uncertain := p.ErrorCode != 0 && p.BaseOffset > 0 && x.override == nil || x.mayHaveWorked(p.ErrorCode)
 			for i := range items {
 				items[i].Uncertain = uncertain
-				if items[i].Offset = 0; p.ErrorCode == 0 && p.BaseOffset >= 0 {
+				items[i].Offset = 0
+				if p.ErrorCode == 0 && p.BaseOffset >= 0 {
 					items[i].Offset = p.BaseOffset + int64(i)
 				}
 			}
@@ -65,10 +66,10 @@ func describeStored(e *wire.Event, x *exchange, resp *kmsg.ProduceResponse) {
 	}
 }
 
-func describeFetched(e *wire.Event, x *exchange, resp *kmsg.FetchResponse) {
+func describeFetchResponse(e *wire.Event, x *exchange, resp *kmsg.FetchResponse) {
 	e.Refusal, e.Code = refusalOf(resp.ErrorCode)
-	for f := range fetchedIn(resp, x) {
-		setError(f.asked, f.ErrorCode)
+	for f := range fetchedPartitions(resp, x) {
+		setError(f.requestItems, f.ErrorCode)
 		count, _ := f.span()
 		e.Count += count
 	}

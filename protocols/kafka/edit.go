@@ -79,21 +79,21 @@ func checkEdit(natives []string, edit wire.Edit) error {
 }
 
 // edit changes a field of a response, and observes what the client is shown.
-func (l *link) edit(action *wire.Action, x *exchange, resp *response) {
+func (c *connection) edit(action *wire.Action, x *exchange, resp *response) {
 	field := editables[action.Edit.Field]
 	if since, has := field.in[x.api.key]; !has || x.api.version < since {
-		l.cannotRead("an edit was not made, because %s v%d has no field %s", x.api.name, x.api.version, action.Edit.Field)
+		c.reportBlind("an edit was not made, because %s v%d has no field %s", x.api.name, x.api.version, action.Edit.Field)
 		return
 	}
 	apply, err := field.parse(action.Edit.Value)
 	if err != nil {
-		l.cannotRead("an edit of %s was not made: %v", action.Edit.Field, err)
+		c.reportBlind("an edit of %s was not made: %v", action.Edit.Field, err)
 		return
 	}
 	apply(resp.body, setOf(x.covered(action)))
 	resp.changed = true
-	if shown := l.observeForged(x, resp); action.Edit.Field == sessionLifetime {
-		l.sessionEnds.Store(int64(shown.Expires))
+	if shown := c.observeForged(x, resp); action.Edit.Field == sessionLifetime {
+		c.sessionEnds.Store(int64(shown.Expires))
 	}
 }
 
@@ -164,7 +164,7 @@ func listBrokers(resp *kmsg.MetadataResponse, nodes []int32) {
 	resp.Brokers = slices.DeleteFunc(resp.Brokers, func(b kmsg.MetadataResponseBroker) bool { return !slices.Contains(nodes, b.NodeID) })
 	for _, node := range nodes {
 		if !slices.ContainsFunc(resp.Brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == node }) {
-			resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: node, Host: strconv.Itoa(int(node)) + goneDomain, Port: 1})
+			resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: node, Host: strconv.Itoa(int(node)) + unreachableDomain, Port: 1})
 		}
 	}
 	if !slices.Contains(nodes, resp.ControllerID) {
@@ -185,7 +185,8 @@ func parseTopLevelError(value string) (change, error) {
 	return func(resp kmsg.Response, _ map[shape.Partition]bool) {
 		switch r := resp.(type) {
 		case *kmsg.MetadataResponse:
-			if r.ErrorCode = code; code == kerr.RebootstrapRequired.Code {
+			r.ErrorCode = code
+			if code == kerr.RebootstrapRequired.Code {
 				r.Topics = nil
 			}
 		case *kmsg.FetchResponse:

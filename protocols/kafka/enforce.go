@@ -7,27 +7,28 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// Some errors state a fact: that a member is out of its group, or that a producer
-// is fenced. When the proxy forges one, it also makes the fact true, with a
-// request of its own. That goes ahead of the client's request to the same
+// Some errors tell a client about the broker's state: that a member is out of its group, or
+// that a producer is fenced. When the proxy forges one, it sends a request of its own that
+// puts the broker in that state. It sends it just before the client's next request to the same
 // coordinator, on the client's connection, which is already authenticated.
 
-// coordinated names a group or a transactional id, whichever is set.
-type coordinated struct{ group, txn string }
+// coordinatorKey names a group or a transactional id, whichever is set.
+type coordinatorKey struct{ group, txn string }
 
 // fencingTimeoutMillis is the transaction timeout of the producer that the proxy poses as.
 const fencingTimeoutMillis = 60_000
 
-// enforce queues the request that makes a forged error true, if it takes one.
+// enforce queues the request that makes the broker's state match a forged error, if one is
+// needed.
 func (c *cluster) enforce(code int16, x *exchange) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
 	case code == kerr.UnknownMemberID.Code && x.member != "" && x.op != wire.Close:
-		remember(c.enforcing, coordinated{group: x.group}, leaveRequest(x))
+		putBounded(c.pendingEnforcements, coordinatorKey{group: x.group}, leaveRequest(x))
 	case (code == kerr.ProducerFenced.Code || code == kerr.InvalidProducerEpoch.Code) && x.txn != "":
 		req := &kmsg.InitProducerIDRequest{Version: 1, TransactionalID: new(x.txn), TransactionTimeoutMillis: fencingTimeoutMillis, ProducerID: -1, ProducerEpoch: -1}
-		remember(c.enforcing, coordinated{txn: x.txn}, kmsg.Request(req))
+		putBounded(c.pendingEnforcements, coordinatorKey{txn: x.txn}, kmsg.Request(req))
 	}
 }
 
@@ -40,8 +41,8 @@ func leaveRequest(x *exchange) kmsg.Request {
 
 // sendEnforcement sends what is queued for the coordinator that x goes to. The
 // client never sees the response.
-func (l *link) sendEnforcement(x *exchange) error {
-	var key coordinated
+func (c *connection) sendEnforcement(x *exchange) error {
+	var key coordinatorKey
 	switch {
 	case x.op == wire.Subscribe || x.op == wire.Heartbeat || x.op == wire.Close || x.op == wire.Settle:
 		key.group = x.group
@@ -50,17 +51,17 @@ func (l *link) sendEnforcement(x *exchange) error {
 	default:
 		return nil
 	}
-	l.mu.Lock()
-	req := l.enforcing[key]
-	delete(l.enforcing, key)
-	l.mu.Unlock()
+	c.mu.Lock()
+	req := c.pendingEnforcements[key]
+	delete(c.pendingEnforcements, key)
+	c.mu.Unlock()
 	if req == nil {
 		return nil
 	}
-	if err := l.unanswered.push(&exchange{correlation: x.correlation, surplus: true}); err != nil {
+	if err := c.unanswered.push(&exchange{correlation: x.correlation, hiddenFromClient: true}); err != nil {
 		return err
 	}
-	_, err := l.requests.Write(ownRequest(req, x))
+	_, err := c.requests.Write(ownRequest(req, x))
 	return err
 }
 

@@ -29,21 +29,21 @@ type exchange struct {
 	groupKind   groupKind
 
 	items []wire.Item
-	parts []part
-	index map[shape.Partition]*part // made when parts are too many to search
+	parts []partitionItems
+	index map[shape.Partition]*partitionItems // made when parts are too many to search
 
-	listsAll   bool // a Metadata request that names no topic
-	refusable  bool
-	newSession []wanted      // what a Fetch that may open a session asks for
-	override   *override     // what a fault puts in the response
-	surplus    bool          // the client knows nothing of it: the second of a duplicate, or the proxy's own
-	answered   chan struct{} // closed at the response to a request that outlives its connection
+	listsAll         bool // a Metadata request that names no topic
+	refusable        bool
+	newSession       []fetchPosition // what a Fetch that may open a session asks for
+	override         *override       // what a fault puts in the response
+	hiddenFromClient bool            // the response is discarded: the request is a duplicate, or the proxy's own
+	answered         chan struct{}   // closed at the response to a request that outlives its connection
 
 	next *exchange
 }
 
-// part is one partition of a request, and the items that belong to it.
-type part struct {
+// partitionItems is one partition of a request, and the items that belong to it.
+type partitionItems struct {
 	shape.Partition
 	from, to int
 }
@@ -73,7 +73,7 @@ func (x *exchange) add(p shape.Partition, item wire.Item) {
 		return
 	}
 	x.items = append(x.items, item)
-	x.parts = append(x.parts, part{p, len(x.items) - 1, len(x.items)})
+	x.parts = append(x.parts, partitionItems{p, len(x.items) - 1, len(x.items)})
 }
 
 // full reports whether the frame has more than can be listed.
@@ -90,13 +90,13 @@ func (x *exchange) addTopic(p shape.Partition, name string) {
 func (x *exchange) itemsOf(p shape.Partition) []wire.Item {
 	const fewParts = 16
 	if len(x.parts) <= fewParts {
-		if i := slices.IndexFunc(x.parts, func(q part) bool { return q.Partition == p }); i >= 0 {
+		if i := slices.IndexFunc(x.parts, func(q partitionItems) bool { return q.Partition == p }); i >= 0 {
 			return x.items[x.parts[i].from:x.parts[i].to]
 		}
 		return nil
 	}
 	if x.index == nil {
-		x.index = make(map[shape.Partition]*part, len(x.parts))
+		x.index = make(map[shape.Partition]*partitionItems, len(x.parts))
 		for i := range x.parts {
 			x.index[x.parts[i].Partition] = &x.parts[i]
 		}
@@ -141,7 +141,8 @@ type queue struct {
 func (q *queue) push(x *exchange) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.length++; q.length > maxUnanswered {
+	q.length++
+	if q.length > maxUnanswered {
 		return fmt.Errorf("the client is over the limit of %d unanswered requests", maxUnanswered)
 	}
 	if q.first == nil {

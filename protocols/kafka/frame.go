@@ -86,7 +86,8 @@ func apiOf(frame []byte) *api {
 }
 
 func decodeRequest(frame []byte, a *api) (req request, clientID []byte) {
-	if req.frame = frame; !a.known {
+	req.frame = frame
+	if !a.known {
 		return req, nil
 	}
 	r := kbin.Reader{Src: frame[lengthSize+requestHeaderSize:]}

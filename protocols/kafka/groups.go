@@ -23,7 +23,7 @@ type groupKind uint8
 const (
 	classicGroup groupKind = iota
 	kip848Group
-	foreignGroup // its members share something other than partitions, as Kafka Connect's do
+	nonConsumerGroup // its members share something other than partitions, as Kafka Connect's do
 )
 
 // eagerAssignors give up every partition on joining, whatever they list as owned.
@@ -33,20 +33,21 @@ var eagerAssignors = []string{"range", "roundrobin", "sticky"}
 var membershipLost = []int16{kerr.IllegalGeneration.Code, kerr.UnknownMemberID.Code, kerr.FencedInstanceID.Code, kerr.FencedMemberEpoch.Code}
 
 // describeMembership describes a request that joins a group, stays in it, leaves it or commits in it.
-func (l *link) describeMembership(e *wire.Event, x *exchange, body kmsg.Request) {
+func (c *connection) describeMembership(e *wire.Event, x *exchange, body kmsg.Request) {
 	switch req := body.(type) {
 	case *kmsg.JoinGroupRequest:
-		l.describeJoin(e, x, req)
+		c.describeJoin(e, x, req)
 	case *kmsg.SyncGroupRequest:
 		x.member, x.epoch, e.Wait = req.MemberID, int(req.Generation), defaultSession
 	case *kmsg.HeartbeatRequest:
 		x.member, x.epoch = req.MemberID, int(req.Generation)
 	case *kmsg.LeaveGroupRequest:
-		if x.member = req.MemberID; len(req.Members) > 0 {
+		x.member = req.MemberID
+		if len(req.Members) > 0 {
 			x.member = req.Members[0].MemberID
 		}
 	case *kmsg.ConsumerGroupHeartbeatRequest:
-		l.describeGroupHeartbeat(e, x, req)
+		c.describeGroupHeartbeat(e, x, req)
 	case *kmsg.OffsetCommitRequest:
 		x.member, x.epoch = req.MemberID, max(int(req.Generation), 0)
 	case *kmsg.TxnOffsetCommitRequest:
@@ -54,32 +55,32 @@ func (l *link) describeMembership(e *wire.Event, x *exchange, body kmsg.Request)
 	default:
 		return
 	}
-	x.groupKind = l.kindOf(x.group)
+	x.groupKind = c.kindOf(x.group)
 	if x.op != wire.Settle {
-		l.noteMember(x)
+		c.noteMember(x)
 	}
 }
 
-func (l *link) describeJoin(e *wire.Event, x *exchange, req *kmsg.JoinGroupRequest) {
+func (c *connection) describeJoin(e *wire.Event, x *exchange, req *kmsg.JoinGroupRequest) {
 	x.member = req.MemberID
 	e.Wait, e.Timeout = millis(max(req.RebalanceTimeoutMillis, req.SessionTimeoutMillis)), millis(req.SessionTimeoutMillis)
 	if req.ProtocolType != "consumer" {
-		l.setKind(x.group, foreignGroup)
+		c.setKind(x.group, nonConsumerGroup)
 		return
 	}
-	l.setKind(x.group, classicGroup)
+	c.setKind(x.group, classicGroup)
 	var subscription kmsg.ConsumerMemberMetadata
 	if len(req.Protocols) == 0 || !readAssignment(&subscription, req.Protocols[0].Metadata) {
 		return
 	}
 	x.entity, e.Assignment = cmp.Or(subscription.Topics...), x.group != ""
 	if !slices.ContainsFunc(req.Protocols, func(p kmsg.JoinGroupRequestProtocol) bool { return slices.Contains(eagerAssignors, p.Name) }) {
-		l.listOwned(x, &subscription)
+		c.listOwned(x, &subscription)
 	}
 }
 
-func (l *link) describeGroupHeartbeat(e *wire.Event, x *exchange, req *kmsg.ConsumerGroupHeartbeatRequest) {
-	l.setKind(x.group, kip848Group)
+func (c *connection) describeGroupHeartbeat(e *wire.Event, x *exchange, req *kmsg.ConsumerGroupHeartbeatRequest) {
+	c.setKind(x.group, kip848Group)
 	x.member, x.epoch = req.MemberID, max(int(req.MemberEpoch), 0)
 	switch {
 	case req.MemberEpoch < 0:
@@ -89,64 +90,67 @@ func (l *link) describeGroupHeartbeat(e *wire.Event, x *exchange, req *kmsg.Cons
 		e.Timeout, e.Assignment = defaultSession, x.group != ""
 	case req.Topics != nil: // null means unchanged
 		e.Assignment = x.group != ""
-		l.listOwned(x, req)
+		c.listOwned(x, req)
 	}
 }
 
 // listOwned lists the partitions of a subscription or an assignment.
-func (l *link) listOwned(x *exchange, owned any) {
+func (c *connection) listOwned(x *exchange, owned any) {
 	for p := range shape.Partitions(owned) {
 		if x.full() {
 			return
 		}
-		x.items = append(x.items, x.item(l.topicOf(p), p.Index))
+		x.items = append(x.items, x.item(c.topicOf(p), p.Index))
 	}
 }
 
-// describeMemberReply says what a response makes of a member: its id, its epoch and its partitions.
-func (l *link) describeMemberReply(e *wire.Event, x *exchange, body kmsg.Response) {
+// describeMemberReply records the member id, the epoch and the partitions that a response
+// gives.
+func (c *connection) describeMemberReply(e *wire.Event, x *exchange, body kmsg.Response) {
 	if x.op != wire.Subscribe && x.op != wire.Heartbeat {
 		return
 	}
 	x.items = x.items[:0] // those of the request were what the member owned
 	switch resp := body.(type) {
 	case *kmsg.JoinGroupResponse:
-		if x.member = cmp.Or(resp.MemberID, x.member); resp.ErrorCode == 0 {
+		x.member = cmp.Or(resp.MemberID, x.member)
+		if resp.ErrorCode == 0 {
 			e.Epoch = int(resp.Generation)
 		}
 	case *kmsg.SyncGroupResponse:
 		var assignment kmsg.ConsumerMemberAssignment
 		if resp.ErrorCode == 0 && x.groupKind == classicGroup && (len(resp.MemberAssignment) == 0 || readAssignment(&assignment, resp.MemberAssignment)) {
 			e.Assignment = true
-			l.listOwned(x, &assignment)
+			c.listOwned(x, &assignment)
 		}
 	case *kmsg.ConsumerGroupHeartbeatResponse:
-		if e.Epoch = max(int(resp.MemberEpoch), 0); resp.MemberID != nil {
+		e.Epoch = max(int(resp.MemberEpoch), 0)
+		if resp.MemberID != nil {
 			x.member = cmp.Or(*resp.MemberID, x.member)
 		}
 		if resp.Assignment != nil && x.op == wire.Subscribe {
 			e.Assignment = true
-			l.listOwned(x, resp.Assignment)
+			c.listOwned(x, resp.Assignment)
 		}
 	}
 	lost := slices.Contains(membershipLost, shape.Get[int16](shape.Root(body), "ErrorCode"))
-	e.Assignment = (e.Assignment || lost && x.groupKind != foreignGroup) && x.group != ""
-	l.noteMember(x)
+	e.Assignment = (e.Assignment || lost && x.groupKind != nonConsumerGroup) && x.group != ""
+	c.noteMember(x)
 }
 
 // observeAssignment shows an assignment that came with a heartbeat as a subscription of its own.
-func (l *link) observeAssignment(x *exchange, resp *kmsg.ConsumerGroupHeartbeatResponse) {
+func (c *connection) observeAssignment(x *exchange, resp *kmsg.ConsumerGroupHeartbeatResponse) {
 	e := wire.Event{Assignment: x.group != "", Epoch: int(resp.MemberEpoch)}
 	x.op, x.seq = wire.Subscribe, 0
-	l.listOwned(x, resp.Assignment)
+	c.listOwned(x, resp.Assignment)
 	x.describe(&e, wire.Reply)
-	l.client.Observe(&e)
+	c.client.Observe(&e)
 }
 
 func (c *cluster) setKind(group string, kind groupKind) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	remember(c.groups, group, kind)
+	putBounded(c.groups, group, kind)
 }
 
 func (c *cluster) kindOf(group string) groupKind {

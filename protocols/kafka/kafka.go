@@ -1,13 +1,19 @@
 // Package kafka relays the Kafka protocol, for a whole cluster from one address.
 //
-// Each connection is a link, with a goroutine for requests and one for responses,
-// and the unanswered requests in a queue between them. A frame is decoded, described
-// as an event, observed, and then passed on as its action says. It is encoded again
-// only when a fault changes it or it names a broker.
+// Each connection has a goroutine for requests and one for responses, with a queue of the
+// unanswered requests between them. Each frame is decoded with kmsg and observed as an event.
+// Produce is a Publish, Fetch is a Poll, and the records in its response are a Deliver. An
+// offset commit is a Settle, and joining a group is a Subscribe. apis.go has the full table.
 //
-// The links of one client share a cluster, which tracks what a single frame does
-// not say: the brokers' listeners, the names of topic IDs, fetch sessions, and the
-// group member behind each client id.
+// Kafka answers in order, so a delayed frame holds up those behind it, and a dropped frame
+// takes them with it. To refuse or fake a request, the relay usually withholds it, or some of
+// its partitions, from the broker and writes the result into the response. A frame is encoded
+// again only when it changes: for a fault, to put the proxy's listeners in place of the
+// brokers' addresses, or to cap the API versions.
+//
+// The connections of one client share a cluster, which tracks what a single frame does not
+// say: the brokers' listeners, the names of topic IDs, fetch sessions, and the group member
+// behind each client id.
 package kafka
 
 import (
@@ -60,7 +66,7 @@ var Protocol = protocols.Protocol{
 	CheckCode:  checkCode,
 	CheckMatch: checkMatch,
 	CheckEdit:  checkEdit,
-	Codes:      fairCodes,
+	Codes:      transientCodes,
 	New:        func() protocols.Settings { return &settings{} },
 }
 

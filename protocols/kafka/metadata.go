@@ -10,7 +10,7 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// wholeTopic is the index of a part that stands for a topic, and not for one of its partitions.
+// wholeTopic is the partition index that means the whole topic.
 const wholeTopic = -1
 
 const noLeader = -1
@@ -23,22 +23,22 @@ func metadataPart(name *string, id [16]byte, index int32) shape.Partition {
 	return shape.Partition{Topic: *name, Index: index}
 }
 
-func (l *link) describeMetadata(x *exchange, req *kmsg.MetadataRequest) {
+func (c *connection) describeMetadata(x *exchange, req *kmsg.MetadataRequest) {
 	x.listsAll = len(req.Topics) == 0
 	for _, t := range req.Topics {
 		p := metadataPart(t.Topic, t.TopicID, wholeTopic)
-		x.addTopic(p, l.topicOf(p))
+		x.addTopic(p, c.topicOf(p))
 	}
 }
 
 // describeTopics lists each topic of a Metadata response, followed by its partitions.
-func (l *link) describeTopics(e *wire.Event, x *exchange, resp *kmsg.MetadataResponse) {
+func (c *connection) describeTopics(e *wire.Event, x *exchange, resp *kmsg.MetadataResponse) {
 	e.Refusal, e.Code = refusalOf(resp.ErrorCode)
 	x.items, x.parts, x.index = x.items[:0], x.parts[:0], nil
 	x.refusable = len(resp.Topics) > 0
 	for _, t := range resp.Topics {
 		p := metadataPart(t.Topic, t.TopicID, wholeTopic)
-		name := l.topicOf(p)
+		name := c.topicOf(p)
 		x.addTopic(p, name)
 		setError(x.items[len(x.items)-1:], t.ErrorCode)
 		for i := 0; i < len(t.Partitions) && !x.full(); i++ {
@@ -60,7 +60,8 @@ func (o *override) refuseTopics(resp *kmsg.MetadataResponse) {
 	for i := range resp.Topics {
 		t := &resp.Topics[i]
 		if o.whole || chosen[metadataPart(t.Topic, t.TopicID, wholeTopic)] || chosen[metadataPart(nil, t.TopicID, wholeTopic)] {
-			if t.ErrorCode, t.Partitions = o.code, nil; !chosen[metadataPart(nil, t.TopicID, wholeTopic)] && t.Topic != nil {
+			t.ErrorCode, t.Partitions = o.code, nil
+			if !chosen[metadataPart(nil, t.TopicID, wholeTopic)] && t.Topic != nil {
 				t.TopicID = [16]byte{} // a broker gives none for a topic that it was asked for by name
 			}
 		}

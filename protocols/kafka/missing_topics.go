@@ -9,14 +9,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A service's topics exist in production, and a local broker starts with none. The
-// broker makes a topic for a Metadata request that allows it. Many clients never
-// allow it, so the relay has a topic made for a client that depends on it. A
-// client that only looks, or that makes its own topics as its group forms, is
-// told that the topic does not exist.
+// A service's topics exist in production, but a local broker starts with none. The broker
+// creates a topic when a Metadata request allows that, and many clients never allow it. So the
+// relay creates a topic when a client depends on it: it is the scenario's topic, the client is
+// joining a group and none of its topics exist, or the client keeps asking. Any other client
+// is told that the topic does not exist, since it may only be checking, or may create the
+// topic itself.
 
-// topicMaker is a local broker that can make a topic.
-type topicMaker interface {
+// topicCreator is a local broker that can make a topic.
+type topicCreator interface {
 	EnsureTopic(ctx context.Context, topic string) error
 }
 
@@ -28,20 +29,20 @@ const (
 
 type missingKey struct{ clientID, topic string }
 
-// missing counts the times that one client id was told that a topic does not exist.
-type missing struct {
+// missingTopic counts the times that one client id was told that a topic does not exist.
+type missingTopic struct {
 	times int
 	since time.Duration
 }
 
-// makeNeededTopics runs before a Metadata request goes to a local broker.
-func (l *link) makeNeededTopics(ctx context.Context, x *exchange, req *kmsg.MetadataRequest) {
-	if l.maker == nil || req.AllowAutoTopicCreation || req.Version < 4 {
+// createNeededTopics runs before a Metadata request goes to a local broker.
+func (c *connection) createNeededTopics(ctx context.Context, x *exchange, req *kmsg.MetadataRequest) {
+	if c.topicCreator == nil || req.AllowAutoTopicCreation || req.Version < 4 {
 		return
 	}
-	for _, topic := range l.neededTopics(x.clientID, req) {
-		if err := l.maker.EnsureTopic(ctx, topic); err != nil && ctx.Err() == nil {
-			l.hop.Log().Warn().Msg(err.Error())
+	for _, topic := range c.neededTopics(x.clientID, req) {
+		if err := c.topicCreator.EnsureTopic(ctx, topic); err != nil && ctx.Err() == nil {
+			c.hop.Log().Warn().Msg(err.Error())
 		}
 	}
 }
@@ -73,18 +74,19 @@ func (c *cluster) learnTopics(clientID string, resp *kmsg.MetadataResponse) {
 			continue
 		}
 		if t.TopicID != [16]byte{} {
-			remember(c.topics, t.TopicID, *t.Topic)
+			putBounded(c.topics, t.TopicID, *t.Topic)
 		}
 		switch key := (missingKey{clientID, *t.Topic}); {
-		case c.maker == nil:
+		case c.topicCreator == nil:
 		case t.ErrorCode == kerr.UnknownTopicOrPartition.Code:
 			told, again := c.missing[key]
-			if told.times++; !again {
+			told.times++
+			if !again {
 				told.since = c.hop.Now()
 			}
-			remember(c.missing, key, told)
+			putBounded(c.missing, key, told)
 		default: // it stays here when a client deletes it, so that it is not made again
-			remember(c.existing, *t.Topic, true)
+			putBounded(c.existing, *t.Topic, true)
 		}
 	}
 }

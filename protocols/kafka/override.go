@@ -54,8 +54,8 @@ func (o *override) apply(a *api, resp kmsg.Response, about any) kmsg.Response {
 		if o.code != 0 && o.code != kerr.UnknownMemberID.Code && o.code != kerr.FencedInstanceID.Code || a.version < 3 {
 			return &kmsg.LeaveGroupResponse{Version: a.version, ErrorCode: o.code}
 		}
-		r = mirror(a, about, o.code).(*kmsg.LeaveGroupResponse)
-		r.ErrorCode = 0 // these two stand on each member
+		r = responseWithCode(a, about, o.code).(*kmsg.LeaveGroupResponse)
+		r.ErrorCode = 0 // these two errors are given for each member
 		return r
 	case *kmsg.FetchResponse:
 		if a.version >= 7 && slices.Contains(sessionErrors, o.code) {
@@ -66,7 +66,7 @@ func (o *override) apply(a *api, resp kmsg.Response, about any) kmsg.Response {
 		shape.Answer(resp, o.partitions, o.code)
 		return resp
 	}
-	return mirror(a, about, o.code)
+	return responseWithCode(a, about, o.code)
 }
 
 // refuseAppended changes nothing but the code of batches that the broker has appended.
@@ -78,7 +78,7 @@ func (o *override) refuseAppended(resp *kmsg.ProduceResponse) {
 			delete(chosen, p)
 		}
 	}
-	shape.Answer(resp, slices.DeleteFunc(slices.Clone(o.partitions), func(p shape.Partition) bool { return !chosen[p] }), o.code) // those kept from the broker
+	shape.Answer(resp, slices.DeleteFunc(slices.Clone(o.partitions), func(p shape.Partition) bool { return !chosen[p] }), o.code) // those withheld from the broker
 }
 
 // refuseOffsets puts the error on a group, or on partitions. Before v2 only partitions have one.
@@ -105,7 +105,7 @@ func refuseGroups(resp *kmsg.OffsetFetchResponse, code int16) {
 	}
 }
 
-func mirror(a *api, about any, code int16) kmsg.Response {
+func responseWithCode(a *api, about any, code int16) kmsg.Response {
 	resp := a.newResponse()
 	shape.Mirror(resp, about, code)
 	if a.key == kmsg.ApiVersions && code == kerr.UnsupportedVersion.Code {
@@ -122,6 +122,6 @@ func canCarryError(x *exchange, req kmsg.Request) bool {
 	case x.op != wire.Other && x.op != wire.List:
 		return true
 	default:
-		return !bytes.Equal(mirror(x.api, req, 0).AppendTo(nil), mirror(x.api, req, 1).AppendTo(nil))
+		return !bytes.Equal(responseWithCode(x.api, req, 0).AppendTo(nil), responseWithCode(x.api, req, 1).AppendTo(nil))
 	}
 }

@@ -18,7 +18,7 @@ var (
 
 // readProduceRequest returns nil for a request that kmsg must read.
 func readProduceRequest(src []byte, a *api) *kmsg.ProduceRequest {
-	req, r := produceRequests.Get().(*kmsg.ProduceRequest), plainReader{kbin.Reader{Src: src}, a}
+	req, r := produceRequests.Get().(*kmsg.ProduceRequest), fastReader{kbin.Reader{Src: src}, a}
 	*req = kmsg.ProduceRequest{Version: a.version, Topics: req.Topics}
 	if a.version >= 3 {
 		r.null()
@@ -35,7 +35,8 @@ func readProduceRequest(src []byte, a *api) *kmsg.ProduceRequest {
 		}
 		r.noTags()
 	}
-	if r.noTags(); !r.Ok() {
+	r.noTags()
+	if !r.Ok() {
 		return nil
 	}
 	return req
@@ -43,21 +44,22 @@ func readProduceRequest(src []byte, a *api) *kmsg.ProduceRequest {
 
 // readProduceResponse returns nil for a response that kmsg must read.
 func readProduceResponse(src []byte, a *api) *kmsg.ProduceResponse {
-	resp, r := produceResponses.Get().(*kmsg.ProduceResponse), plainReader{kbin.Reader{Src: src}, a}
+	resp, r := produceResponses.Get().(*kmsg.ProduceResponse), fastReader{kbin.Reader{Src: src}, a}
 	*resp = kmsg.ProduceResponse{Version: a.version, Topics: resp.Topics[:0]}
 	for n := r.length(); n > 0 && r.Ok(); n-- {
 		t := extend(&resp.Topics)
 		t.Topic, t.TopicID = r.topic(t.Topic)
 		t.Partitions, t.UnknownTags = t.Partitions[:0], kmsg.Tags{}
 		for n := r.length(); n > 0 && r.Ok(); n-- {
-			r.stored(extend(&t.Partitions))
+			r.partitionResult(extend(&t.Partitions))
 		}
 		r.noTags()
 	}
 	if a.version >= 1 {
 		resp.ThrottleMillis = r.Int32()
 	}
-	if r.noTags(); !r.Ok() {
+	r.noTags()
+	if !r.Ok() {
 		return nil
 	}
 	return resp
@@ -86,31 +88,32 @@ func extend[T any](list *[]T) *T {
 	return &(*list)[len(*list)-1]
 }
 
-// plainReader fails at a field that is not in its usual, empty state.
-type plainReader struct {
+// fastReader reads the usual form of a Produce message. It fails at any optional field that is
+// not empty.
+type fastReader struct {
 	kbin.Reader
 	api *api
 }
 
-func (r *plainReader) require(usual bool) {
+func (r *fastReader) require(usual bool) {
 	if !usual {
 		r.Span(-1)
 	}
 }
 
-func (r *plainReader) noTags() { r.require(!r.api.flexible || r.Uvarint() == 0) }
+func (r *fastReader) noTags() { r.require(!r.api.flexible || r.Uvarint() == 0) }
 
-func (r *plainReader) null() { r.require(r.stringLength() < 0) }
+func (r *fastReader) null() { r.require(r.stringLength() < 0) }
 
 // length reads that of a list or of bytes.
-func (r *plainReader) length() int {
+func (r *fastReader) length() int {
 	if r.api.flexible {
 		return int(r.Uvarint()) - 1
 	}
 	return int(r.Int32())
 }
 
-func (r *plainReader) stringLength() int {
+func (r *fastReader) stringLength() int {
 	if r.api.flexible {
 		return r.length()
 	}
@@ -118,7 +121,7 @@ func (r *plainReader) stringLength() int {
 }
 
 // topic reads a topic's name or ID. A name that is the same as last is not allocated again.
-func (r *plainReader) topic(last string) (name string, id [16]byte) {
+func (r *fastReader) topic(last string) (name string, id [16]byte) {
 	if r.api.version >= 13 {
 		return "", r.Uuid()
 	}
@@ -128,7 +131,7 @@ func (r *plainReader) topic(last string) (name string, id [16]byte) {
 	return last, id
 }
 
-func (r *plainReader) stored(p *kmsg.ProduceResponseTopicPartition) {
+func (r *fastReader) partitionResult(p *kmsg.ProduceResponseTopicPartition) {
 	*p = kmsg.ProduceResponseTopicPartition{}
 	p.Default()
 	p.Partition, p.ErrorCode, p.BaseOffset = r.Int32(), r.Int16(), r.Int64()

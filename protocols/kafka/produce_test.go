@@ -48,7 +48,7 @@ func TestAnUnusualProduceIsLeftToKmsg(t *testing.T) {
 func TestAFrameWithTooManyPartitionsIsNotListed(t *testing.T) {
 	req := &kmsg.ProduceRequest{Topics: []kmsg.ProduceRequestTopic{{Partitions: make([]kmsg.ProduceRequestTopicPartition, maxItems+10)}}}
 	c, _ := newCluster(quietHop{}, settings{})
-	l, x := newLink(c, quietConn{}, nil), &exchange{api: findAPI(0, 9), items: make([]wire.Item, 0, maxItems+1)}
+	l, x := newConnection(c, quietConn{}, nil), &exchange{api: findAPI(0, 9), items: make([]wire.Item, 0, maxItems+1)}
 	if l.describeRequest(new(wire.Event), x, req); !l.blind.Load() || len(x.items) > maxItems+1 {
 		t.Errorf("it listed %d, and blind is %t", len(x.items), l.blind.Load())
 	}

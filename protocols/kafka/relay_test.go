@@ -306,7 +306,7 @@ func TestCodes(t *testing.T) {
 		}
 	}
 	for a := range everyAPI {
-		for _, code := range fairCodes(a.op, a.name) {
+		for _, code := range transientCodes(a.op, a.name) {
 			check(t, checkCode(code))
 		}
 	}
@@ -326,12 +326,12 @@ func FuzzFrames(f *testing.F) {
 			return
 		}
 		c, _ := newCluster(quietHop{}, settings{})
-		l, x, e := newLink(c, quietConn{}, nil), &exchange{api: apiOf(request)}, new(wire.Event)
+		l, x, e := newConnection(c, quietConn{}, nil), &exchange{api: apiOf(request)}, new(wire.Event)
 		req, _ := decodeRequest(request, x.api)
 		l.describeRequest(e, x, req.body)
 		resp := l.responseTo(x, response)
 		if l.describeResponse(e, x, resp.body); e.Can.Has(wire.CanRefuse) {
-			l.alter(&wire.Action{Verb: wire.Refuse, Items: []int{0}}, x, &resp)
+			l.applyReplyAction(&wire.Action{Verb: wire.Refuse, Items: []int{0}}, x, &resp)
 			resp.encode()
 		}
 	})

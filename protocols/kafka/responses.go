@@ -11,33 +11,34 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-func (l *link) relayResponse(ctx context.Context, frame []byte) error {
-	x := l.unanswered.take(be.Uint32(frame[lengthSize:]))
+// relayResponse matches one response to its request, observes it and carries out its action.
+func (c *connection) relayResponse(ctx context.Context, frame []byte) error {
+	x := c.unanswered.take(be.Uint32(frame[lengthSize:]))
 	switch {
-	case x == nil && !l.responses.lost: // a SASL token, or some broker's answer to acks=0
-		return l.responses.Pass(len(frame))
-	case x == nil || x.surplus:
-		return l.responses.Skip(len(frame))
+	case x == nil && !c.responses.dropping: // a SASL token, or some broker's answer to acks=0
+		return c.responses.Pass(len(frame))
+	case x == nil || x.hiddenFromClient:
+		return c.responses.Skip(len(frame))
 	}
 	defer x.recycle()
 	if x.answered != nil {
 		defer close(x.answered)
 	}
-	resp := l.responseTo(x, frame)
+	resp := c.responseTo(x, frame)
 	defer resp.recycle()
-	if skip, err := l.observeResponse(ctx, x, &resp); err != nil {
+	if skip, err := c.observeResponse(ctx, x, &resp); err != nil {
 		return err
 	} else if skip {
-		return l.responses.Skip(len(frame))
+		return c.responses.Skip(len(frame))
 	}
-	if err := l.keepClientHere(x.api, &resp); err != nil {
+	if err := c.rewriteForProxy(x.api, &resp); err != nil {
 		return err
 	}
-	return resp.forward(l.responses.Pipe)
+	return resp.forward(c.responses.Pipe)
 }
 
-// responseTo decodes a frame, and puts in it what a fault decided of its request.
-func (l *link) responseTo(x *exchange, frame []byte) response {
+// responseTo decodes a response, and applies the override that a fault set on its request.
+func (c *connection) responseTo(x *exchange, frame []byte) response {
 	o := x.override
 	if o != nil && o.forged != nil {
 		header := frame[: lengthSize+responseHeaderSize : lengthSize+responseHeaderSize]
@@ -47,45 +48,45 @@ func (l *link) responseTo(x *exchange, frame []byte) response {
 		return response{frame: frame, header: header, body: o.forged, changed: true}
 	}
 	resp := decodeResponse(frame, x.api)
-	l.learnFrom(resp.body, x)
+	c.learnFrom(resp.body, x)
 	if o != nil && resp.body != nil {
 		resp.body, resp.changed = o.apply(x.api, resp.body, resp.body), true
 	}
 	return resp
 }
 
-func (l *link) learnFrom(body kmsg.Response, x *exchange) {
+func (c *connection) learnFrom(body kmsg.Response, x *exchange) {
 	switch r := body.(type) {
 	case *kmsg.MetadataResponse:
-		l.learnTopics(x.clientID, r)
+		c.learnTopics(x.clientID, r)
 	case *kmsg.SASLAuthenticateResponse:
-		l.sessionEnds.Store(0)
+		c.sessionEnds.Store(0)
 	case *kmsg.FetchResponse:
 		if x.newSession != nil && r.SessionID != 0 {
-			l.openSession(sessionKey{l.client.Target(), r.SessionID}, x.newSession)
+			c.openSession(sessionKey{c.client.Target(), r.SessionID}, x.newSession)
 		}
 	}
 }
 
 // observeResponse observes a response and the delivery within it, and carries out their actions.
-func (l *link) observeResponse(ctx context.Context, x *exchange, resp *response) (skip bool, err error) {
-	e := &l.responses.event
-	l.describeResponse(e, x, resp.body)
-	if skip, err = l.observe(ctx, &l.responses); skip {
+func (c *connection) observeResponse(ctx context.Context, x *exchange, resp *response) (skip bool, err error) {
+	e := &c.responses.event
+	c.describeResponse(e, x, resp.body)
+	if skip, err = c.observe(ctx, &c.responses); skip {
 		return true, err
 	}
-	l.alter(&e.Action, x, resp)
+	c.applyReplyAction(&e.Action, x, resp)
 	if fetch, ok := resp.body.(*kmsg.FetchResponse); ok {
-		return l.deliver(ctx, x, fetch, resp)
+		return c.deliver(ctx, x, fetch, resp)
 	}
 	if beat, ok := resp.body.(*kmsg.ConsumerGroupHeartbeatResponse); ok && beat.Assignment != nil && x.op == wire.Heartbeat {
-		l.observeAssignment(x, beat)
+		c.observeAssignment(x, beat)
 	}
 	return false, nil
 }
 
-// alter carries out the action on a reply.
-func (l *link) alter(action *wire.Action, x *exchange, resp *response) {
+// applyReplyAction carries out the action on a reply.
+func (c *connection) applyReplyAction(action *wire.Action, x *exchange, resp *response) {
 	if action.Shift != 0 {
 		for stamp := range brokerTimes(resp.body) {
 			*stamp += action.Shift.Milliseconds()
@@ -97,28 +98,28 @@ func (l *link) alter(action *wire.Action, x *exchange, resp *response) {
 		resp.body.(kmsg.SetThrottleResponse).SetThrottle(wholeMillis(action.Time))
 		resp.changed = true
 		if action.Mute && action.Time > 0 {
-			l.mutedUntil.Store(int64(l.hop.Now() + action.Time))
+			c.mutedUntil.Store(int64(c.hop.Now() + action.Time))
 		}
 	case wire.Refuse:
-		l.refuse(newOverride(action, x), x, resp)
+		c.refuse(newOverride(action, x), x, resp)
 	case wire.Change:
-		l.edit(action, x, resp)
+		c.edit(action, x, resp)
 	}
 }
 
 // refuse puts an error in place of what the broker said, and observes the result.
-func (l *link) refuse(o *override, x *exchange, resp *response) {
+func (c *connection) refuse(o *override, x *exchange, resp *response) {
 	resp.body, resp.changed = o.apply(x.api, resp.body, resp.body), true
 	x.override = o
-	l.enforce(o.code, x)
-	l.observeForged(x, resp)
+	c.enforce(o.code, x)
+	c.observeForged(x, resp)
 }
 
 // observeForged observes a response as a fault has left it.
-func (l *link) observeForged(x *exchange, resp *response) (e wire.Event) {
-	l.describeResponse(&e, x, resp.body)
+func (c *connection) observeForged(x *exchange, resp *response) (e wire.Event) {
+	c.describeResponse(&e, x, resp.body)
 	e.Forged, e.Can = true, 0
-	l.client.Observe(&e)
+	c.client.Observe(&e)
 	return e
 }
 
@@ -141,9 +142,10 @@ func brokerTimes(body kmsg.Response) func(func(*int64) bool) {
 	}
 }
 
-// keepClientHere changes whatever would lead the client round the proxy, or to a
-// version that it can't read.
-func (l *link) keepClientHere(a *api, resp *response) error {
+// rewriteForProxy replaces the brokers' addresses with the proxy's listeners, so that the
+// client can't bypass the proxy. It also caps the API versions at those that the relay can
+// decode.
+func (c *connection) rewriteForProxy(a *api, resp *response) error {
 	switch r := resp.body.(type) {
 	case nil:
 		return nil
@@ -158,10 +160,10 @@ func (l *link) keepClientHere(a *api, resp *response) error {
 			return nil
 		}
 	}
-	if !a.addresses {
+	if !a.namesBrokers {
 		return nil
 	}
-	changed, err := l.advertise(resp.body)
+	changed, err := c.advertise(resp.body)
 	resp.changed = resp.changed || changed
 	return err
 }

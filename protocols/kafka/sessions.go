@@ -16,14 +16,14 @@ type sessionKey struct {
 	id     int32
 }
 
-// wanted is a partition that a Fetch asks for, and from where.
-type wanted struct {
+// fetchPosition is a partition that a Fetch asks for, and from where.
+type fetchPosition struct {
 	shape.Partition
 	offset int64
 }
 
-// wantedBy returns every partition that a Fetch asks for, and follows its session.
-func (c *cluster) wantedBy(req *kmsg.FetchRequest, target string) []wanted {
+// fetchPositions returns every partition that a Fetch asks for, and follows its session.
+func (c *cluster) fetchPositions(req *kmsg.FetchRequest, target string) []fetchPosition {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := sessionKey{target, req.SessionID}
@@ -33,7 +33,7 @@ func (c *cluster) wantedBy(req *kmsg.FetchRequest, target string) []wanted {
 		all, open = nil, false
 	}
 	if len(req.Topics)+len(req.ForgottenTopics) > 0 {
-		all = amend(all, req)
+		all = updateSession(all, req)
 	}
 	if open {
 		c.sessions[key] = all
@@ -41,8 +41,8 @@ func (c *cluster) wantedBy(req *kmsg.FetchRequest, target string) []wanted {
 	return all
 }
 
-// amend returns what a session wants after a request. It leaves old as it was.
-func amend(old []wanted, req *kmsg.FetchRequest) (all []wanted) {
+// updateSession returns a fetch session's partitions after a request. It does not change old.
+func updateSession(old []fetchPosition, req *kmsg.FetchRequest) (all []fetchPosition) {
 	replaced := map[shape.Partition]bool{}
 	for _, t := range req.ForgottenTopics {
 		for _, index := range t.Partitions {
@@ -52,16 +52,17 @@ func amend(old []wanted, req *kmsg.FetchRequest) (all []wanted) {
 	for _, t := range req.Topics {
 		for i := range t.Partitions {
 			p := shape.Partition{Topic: t.Topic, ID: t.TopicID, Index: t.Partitions[i].Partition}
-			if all = append(all, wanted{p, t.Partitions[i].FetchOffset}); old != nil {
+			all = append(all, fetchPosition{p, t.Partitions[i].FetchOffset})
+			if old != nil {
 				replaced[p] = true
 			}
 		}
 	}
-	return append(all, slices.DeleteFunc(slices.Clone(old), func(w wanted) bool { return replaced[w.Partition] })...)
+	return append(all, slices.DeleteFunc(slices.Clone(old), func(w fetchPosition) bool { return replaced[w.Partition] })...)
 }
 
-func (c *cluster) openSession(key sessionKey, all []wanted) {
+func (c *cluster) openSession(key sessionKey, all []fetchPosition) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	remember(c.sessions, key, all)
+	putBounded(c.sessions, key, all)
 }

@@ -16,7 +16,8 @@ func describeTransaction(e *wire.Event, x *exchange, body kmsg.Request) {
 			e.Timeout = millis(req.TransactionTimeoutMillis)
 		}
 	case *kmsg.EndTxnRequest:
-		if x.txn, x.epoch, x.outcome = req.TransactionalID, int(req.ProducerEpoch), wire.Abandon; req.Commit {
+		x.txn, x.epoch, x.outcome = req.TransactionalID, int(req.ProducerEpoch), wire.Abandon
+		if req.Commit {
 			x.outcome = wire.Complete
 		}
 	case *kmsg.AddPartitionsToTxnRequest:

@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 )
 
-// Where the fields stand. Every format begins with an offset, a length and, at
-// the same place, its magic.
+// The byte positions of the fields. Every format begins with an offset and a length, and has
+// its magic byte at the same position.
 const (
 	lengthAt = 8
 	magicAt  = 16

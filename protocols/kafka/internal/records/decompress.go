@@ -28,26 +28,26 @@ const (
 
 var errTooLarge = fmt.Errorf("a batch decompresses to over the limit of %d MiB", MaxSize>>20)
 
-// smallSize is the room that a batch is first given. The usual one is far smaller.
+// smallSize is the size of the buffer that is tried first. Most batches are far smaller.
 const smallSize = 2 << 20
 
-// A few bytes on the wire can stand for many, so the room to decompress in is
-// bounded for the whole process: a few small buffers, and one of MaxSize.
+// A small batch can decompress to a very large one, so the memory for decompression is bounded
+// for the whole process: a few small buffers, and one of MaxSize.
 var (
-	small = newRoom(8, smallSize)
-	large = newRoom(1, MaxSize)
+	small = newBufferPool(8, smallSize)
+	large = newBufferPool(1, MaxSize)
 )
 
-// room lends buffers of one size to a limited number of callers at a time.
-type room struct {
-	size   int
-	places chan weak.Pointer[[]byte] // each keeps its buffer until the collector takes it
+// bufferPool lends buffers of one size to a limited number of callers at a time.
+type bufferPool struct {
+	size  int
+	slots chan weak.Pointer[[]byte] // each keeps its buffer until the collector takes it
 }
 
-func newRoom(places, size int) *room {
-	r := &room{size, make(chan weak.Pointer[[]byte], places)}
+func newBufferPool(places, size int) *bufferPool {
+	r := &bufferPool{size, make(chan weak.Pointer[[]byte], places)}
 	for range places {
-		r.places <- weak.Pointer[[]byte]{}
+		r.slots <- weak.Pointer[[]byte]{}
 	}
 	return r
 }
@@ -64,12 +64,12 @@ func decompress(data []byte, codec byte, use func([]byte) error) error {
 	return err
 }
 
-func (r *room) decompress(data []byte, codec byte, use func([]byte) error) error {
-	buffer := (<-r.places).Value()
+func (r *bufferPool) decompress(data []byte, codec byte, use func([]byte) error) error {
+	buffer := (<-r.slots).Value()
 	if buffer == nil {
 		buffer = new(make([]byte, r.size+1)) // one byte more shows that a batch does not fit
 	}
-	defer func() { r.places <- weak.Make(buffer) }()
+	defer func() { r.slots <- weak.Make(buffer) }()
 	plain, err := decode(*buffer, data, codec)
 	switch {
 	case err != nil:
@@ -91,11 +91,11 @@ func decode(buffer, data []byte, codec byte) ([]byte, error) {
 		}
 		return fill(buffer, r)
 	case codecSnappy:
-		return unsnap(buffer, data)
+		return decodeSnappy(buffer, data)
 	case codecLZ4:
 		return fill(buffer, lz4.NewReader(bytes.NewReader(data)))
 	case codecZstd:
-		return unzstd(buffer, data)
+		return decodeZstd(buffer, data)
 	default:
 		return nil, fmt.Errorf("a batch has the unknown compression codec %d", codec)
 	}
@@ -117,7 +117,7 @@ func fill(buffer []byte, r io.Reader) ([]byte, error) {
 	return buffer, nil
 }
 
-func unzstd(buffer, data []byte) ([]byte, error) {
+func decodeZstd(buffer, data []byte) ([]byte, error) {
 	// The decoder allocates the window that a frame asks for, so that is bounded too.
 	r, err := zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(2*uint64(len(buffer))))
 	if err != nil {
@@ -127,8 +127,8 @@ func unzstd(buffer, data []byte) ([]byte, error) {
 	return fill(buffer, r)
 }
 
-// unsnap reads one snappy block, or several in the Java client's framing.
-func unsnap(buffer, data []byte) (out []byte, err error) {
+// decodeSnappy reads one snappy block, or several in the Java client's framing.
+func decodeSnappy(buffer, data []byte) (out []byte, err error) {
 	out = buffer[:0]
 	const xerialMagic, xerialHeader = "\x82SNAPPY\x00", 16
 	if len(data) < xerialHeader || !bytes.HasPrefix(data, []byte(xerialMagic)) {

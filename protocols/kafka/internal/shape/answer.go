@@ -8,14 +8,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// echoed are the fields by which an answer says what it is about.
+// echoed lists the fields that a response copies from its request.
 var echoed = []string{
 	"Topic", "TopicID", "Partition", "Group", "GroupID", "MemberID", "InstanceID",
 	"Key", "TransactionalID", "ResourceType", "ResourceName", "User",
 }
 
-// askedAs names the request's list for a response's list, where they differ.
-var askedAs = map[string]string{"Coordinators": "CoordinatorKeys"}
+// requestListNames names the request's list for a response's list, where they differ.
+var requestListNames = map[string]string{"Coordinators": "CoordinatorKeys"}
 
 // Mirror fills an empty response with the given code for everything that another
 // message lists. That is its request, or a response of the same kind.
@@ -24,7 +24,7 @@ func Mirror(resp kmsg.Response, from any, code int16) {
 }
 
 func mirror(dst, src reflect.Value, code int16) {
-	blank(dst, code)
+	resetToError(dst, code)
 	for field, to := range dst.Fields() {
 		if src.Kind() != reflect.Struct {
 			if field.Type == src.Type() { // a bare name or number is the first field of its type
@@ -35,7 +35,7 @@ func mirror(dst, src reflect.Value, code int16) {
 		}
 		from := src.FieldByName(field.Name)
 		if !from.IsValid() {
-			from = src.FieldByName(cmp.Or(askedAs[field.Name], field.Name))
+			from = src.FieldByName(cmp.Or(requestListNames[field.Name], field.Name))
 		}
 		switch {
 		case !from.IsValid():
@@ -43,14 +43,15 @@ func mirror(dst, src reflect.Value, code int16) {
 			to.Set(from)
 		case from.Kind() == reflect.Slice && isList(field.Type) && hasField(field.Type.Elem(), "ErrorCode"):
 			for i := range from.Len() {
-				mirror(grow(to), from.Index(i), code)
+				mirror(appendElement(to), from.Index(i), code)
 			}
 		}
 	}
 }
 
-// blank makes a struct say nothing but the code, as a broker's errors do.
-func blank(v reflect.Value, code int16) {
+// resetToError resets a struct to its defaults and sets its error code, as in a broker's own
+// errors.
+func resetToError(v reflect.Value, code int16) {
 	n := Node{v}
 	v.Addr().Interface().(interface{ Default() }).Default()
 	Set(n, "ErrorCode", code)
@@ -64,8 +65,8 @@ func blank(v reflect.Value, code int16) {
 	}
 }
 
-// grow adds an element to a list, and returns it.
-func grow(list reflect.Value) reflect.Value {
+// appendElement adds an element to a list, and returns it.
+func appendElement(list reflect.Value) reflect.Value {
 	list.Set(reflect.Append(list, reflect.Zero(list.Type().Elem())))
 	return list.Index(list.Len() - 1)
 }
@@ -76,15 +77,15 @@ func Remove(msg any, partitions []Partition) {
 	for _, p := range partitions {
 		gone[p] = true
 	}
-	keep(Root(msg).value.FieldByName("Topics"), func(topic reflect.Value) bool {
-		return 0 < keep(topic.FieldByName("Partitions"), func(element reflect.Value) bool {
+	filter(Root(msg).value.FieldByName("Topics"), func(topic reflect.Value) bool {
+		return 0 < filter(topic.FieldByName("Partitions"), func(element reflect.Value) bool {
 			p, _ := partitionAt(Node{topic}, element)
 			return !gone[p]
 		})
 	})
 }
 
-func keep(list reflect.Value, wanted func(reflect.Value) bool) (kept int) {
+func filter(list reflect.Value, wanted func(reflect.Value) bool) (kept int) {
 	for i := range list.Len() {
 		if wanted(list.Index(i)) {
 			list.Index(kept).Set(list.Index(i))
@@ -101,8 +102,8 @@ func Answer(resp kmsg.Response, partitions []Partition, code int16) {
 	Remove(resp, partitions)
 	topics := Root(resp).value.FieldByName("Topics")
 	for _, p := range partitions {
-		leaf := grow(topicOf(topics, p).value.FieldByName("Partitions"))
-		blank(leaf, code)
+		leaf := appendElement(topicOf(topics, p).value.FieldByName("Partitions"))
+		resetToError(leaf, code)
 		Set(Node{leaf}, "Partition", p.Index)
 	}
 }
@@ -114,7 +115,7 @@ func topicOf(topics reflect.Value, p Partition) Node {
 			return n
 		}
 	}
-	n := Node{grow(topics)}
+	n := Node{appendElement(topics)}
 	Set(n, "Topic", p.Topic)
 	Set(n, "TopicID", p.ID)
 	return n

@@ -66,8 +66,8 @@ func (p prober) record(v reflect.Value) element {
 	return found
 }
 
-// field changes v to see what it is on the wire. A tagged field gives itself away
-// by appearing only when it is changed.
+// field finds the wire format of v by changing it and comparing the encodings. A tagged field
+// is recognised because it is encoded only when it differs from its default.
 func (p prober) field(v reflect.Value) element {
 	switch t := v.Type(); {
 	case t.Kind() == reflect.Struct:
@@ -158,7 +158,7 @@ func change(v reflect.Value) {
 func (l *Layout) Measure(src []byte, most int) (size int, ok bool) {
 	m := measurer{kbin.Reader{Src: src}, l.flexible, most}
 	m.skip(&l.root)
-	return len(src) - len(m.Src), m.going()
+	return len(src) - len(m.Src), m.valid()
 }
 
 type measurer struct {
@@ -167,7 +167,7 @@ type measurer struct {
 	left     int
 }
 
-func (m *measurer) going() bool { return m.Ok() && m.left >= 0 }
+func (m *measurer) valid() bool { return m.Ok() && m.left >= 0 }
 
 func (m *measurer) skip(e *element) {
 	switch e.kind {
@@ -177,7 +177,7 @@ func (m *measurer) skip(e *element) {
 		m.Span(m.length(e.kind))
 	case list:
 		n := m.length(list)
-		for m.left -= n; n > 0 && m.going(); n-- {
+		for m.left -= n; n > 0 && m.valid(); n-- {
 			m.skip(&e.inner[0])
 		}
 	case nullable, record:
@@ -207,7 +207,7 @@ func (m *measurer) skipTags() {
 	if !m.flexible {
 		return
 	}
-	for n := m.Uvarint(); n > 0 && m.going(); n-- {
+	for n := m.Uvarint(); n > 0 && m.valid(); n-- {
 		m.Uvarint()
 		m.left -= 1 + len(m.Span(int(m.Uvarint())))
 	}
