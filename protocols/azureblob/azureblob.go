@@ -1,7 +1,14 @@
-// Package azureblob is Azure Blob Storage: blobs, their ETags and leases, and the
-// ownership and checkpoint records that Event Hubs consumers keep in them. Each
-// request is decoded from its head. The relay remembers the id and the term of each
-// lease that its client holds, because a renewal does not repeat the term.
+// Package azureblob relays Azure Blob Storage: blobs, their ETags and leases, and the
+// ownership and checkpoint records that Event Hubs consumers keep in them.
+//
+// Each request is decoded from its method, URL and headers. A read is a List, a write is a
+// Publish, and deleting a blob is a Settle. A lease operation is a Claim or a Renew. Writing
+// an ownership record is a Claim too, and writing a checkpoint is a Settle. The relay
+// remembers the id and the duration of each lease that its client holds, because a renewal
+// does not repeat the duration.
+//
+// Package httprelay carries out the faults. This package forges the successes and shifts the
+// times, and azurestorage forges the errors.
 package azureblob
 
 import (

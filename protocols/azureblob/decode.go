@@ -16,8 +16,8 @@ type call struct {
 	operation
 	req    *httprelay.Request
 	target target
-	// leasing marks an operation on the lease itself, not one under it.
-	leasing bool
+	// isLeaseOp marks an operation on the lease itself, not one under it.
+	isLeaseOp bool
 }
 
 // target is a blob, or a container when it has no blob.
@@ -57,8 +57,8 @@ func (c *call) identify() (known bool) {
 	}
 	switch {
 	case at.method == http.MethodPut && at.comp == "lease":
-		c.operation, c.leasing = leaseOperations[strings.ToLower(c.header("x-ms-lease-action"))]
-		return c.leasing
+		c.operation, c.isLeaseOp = leaseOperations[strings.ToLower(c.header("x-ms-lease-action"))]
+		return c.isLeaseOp
 	case at == route{onBlob, http.MethodPut, ""} && c.header("x-ms-copy-source") != "":
 		c.operation, known = copyBlob, true
 	default:
@@ -72,7 +72,7 @@ func (c *call) header(name string) string { return c.req.Header.Get(name) }
 func (c *call) event() wire.Event {
 	e := wire.Event{Op: c.op, Native: c.native, Entity: c.target.container, Outcome: c.outcome}
 	item := wire.Item{Partition: c.target.blob, ETag: c.etag(c.header("If-Match")), Lock: c.lock(c.header("x-ms-lease-id"))}
-	if c.leasing {
+	if c.isLeaseOp {
 		c.describeLease(&e, &item)
 	}
 	if item != (wire.Item{}) {
@@ -83,7 +83,7 @@ func (c *call) event() wire.Event {
 	}
 	switch c.native {
 	case "ListBlobs":
-		c.describeListing(&e)
+		c.describeListRequest(&e)
 	case "PutBlob", "SetBlobMetadata":
 		c.describeRecord(&e)
 	}
@@ -103,10 +103,10 @@ func (c *call) reply(resp *httprelay.Response, e *wire.Event) {
 	}
 	switch {
 	case c.native == "ListBlobs":
-		c.describeListed(resp, e)
+		c.describeListReply(resp, e)
 	case len(e.Items) == 1:
 		e.Items[0].ETag = c.etag(resp.Header.Get("ETag"))
-		c.followLease(resp, &e.Items[0])
+		c.trackLease(resp, &e.Items[0])
 	}
 }
 
@@ -115,11 +115,11 @@ func (c *call) etag(text string) string {
 	if text == "*" {
 		return ""
 	}
-	return c.plain(strings.Trim(text, `"`))
+	return c.nameOrDigest(strings.Trim(text, `"`))
 }
 
-// plain returns text that has the form of a name, and a digest of any other.
-func (c *call) plain(text string) string {
+// nameOrDigest returns text that has the form of a name, and a digest of any other.
+func (c *call) nameOrDigest(text string) string {
 	if httprelay.Name(text) == text {
 		return text
 	}

@@ -17,7 +17,7 @@ func (c *call) fake() *httprelay.Response {
 func (c *call) fakeHeaders() []string {
 	now := c.Time()
 	version := []string{"ETag", newETag(now), "Last-Modified", azurestorage.FormatTime(now)}
-	if l, ok := c.leases.Get(c.target); ok && c.leasing && l.etag != "" {
+	if l, ok := c.leases.Get(c.target); ok && c.isLeaseOp && l.etag != "" {
 		version = []string{"ETag", l.etag, "Last-Modified", l.modified}
 	}
 	stored := []string{

@@ -10,17 +10,17 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// maxLeases is how many of a client's leases are remembered. Renewals of an older
-// one have an unknown term.
+// maxLeases is how many of a client's leases are remembered. Renewals of an older one have an
+// unknown duration.
 const maxLeases = 100_000
 
 // shortestLease is the least that the service grants.
 const shortestLease = 15 * time.Second
 
-// lease is what the answers to later requests don't repeat about one.
+// lease holds the details of a lease that later responses do not repeat.
 type lease struct {
 	lock         string
-	term         time.Duration // 0 when it is not known
+	duration     time.Duration // 0 when it is not known
 	until, slack time.Duration
 	// The blob's ETag and Last-Modified, which a faked answer must not change.
 	etag, modified string
@@ -28,7 +28,7 @@ type lease struct {
 
 var guidPunctuation = strings.NewReplacer("-", "", "{", "", "}", "", "(", "", ")", "")
 
-// lock stands for a lease id, which is a GUID in any of its spellings.
+// lock returns the lock name for a lease id. All spellings of a GUID give the same name.
 func (c *call) lock(id string) string {
 	if id == "" {
 		return ""
@@ -51,13 +51,13 @@ func (c *call) describeLease(e *wire.Event, item *wire.Item) {
 	}
 }
 
-// followLease notes a success on the target, and says when the lease that it grants will lapse.
-func (c *call) followLease(resp *httprelay.Response, item *wire.Item) {
+// trackLease notes a success on the target, and says when the lease that it grants will lapse.
+func (c *call) trackLease(resp *httprelay.Response, item *wire.Item) {
 	l, known := c.leases.Get(c.target)
 	switch c.native {
 	case "AcquireLease":
 		item.Lock = c.lock(resp.Header.Get("x-ms-lease-id"))
-		l.term = leaseTerm(c.header("x-ms-lease-duration"))
+		l.duration = leaseDuration(c.header("x-ms-lease-duration"))
 		l.start(resp)
 	case "RenewLease":
 		l.start(resp)
@@ -85,16 +85,16 @@ func (c *call) rememberLease(l lease, resp *httprelay.Response) {
 	c.leases.Add(c.target, l)
 }
 
-// start begins the lease's term, at some time during the round trip.
+// start sets the expiry of a lease that began at some time during the round trip.
 func (l *lease) start(resp *httprelay.Response) {
-	l.until, l.slack = min(resp.Sent+l.term, wire.Forever), resp.Received-resp.Sent
-	if l.term == 0 {
+	l.until, l.slack = min(resp.Sent+l.duration, wire.Forever), resp.Received-resp.Sent
+	if l.duration == 0 {
 		l.until, l.slack = resp.Sent+shortestLease, wire.Forever
 	}
 }
 
-// leaseTerm reads x-ms-lease-duration. An old version of the API has none, and means a minute.
-func leaseTerm(text string) time.Duration {
+// leaseDuration reads x-ms-lease-duration. An old version of the API has none, and means a minute.
+func leaseDuration(text string) time.Duration {
 	switch seconds, err := strconv.ParseInt(text, 10, 16); {
 	case err != nil:
 		return time.Minute

@@ -53,7 +53,8 @@ func (c *call) describeRecord(e *wire.Event) {
 	switch {
 	case r.isOwnership(namesOwner) && (namesOwner || empty) && item.Lock == "":
 		e.Op, e.Outcome, e.Namespace = wire.Claim, wire.Acquire, r.namespace
-		if item.Owner = c.plain(c.header("x-ms-meta-ownerid")); item.Owner == "" {
+		item.Owner = c.nameOrDigest(c.header("x-ms-meta-ownerid"))
+		if item.Owner == "" {
 			e.Outcome = wire.Release
 		}
 		if c.header("If-None-Match") == "*" {
@@ -73,15 +74,15 @@ func (c *call) listedFolder() record {
 	return parseRecord(strings.TrimSuffix(c.req.URL.Query().Get("prefix"), "/") + "/")
 }
 
-// describeListing gives a listing of ownership records their hub and consumer group.
-func (c *call) describeListing(e *wire.Event) {
+// describeListRequest gives a listing of ownership records their hub and consumer group.
+func (c *call) describeListRequest(e *wire.Event) {
 	if r := c.listedFolder(); r.kind == ownership && r.hub != "" {
 		e.Group, e.Items = r.group, []wire.Item{{Entity: r.hub}}
 	}
 }
 
-// describeListed puts the ownership records that a listing shows into its reply.
-func (c *call) describeListed(resp *httprelay.Response, e *wire.Event) {
+// describeListReply puts the ownership records that a listing shows into its reply.
+func (c *call) describeListReply(resp *httprelay.Response, e *wire.Event) {
 	if r := c.listedFolder(); r.kind == ownership {
 		if records := c.ownershipRecords(resp); len(records) > 0 {
 			e.Group, e.Items = r.group, records
@@ -114,7 +115,7 @@ func (c *call) ownershipRecords(resp *httprelay.Response) []wire.Item {
 		item, namesOwner := wire.Item{Entity: r.hub, Partition: r.partition, ETag: c.etag(blob.ETag)}, false
 		for _, field := range blob.Metadata.Fields {
 			if strings.EqualFold(field.XMLName.Local, "ownerid") {
-				item.Owner, namesOwner = c.plain(field.Value), true
+				item.Owner, namesOwner = c.nameOrDigest(field.Value), true
 			}
 		}
 		if r.isOwnership(namesOwner) {

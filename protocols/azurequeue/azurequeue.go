@@ -1,7 +1,13 @@
-// Package azurequeue is the protocol of Azure Storage queues. Each request is
-// decoded from its method and URL. A message's lock is its visibility timeout, and
-// is named by its pop receipt. The relay remembers only when each of a client's
-// locks ends, to tell an update that renews a lock from one that gives it up.
+// Package azurequeue relays Azure Storage queues.
+//
+// Each request is decoded from its method and URL. PutMessage is a Publish, GetMessages is a
+// Poll with a Deliver for each message, and DeleteMessage is a Settle. UpdateMessage is a
+// Renew, or a Settle if it gives the message back. A message's lock is its visibility timeout,
+// and is named by its pop receipt. The relay remembers only when each lock ends, to tell the
+// two kinds of update apart.
+//
+// Package httprelay carries out the faults. This package forges the successes and shifts the
+// times, and azurestorage forges the errors.
 package azurequeue
 
 import (

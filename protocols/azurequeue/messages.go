@@ -71,7 +71,7 @@ func (q request) lock(id, receipt string) string {
 	return q.Hop.Digest([]byte(id), []byte{0}, []byte(strings.ReplaceAll(receipt, " ", "+")))
 }
 
-func (q request) held() []wire.Item {
+func (q request) receiptItems() []wire.Item {
 	return []wire.Item{{Message: httprelay.MessageID(q.Hop, q.id), Lock: q.lock(q.id, q.query["popreceipt"])}}
 }
 
@@ -111,7 +111,7 @@ func (q request) deliveries(resp *httprelay.Response) httprelay.Deliveries {
 
 func (q request) delete() httprelay.Call {
 	return httprelay.Call{
-		Event: wire.Event{Op: wire.Settle, Outcome: wire.Complete, Items: q.held()},
+		Event: wire.Event{Op: wire.Settle, Outcome: wire.Complete, Items: q.receiptItems()},
 		Reply: func(_ *httprelay.Response, e *wire.Event) { q.expiries.Remove(e.Items[0].Lock) },
 		Fake:  func() *httprelay.Response { return q.Answer(q.Request, http.StatusNoContent, nil) },
 	}
@@ -162,7 +162,7 @@ func (q request) fakePut() *httprelay.Response {
 func (q request) update() httprelay.Call {
 	visibility := q.seconds("visibilitytimeout", defaultVisibility)
 	call := httprelay.Call{
-		Event: wire.Event{Op: wire.Settle, Outcome: wire.Abandon, Items: q.held()},
+		Event: wire.Event{Op: wire.Settle, Outcome: wire.Abandon, Items: q.receiptItems()},
 		// The receipt stays the same, because that is the one the service still honours.
 		Fake: func() *httprelay.Response {
 			return q.Answer(q.Request, http.StatusNoContent, nil,

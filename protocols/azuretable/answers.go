@@ -53,7 +53,7 @@ func (r *relay) answerBatch(req *httprelay.Request, results ...result) *httprela
 		body = fmt.Appendf(body, "--%s\r\nContent-Type: application/http\r\nContent-Transfer-Encoding: binary\r\n\r\n", changeset)
 		body = fmt.Appendf(body, "HTTP/1.1 %d %s\r\nDataServiceVersion: 3.0;\r\n", inner.status, http.StatusText(inner.status))
 		for _, name := range slices.Sorted(maps.Keys(inner.header)) {
-			body = fmt.Appendf(body, "%s: %s\r\n", spelling(name), inner.header.Get(name))
+			body = fmt.Appendf(body, "%s: %s\r\n", headerSpelling(name), inner.header.Get(name))
 		}
 		body = fmt.Appendf(body, "\r\n%s\r\n", inner.body)
 	}
@@ -61,8 +61,8 @@ func (r *relay) answerBatch(req *httprelay.Request, results ...result) *httprela
 	return r.Answer(req, http.StatusAccepted, body, "Content-Type", "multipart/mixed; boundary="+batch)
 }
 
-// spelling writes a header's name as the service does, since SDKs search a batch's reply as text.
-func spelling(name string) string {
+// headerSpelling writes a header's name as the service does, since SDKs search a batch's reply as text.
+func headerSpelling(name string) string {
 	return cmp.Or(map[string]string{"Etag": "ETag", "X-Ms-Error-Code": "x-ms-error-code"}[name], name)
 }
 
@@ -78,7 +78,7 @@ func (c *call) fake() *httprelay.Response {
 	}
 	resp := c.Answer(c.req, results[0].status, results[0].body)
 	for name := range results[0].header {
-		resp.SetHeader(spelling(name), results[0].header.Get(name))
+		resp.SetHeader(headerSpelling(name), results[0].header.Get(name))
 	}
 	return resp
 }

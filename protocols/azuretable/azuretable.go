@@ -1,10 +1,15 @@
-// Package azuretable is Azure Table storage. A request is decoded from its method,
-// its URL and, for an insert or a batch, its body. A batch succeeds or fails as a
-// whole, so it is one operation, with an item for each row.
+// Package azuretable relays Azure Table storage.
 //
-// A scenario can say that the rows of a table record who owns what. Writes to those
-// rows are claims. The relay remembers the versions of them that its client was
-// shown, because only the difference tells a renewal from a steal or a release.
+// A request is decoded from its method, its URL and, for an insert or a batch, its body. A
+// read is a List, writing a row is a Publish, and deleting one is a Settle. A batch succeeds
+// or fails as a whole, so it is one operation, with an item for each row.
+//
+// A scenario can say that the rows of a table record who owns each partition. A write to such
+// a row is a Claim. The relay remembers the versions of those rows that its client has seen,
+// because only the difference tells a renewal from a steal or a release.
+//
+// Package httprelay carries out the faults. This package forges the successes and the errors
+// inside a batch, and shifts the times in rows.
 package azuretable
 
 import (

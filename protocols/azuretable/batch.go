@@ -101,7 +101,8 @@ func readParts(header http.Header, body []byte, depth int) (parts []part, ok boo
 		_, section, _ = bytes.Cut(section, []byte("\n")) // the end of the delimiter's line
 		header, body := readHeader(section)
 		inner, ok := readParts(header, body, depth-1)
-		if parts = append(parts, inner...); !ok || len(parts) > maxParts {
+		parts = append(parts, inner...)
+		if !ok || len(parts) > maxParts {
 			return nil, false
 		}
 	}

@@ -39,7 +39,7 @@ func (r *relay) Decode(req *httprelay.Request) httprelay.Call {
 		decoded.Fake = c.fake
 	}
 	// A signature that covers Content-MD5 would not survive a change to the body.
-	if c.keepsOwnership() && e.Op != wire.List && e.Op != wire.Settle && req.Header.Get("Content-MD5") == "" {
+	if c.concernsOwnership() && e.Op != wire.List && e.Op != wire.Settle && req.Header.Get("Content-MD5") == "" {
 		decoded.ShiftRequest = c.shiftRequest
 	}
 	return decoded
@@ -49,8 +49,8 @@ func (r *relay) isBatch(req *httprelay.Request) bool {
 	return req.Method == http.MethodPost && r.resource(req) == "$batch"
 }
 
-// keepsOwnership reports whether the call reads or writes rows that record ownership.
-func (c *call) keepsOwnership() bool {
+// concernsOwnership reports whether the call reads or writes rows that record ownership.
+func (c *call) concernsOwnership() bool {
 	first := c.ops[0]
 	return c.ownership.covers(first.table) && (first.key != nil || first.native == "QueryEntities")
 }
@@ -60,7 +60,7 @@ func (c *call) describe() (wire.Event, error) {
 		return wire.Event{}, err
 	}
 	e := c.event()
-	if c.keepsOwnership() {
+	if c.concernsOwnership() {
 		if err := c.describeOwnership(&e); err != nil {
 			return wire.Event{}, err
 		}
@@ -81,7 +81,7 @@ func (c *call) readOperations() (err error) {
 	return err
 }
 
-// bodyOf returns nil for a body that can't be had, which the HTTP layer reports.
+// bodyOf returns nil for a body that can't be read. httprelay reports that.
 func bodyOf(m *httprelay.Message) []byte {
 	body, _ := m.Body()
 	return body
@@ -177,7 +177,7 @@ func (c *call) results(resp *httprelay.Response) ([]result, error) {
 		return readBatchResults(resp, len(c.ops))
 	}
 	only := result{status: resp.Status, header: resp.Header}
-	if c.keepsOwnership() {
+	if c.concernsOwnership() {
 		only.body = bodyOf(&resp.Message)
 	}
 	return []result{only}, nil
@@ -215,7 +215,7 @@ func (c *call) shiftRow(row object, by time.Duration) {
 	if _, hasETag := row["odata.etag"]; hasETag { // else an SDK makes the ETag from the Timestamp
 		row.shift(by, "Timestamp")
 	}
-	if c.keepsOwnership() {
+	if c.concernsOwnership() {
 		row.shift(by, c.ownership.timeColumns()...)
 	}
 }

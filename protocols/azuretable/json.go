@@ -57,7 +57,8 @@ func readRows(body []byte) (rows []object, err error) {
 	var bad error
 	err = walk(outer["value"], '[', func(_ string, value []byte) {
 		row, err := readObject(value)
-		if rows = append(rows, row); err != nil {
+		rows = append(rows, row)
+		if err != nil {
 			bad = err
 		}
 	})

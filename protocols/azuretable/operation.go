@@ -94,7 +94,8 @@ func (r *relay) identify(req *httprelay.Request, body func() []byte) (*operation
 	case o.native == "InsertEntity":
 		o.body = body()
 		row, err := readObject(o.body)
-		if o.key = row.key(); err != nil || o.key == nil {
+		o.key = row.key()
+		if err != nil || o.key == nil {
 			return o, errBadEntity
 		}
 	case o.op == wire.Publish && r.ownership.covers(o.table):

@@ -74,7 +74,7 @@ var (
 	errUnknownBase = errors.New("a client merged into an ownership row that it had not read through the proxy")
 )
 
-// readState lays the columns that a row has over a state.
+// readState returns state, updated with the ownership columns that row has.
 func (c *call) readState(row object, state rowState) (rowState, error) {
 	for column, name := range map[string]*string{c.ownership.Owner: &state.owner, c.ownership.NextOwner: &state.next} {
 		text, ok := row.text(column)
@@ -97,14 +97,14 @@ func (c *call) readState(row object, state rowState) (rowState, error) {
 	return state, nil
 }
 
-func (c *call) remember(item *wire.Item, state rowState) {
+func (c *call) rememberState(item *wire.Item, state rowState) {
 	table := strings.ToLower(c.ops[0].table)
 	c.shown.Add(rowVersion{table, item.Partition, item.ETag}, state)
 	c.shown.Add(rowVersion{table, item.Partition, ""}, state)
 }
 
-// recall returns the version of a row that a write is conditional on, or else the latest that the client saw.
-func (c *call) recall(item *wire.Item) (rowState, bool) {
+// knownState returns the version of a row that a write is conditional on, or else the latest that the client saw.
+func (c *call) knownState(item *wire.Item) (rowState, bool) {
 	table := strings.ToLower(c.ops[0].table)
 	if state, ok := c.shown.Get(rowVersion{table, item.Partition, item.ETag}); ok {
 		return state, true
@@ -142,7 +142,7 @@ func (c *call) describeOwnership(e *wire.Event) error {
 
 // change returns a row's state as the writer knew it, and as the write leaves it.
 func (c *call) change(o *operation, item *wire.Item) (before, after rowState, err error) {
-	before, known := c.recall(item)
+	before, known := c.knownState(item)
 	if o.op == wire.Settle {
 		return before, rowState{}, nil
 	}
@@ -182,7 +182,7 @@ func writerOf(before, after rowState) (string, wire.Outcome) {
 // its reply the expiries that were really stored.
 func (c *call) rememberWritten(e *wire.Event) {
 	for i, state := range c.written {
-		c.remember(&e.Items[i], state)
+		c.rememberState(&e.Items[i], state)
 		if state.until != 0 {
 			e.Items[i].Until = max(1, state.until+c.shifted)
 		}
@@ -207,7 +207,7 @@ func (c *call) listedRows(body []byte) ([]wire.Item, error) {
 			etag = etagAt(timestamp)
 		}
 		items[i] = wire.Item{Partition: c.rowName(*key), ETag: c.etag(etag), Owner: state.owner, NextOwner: state.next, Until: state.until}
-		c.remember(&items[i], state)
+		c.rememberState(&items[i], state)
 	}
 	return items, nil
 }

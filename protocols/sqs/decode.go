@@ -49,21 +49,21 @@ func (q request) decode() (call httprelay.Call) {
 	case "SendMessageBatch", "DeleteMessageBatch", "ChangeMessageVisibilityBatch":
 		return q.batch()
 	case "GetQueueUrl", "ListQueues", "ListDeadLetterSourceQueues":
-		call.Event.Op, call.Reply = wire.List, q.leadBack
+		call.Event.Op, call.Reply = wire.List, q.rewriteQueueURLs
 	case "GetQueueAttributes", "ListQueueTags":
 		call.Event.Op = wire.List
 	case "CreateQueue":
-		call.Reply = q.leadBack
+		call.Reply = q.rewriteQueueURLs
 	case "SetQueueAttributes", "DeleteQueue":
 		call.Reply = func(*httprelay.Response, *wire.Event) { q.visibility.Remove(q.queue) }
 	}
 	return call
 }
 
-// leadBack makes the queue URLs in a response name the proxy.
-func (q request) leadBack(resp *httprelay.Response, _ *wire.Event) {
+// rewriteQueueURLs makes the queue URLs in a response name the proxy.
+func (q request) rewriteQueueURLs(resp *httprelay.Response, _ *wire.Event) {
 	if body, ok := resp.Body(); ok && resp.OK() {
-		resp.SetBody(queueURL.ReplaceAllFunc(body, func(found []byte) []byte { return []byte(rehome(string(found), q.origin())) }))
+		resp.SetBody(queueURL.ReplaceAllFunc(body, func(found []byte) []byte { return []byte(replaceOrigin(string(found), q.origin())) }))
 	}
 }
 
@@ -74,7 +74,7 @@ func (q request) single() httprelay.Call {
 	e := q.input().entry
 	call := q.entryCall(e)
 	call.Fake = func() *httprelay.Response {
-		return answer(q.dialect, http.StatusOK, q.dialect.success(q.action(), q.madeUp(e, wire.Action{})))
+		return answer(q.dialect, http.StatusOK, q.dialect.success(q.action(), q.forgedResult(e, wire.Action{})))
 	}
 	if call.Event.Op == wire.Publish {
 		call.Event.Can = wire.CanDuplicate
@@ -88,30 +88,30 @@ func (q request) entryCall(e entry) (call httprelay.Call) {
 	event.Native, event.Entity = q.action(), q.queue
 	switch strings.TrimSuffix(q.action(), "Batch") {
 	case "SendMessage":
-		event.Op, event.Count, event.Items = wire.Publish, 1, q.sent(e)
+		event.Op, event.Count, event.Items = wire.Publish, 1, q.sentItems(e)
 	case "DeleteMessage":
-		event.Op, event.Outcome, event.Items = wire.Settle, wire.Complete, q.held(e)
+		event.Op, event.Outcome, event.Items = wire.Settle, wire.Complete, q.receiptItems(e)
 	default:
 		q.changeVisibility(e, &call)
 	}
 	return call
 }
 
-// sameExpiry is how much sooner a new visibility timeout may end and still count as a renewal.
-const sameExpiry = time.Second
+// renewalTolerance is how much sooner a new visibility timeout may end and still count as a renewal.
+const renewalTolerance = time.Second
 
 // changeVisibility describes a renewal, or a message that is given back: at once,
 // or after a timeout that is shorter than what the message had left.
 func (q request) changeVisibility(e entry, call *httprelay.Call) {
 	event, timeout := &call.Event, seconds(e.VisibilityTimeout)
-	event.Op, event.Items = wire.Renew, q.held(e)
+	event.Op, event.Items = wire.Renew, q.receiptItems(e)
 	lock := event.Items[0].Lock
 	known, found := q.receipts.Get(lock)
 	if timeout == 0 {
 		event.Op, event.Outcome = wire.Settle, wire.Abandon
 		return
 	}
-	if until := q.hop.Now() + timeout; until+sameExpiry < known.until {
+	if until := q.hop.Now() + timeout; until+renewalTolerance < known.until {
 		event.Op, event.Outcome, event.Items[0].Until = wire.Settle, wire.Abandon, until
 	}
 	call.Reply = func(resp *httprelay.Response, reply *wire.Event) {
@@ -142,9 +142,9 @@ func (q request) digest(body string) string {
 	return q.hop.Digest([]byte(body))
 }
 
-// sent describes a message that is sent. Its group is its key.
+// sentItems describes a message that is sent. Its group is its key.
 // With no deduplication id, a FIFO queue deduplicates by the body.
-func (q request) sent(e entry) []wire.Item {
+func (q request) sentItems(e entry) []wire.Item {
 	item := wire.Item{Partition: httprelay.MessageID(q.hop, e.GroupID), Digest: q.digest(e.MessageBody)}
 	if e.GroupID != "" {
 		item.Key = q.digest(e.GroupID)
@@ -158,8 +158,8 @@ func (q request) sent(e entry) []wire.Item {
 	return []wire.Item{item}
 }
 
-// held describes the message that a receipt was given for.
-func (q request) held(e entry) []wire.Item {
+// receiptItems describes the message that a receipt was given for.
+func (q request) receiptItems(e entry) []wire.Item {
 	lock := q.hop.Digest([]byte(e.ReceiptHandle))
 	known, found := q.receipts.Get(lock)
 	if original, isCopy := strings.CutSuffix(e.ReceiptHandle, copyMark); isCopy && !found { // both were one delivery
@@ -169,8 +169,8 @@ func (q request) held(e entry) []wire.Item {
 	return []wire.Item{{Message: known.message, Partition: known.group, Lock: lock}}
 }
 
-// madeUp is the result of an entry that never reaches the upstream.
-func (q request) madeUp(e entry, action wire.Action) result {
+// forgedResult is the result of an entry that never reaches the upstream.
+func (q request) forgedResult(e entry, action wire.Action) result {
 	r := result{ID: e.ID}
 	switch {
 	case action.Verb == wire.Refuse:
@@ -191,14 +191,14 @@ func (q request) batch() httprelay.Call {
 	if len(entries) == 0 || len(entries) > maxEntries {
 		return httprelay.Call{}
 	}
-	batch := &httprelay.Batch{Keep: q.keep}
+	batch := &httprelay.Batch{Keep: q.keepEntries}
 	for _, e := range entries {
 		batch.Entries = append(batch.Entries, q.batchEntry(e))
 	}
 	batch.Complete = func(resp *httprelay.Response, indexes []int) {
 		results := q.results(resp)
 		for _, i := range indexes {
-			results = append(results, q.madeUp(entries[i], batch.Entries[i].Event.Action))
+			results = append(results, q.forgedResult(entries[i], batch.Entries[i].Event.Action))
 		}
 		resp.SetBody(q.dialect.batchSuccess(q.action(), results))
 	}

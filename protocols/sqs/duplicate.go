@@ -53,14 +53,16 @@ func (w *waitingCopies) take(key copyKey) (body []byte) {
 	return body
 }
 
-// repeater returns what duplicates the members of a list. SQS never gives more than
-// a receive asks for, so a copy that has no room is the answer to the next receive.
-func (q request) repeater(list httprelay.List, most int) func([]byte) []byte {
+// duplicator returns a function that copies a message of the list. SQS never returns more
+// messages than a receive asks for, so a copy that does not fit is saved as the response to
+// the next receive.
+func (q request) duplicator(list httprelay.List, most int) func([]byte) []byte {
 	room := most - len(list.Members)
 	return func(member []byte) []byte {
 		q.duplicated.Store(true)
 		again := receiptHandle.ReplaceAll(member, []byte("${0}"+copyMark))
-		if room--; room >= 0 {
+		room--
+		if room >= 0 {
 			return again
 		}
 		q.copies.put(copyKey{q.queue, q.dialect}, list.With([][]byte{again}))

@@ -99,7 +99,7 @@ func (f *jsonForm) set(key string, value any) {
 	f.edit(func(fields map[string]json.RawMessage) { fields[key] = marshal(value) })
 }
 
-func (f *jsonForm) keep(indexes []int) {
+func (f *jsonForm) keepEntries(indexes []int) {
 	f.edit(func(fields map[string]json.RawMessage) {
 		var entries, kept []json.RawMessage
 		_ = json.Unmarshal(fields["Entries"], &entries) // under another spelling, the upstream refuses it

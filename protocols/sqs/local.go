@@ -19,8 +19,9 @@ type localBroker interface {
 
 var signedRegion = regexp.MustCompile(`/[\w-]+/sqs/aws4_request`)
 
-// address leads a request to the run's queues, whichever region the client believes it is in.
-func address(req *httprelay.Request, local localBroker) {
+// routeToLocal directs a request to this run's queues on the local broker, whichever region
+// the client signed it for.
+func routeToLocal(req *httprelay.Request, local localBroker) {
 	req.SetHeader(local.TenantHeader())
 	if signature := req.Header.Get("Authorization"); signature != "" {
 		req.SetHeader("Authorization", signedRegion.ReplaceAllLiteralString(signature, "/"+local.Region()+"/sqs/aws4_request"))
@@ -31,7 +32,7 @@ func address(req *httprelay.Request, local localBroker) {
 // service expects its queues to exist, unless it creates or deletes them itself.
 func (q request) ensureQueue() {
 	local, ok := q.hop.Upstream().Local.(localBroker)
-	if !ok || q.queue == "" || q.named.Contains(q.queue) {
+	if !ok || q.queue == "" || q.seenQueues.Contains(q.queue) {
 		return
 	}
 	if action := q.action(); action != "CreateQueue" && action != "DeleteQueue" {
@@ -39,5 +40,5 @@ func (q request) ensureQueue() {
 			q.hop.Log().Warn().Str("queue", q.queue).Err(err).Msg("the local broker could not make a queue that the client names")
 		}
 	}
-	q.named.Add(q.queue, struct{}{})
+	q.seenQueues.Add(q.queue, struct{}{})
 }

@@ -25,7 +25,8 @@ func (queryDialect) contentType() string { return "text/xml" }
 
 func (queryDialect) read(req *httprelay.Request) (form, error) {
 	f := &queryForm{req: req, values: req.URL.Query()}
-	if f.inBody = !f.values.Has("Action"); f.inBody {
+	f.inBody = !f.values.Has("Action")
+	if f.inBody {
 		if !strings.HasPrefix(req.Header.Get("Content-Type"), formType) {
 			return nil, errors.New("the request has no form")
 		}
@@ -186,7 +187,7 @@ func (f *queryForm) set(key string, value any) {
 	f.write()
 }
 
-func (f *queryForm) keep(indexes []int) {
+func (f *queryForm) keepEntries(indexes []int) {
 	kept := url.Values{}
 	for key, values := range f.values {
 		if rest, ok := strings.CutPrefix(key, f.action()+"RequestEntry."); ok {

@@ -15,9 +15,10 @@ import (
 const (
 	// longestWait is how long a receive that names no wait may take, by its queue's setting.
 	longestWait = 20 * time.Second
-	// replyTime is how long before the end of a long poll its messages are taken to have been locked.
-	replyTime = 250 * time.Millisecond
-	askFor    = 5 * time.Second // the time that the upstream has to name a queue's timeout
+	// replyTime bounds when a long poll's messages were locked: at most this long before its
+	// response arrived.
+	replyTime              = 250 * time.Millisecond
+	visibilityQueryTimeout = 5 * time.Second // how long askVisibility waits
 )
 
 var (
@@ -25,7 +26,7 @@ var (
 	queueVisibility = regexp.MustCompile(`VisibilityTimeout(?:"\s*:\s*"|</Name>\s*<Value>)(\d{1,9})`)
 )
 
-// receipt is what a receipt handle was given for.
+// receipt is the message that a receipt handle belongs to.
 type receipt struct {
 	message, group string
 	// until is when the message becomes visible again, or 0 if that is not known.
@@ -69,24 +70,25 @@ func (q request) deliveries(resp *httprelay.Response, poll *wire.Event) (d httpr
 			Digest: q.digest(m.Body), Lock: q.hop.Digest([]byte(m.ReceiptHandle)),
 		}
 		item.Attempt, _ = strconv.Atoi(m.Attributes["ApproximateReceiveCount"])
-		if visibility := q.lockTime(); visibility != nil {
+		if visibility := q.visibilityTimeout(); visibility != nil {
 			item.Until, item.Slack = locked+seconds(visibility), resp.Received-locked
 		}
 		q.receipts.Add(item.Lock, receipt{item.Message, item.Partition, item.Until})
 		d.Items = append(d.Items, item)
 	}
-	d.List, d.Shift, d.Repeat = list, shiftTimestamps, q.repeater(list, poll.Count)
+	d.List, d.Shift, d.Repeat = list, shiftTimestamps, q.duplicator(list, poll.Count)
 	return d
 }
 
-// lockTime returns the visibility timeout that a receive gets, or nil if that is not known.
-func (q request) lockTime() *int32 {
+// visibilityTimeout returns the visibility timeout that a receive gets, or nil if that is not known.
+func (q request) visibilityTimeout() *int32 {
 	if asked := q.input().VisibilityTimeout; asked != nil {
 		return asked
 	}
 	own, known := q.visibility.Get(q.queue)
 	if !known && (q.hop.Upstream().Local != nil || q.hop.Needs()&(wire.Locks|wire.Redeliveries) != 0) {
-		if own = q.askVisibility(); own == nil {
+		own = q.askVisibility()
+		if own == nil {
 			q.hop.Log().Warn().Str("queue", q.queue).
 				Msg("the upstream won't tell the queue's visibility timeout, so its locks can't be judged; allow GetQueueAttributes, or receive with a VisibilityTimeout")
 		}
@@ -95,7 +97,8 @@ func (q request) lockTime() *int32 {
 	return own
 }
 
-// askVisibility asks the upstream for the queue's own timeout, in the image of the client's request.
+// askVisibility asks the upstream for the queue's own visibility timeout. It copies the path
+// and the credentials of the client's request.
 func (q request) askVisibility() *int32 {
 	ask := httprelay.NewRequest(http.MethodPost, &url.URL{Path: q.req.URL.Path})
 	for _, name := range []string{"Host", "Authorization", "X-Amz-Date", "X-Amz-Security-Token"} {
@@ -110,7 +113,7 @@ func (q request) askVisibility() *int32 {
 		return nil
 	}
 	defer stream.Close()
-	_ = stream.SetDeadline(time.Now().Add(askFor)) // without one, the end of the run still ends the wait
+	_ = stream.SetDeadline(time.Now().Add(visibilityQueryTimeout)) // without one, the end of the run still ends the wait
 	resp, err := httprelay.Do(stream, ask)
 	if err != nil || !resp.OK() {
 		return nil

@@ -32,8 +32,8 @@ type form interface {
 	action() string
 	input() *input
 	set(key string, value any)
-	// keep cuts a batch down to the entries with these indexes.
-	keep(indexes []int)
+	// keepEntries cuts a batch down to the entries with these indexes.
+	keepEntries(indexes []int)
 }
 
 func dialectOf(req *httprelay.Request) dialect {
@@ -45,7 +45,8 @@ func dialectOf(req *httprelay.Request) dialect {
 
 func readForm(req *httprelay.Request) (form, error) { return dialectOf(req).read(req) }
 
-// input is what we read of a request. One that is no batch is its own entry.
+// input holds the request parameters that the relay reads. A request that is not a batch has
+// its fields in the embedded entry.
 type input struct {
 	entry
 	QueueURL            string `json:"QueueUrl"`

@@ -21,7 +21,7 @@ import (
 	"github.com/skewproxy/skewproxy/protocols/internal/httprelay"
 )
 
-// credentials names variables, so that no secret stands in a scenario.
+// credentials names environment variables, so that a scenario holds no secret.
 type credentials struct {
 	AccessKey    string `yaml:"access_key_env" required:"true" doc:"The variable that holds the access key id."`
 	SecretKey    string `yaml:"secret_key_env" required:"true" doc:"The variable that holds the secret access key."`
@@ -91,7 +91,7 @@ func newSigner(upstream protocols.Upstream, named *credentials, region string) (
 
 func (s *signer) sign(req *httprelay.Request) error {
 	if f, err := readForm(req); err == nil && f.input().QueueURL != "" {
-		f.set("QueueUrl", rehome(f.input().QueueURL, s.origin.String()))
+		f.set("QueueUrl", replaceOrigin(f.input().QueueURL, s.origin.String()))
 	}
 	body, ok := req.Body()
 	if !ok {
@@ -122,5 +122,7 @@ func (s *signer) sign(req *httprelay.Request) error {
 // urlOrigin matches the scheme and host of a URL, also with JSON's escaped slashes.
 var urlOrigin = regexp.MustCompile(`https?:(?:\\?/){2}[^/\\"<\s]+`)
 
-// rehome moves every URL in text to another origin.
-func rehome(text, origin string) string { return urlOrigin.ReplaceAllLiteralString(text, origin) }
+// replaceOrigin moves every URL in text to another origin.
+func replaceOrigin(text, origin string) string {
+	return urlOrigin.ReplaceAllLiteralString(text, origin)
+}

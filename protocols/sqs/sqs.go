@@ -1,9 +1,13 @@
-// Package sqs is the protocol of Amazon SQS, in its JSON and its query form.
+// Package sqs relays Amazon SQS, in its JSON and its query form.
 //
-// Each request becomes one event, or one for each entry of a batch. A receive's
-// messages become deliveries, whose lock is the receipt handle and lasts for the
-// visibility timeout. The relay remembers what each receipt was given for, so that
-// a delete or a change of visibility names its message.
+// Each request becomes one event, or one for each entry of a batch. A send is a Publish, a
+// receive is a Poll with a Deliver for each message, and a delete is a Settle. A change of
+// visibility is a Renew, or a Settle if it gives the message back. A delivery's lock is its
+// receipt handle, and lasts for the visibility timeout. The relay remembers each receipt's
+// message, so that later events can name it.
+//
+// Package httprelay carries out the faults. This package forges the errors and the successes,
+// edits batches, and signs requests again when it has credentials.
 package sqs
 
 import (
@@ -48,16 +52,16 @@ type settings struct {
 	Credentials *credentials `yaml:"credentials" doc:"The environment variables that hold the credentials to sign requests with. Left out, the client's own signature is passed on."`
 }
 
-// remembered is how many receipts or queues a relay keeps. It is above the
+// maxRemembered is how many receipts or queues a relay keeps. It is above the
 // 120,000 messages that SQS lets be in flight.
-const remembered = 250_000
+const maxRemembered = 250_000
 
 func (s *settings) Open(hop protocols.Hop) (protocols.Relay, error) {
 	r := &relay{hop: hop, region: cmp.Or(s.Region, regionOf(hop.Upstream().Addr), "us-east-1")}
 	// Only a size below 1 is an error.
-	r.receipts, _ = lru.New[string, receipt](remembered)
-	r.visibility, _ = lru.New[string, *int32](remembered)
-	r.named, _ = lru.New[string, struct{}](remembered)
+	r.receipts, _ = lru.New[string, receipt](maxRemembered)
+	r.visibility, _ = lru.New[string, *int32](maxRemembered)
+	r.seenQueues, _ = lru.New[string, struct{}](maxRemembered)
 	var err error
 	r.signer, err = newSigner(hop.Upstream(), s.Credentials, r.region)
 	return r, err
@@ -69,7 +73,7 @@ type relay struct {
 	signer     *signer // nil when the client's signature is passed on
 	receipts   *lru.Cache[string, receipt]
 	visibility *lru.Cache[string, *int32]   // each queue's own timeout in seconds, or nil if the upstream won't say
-	named      *lru.Cache[string, struct{}] // the queues that the client has named
+	seenQueues *lru.Cache[string, struct{}] // the queues that the client has named
 	copies     waitingCopies
 	// duplicated says that a duplicate has been made, so requests may hold its receipt.
 	duplicated atomic.Bool
@@ -116,7 +120,7 @@ type service struct {
 // Forward implements httprelay.Service.
 func (s *service) Forward(req *httprelay.Request) error {
 	if local, ok := s.hop.Upstream().Local.(localBroker); ok {
-		address(req, local)
+		routeToLocal(req, local)
 	}
 	if s.duplicated.Load() {
 		restoreReceipts(req)

@@ -274,7 +274,7 @@ func FuzzDialects(f *testing.F) {
 			_, _, _ = d.messages(shiftTimestamps(body, time.Hour))
 			_, _ = d.results("SendMessageBatch", body)
 			if form, err := d.read(req); err == nil && len(form.input().Entries) > 1 {
-				form.keep([]int{1})
+				form.keepEntries([]int{1})
 				if _, err := d.read(req); err != nil {
 					t.Errorf("a cut batch can't be read: %v", err)
 				}

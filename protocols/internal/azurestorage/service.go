@@ -24,7 +24,8 @@ const (
 // A claim with an empty ETag has no condition.
 const NoETag = "none"
 
-// Service is all of an httprelay.Service but Decode, and a relay's Env. A protocol embeds it.
+// Service implements every method of httprelay.Service except Decode, and a relay's Env. A
+// protocol embeds it.
 type Service struct {
 	Errors
 	Hop protocols.Hop

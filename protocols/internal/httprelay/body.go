@@ -60,52 +60,54 @@ func readLines(in *bufio.Reader, opens func(first []byte) bool) ([]byte, error) 
 
 // body is the part of a message's body that has been read, and the source of the rest.
 type body struct {
-	held   []byte
-	rest   io.Reader     // nil when held is all
-	length int64         // -1 when not known
-	chunks *chunks       // nil unless it is chunked
-	err    error         // what cut it short
-	unread string        // why a service could not have it
-	share  *budget.Share // counts what is held; may be nil
+	buffered     []byte
+	rest         io.Reader      // nil when the whole body is buffered
+	length       int64          // -1 when not known
+	chunks       *chunkedReader // nil unless it is chunked
+	err          error          // what cut it short
+	whyUndecoded string         // why the service could not decode it
+	share        *budget.Share  // counts the buffered bytes; may be nil
 }
 
 func newBody(in *bufio.Reader, length int64, chunked bool) body {
 	switch {
 	case chunked:
-		c := &chunks{in: in, data: httputil.NewChunkedReader(in)}
+		c := &chunkedReader{in: in, data: httputil.NewChunkedReader(in)}
 		return body{rest: c, length: -1, chunks: c}
 	case length < 0:
 		return body{rest: in, length: -1}
 	default:
-		return body{rest: &counted{in, length}, length: length}
+		return body{rest: &fixedLengthReader{in, length}, length: length}
 	}
 }
 
-// gather reads the body unless it is longer than limit, and reports whether all is held.
-func (b *body) gather(limit int64) bool {
+// buffer reads the body into memory unless it is longer than limit. It reports whether the
+// whole body is buffered.
+func (b *body) buffer(limit int64) bool {
 	if b.rest == nil || b.err != nil || b.length > limit {
 		return b.rest == nil
 	}
-	rest := io.LimitReader(b.rest, limit+1-int64(len(b.held)))
+	rest := io.LimitReader(b.rest, limit+1-int64(len(b.buffered)))
 	if b.share != nil {
 		rest = b.share.Reader(rest)
 	}
-	held := bytes.NewBuffer(b.held)
+	held := bytes.NewBuffer(b.buffered)
 	if b.length > 0 && b.length <= smallBody {
 		held.Grow(int(b.length) + bytes.MinRead) // so that it is never copied to grow
 	}
 	_, b.err = held.ReadFrom(rest)
-	if b.held = held.Bytes(); b.err == nil && int64(len(b.held)) <= limit {
+	b.buffered = held.Bytes()
+	if b.err == nil && int64(len(b.buffered)) <= limit {
 		b.rest = nil
 	}
 	return b.rest == nil
 }
 
-// gatherSmall reads a body that is known to be small. From now on, share counts what is read.
-func (b *body) gatherSmall(share *budget.Share) {
+// bufferIfSmall reads a body that is known to be small. From now on, share counts what is read.
+func (b *body) bufferIfSmall(share *budget.Share) {
 	b.share = share
 	if b.length >= 0 {
-		b.gather(smallBody)
+		b.buffer(smallBody)
 	}
 }
 
@@ -120,7 +122,7 @@ func (b *body) discard() error {
 
 // writeTo sends head and then the body, framed as it came.
 func (b *body) writeTo(w io.Writer, head []byte) error {
-	out := b.frame(slices.Clip(head), b.held)
+	out := b.frame(slices.Clip(head), b.buffered)
 	if b.rest != nil {
 		if _, err := w.Write(out); err != nil {
 			return err
@@ -172,31 +174,32 @@ func (b *body) frame(out, data []byte) []byte {
 	return append(append(fmt.Appendf(out, "%x\r\n", len(data)), data...), "\r\n"...)
 }
 
-// counted reads a body of known length.
-type counted struct {
+// fixedLengthReader reads a body of known length.
+type fixedLengthReader struct {
 	in   io.Reader
 	left int64
 }
 
-func (c *counted) Read(p []byte) (int, error) {
+func (c *fixedLengthReader) Read(p []byte) (int, error) {
 	if c.left == 0 {
 		return 0, io.EOF
 	}
 	n, err := c.in.Read(p[:min(int64(len(p)), c.left)])
-	if c.left -= int64(n); errors.Is(err, io.EOF) && c.left > 0 {
+	c.left -= int64(n)
+	if errors.Is(err, io.EOF) && c.left > 0 {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err
 }
 
-// chunks reads a chunked body, and keeps its trailers.
-type chunks struct {
+// chunkedReader reads a chunked body, and keeps its trailers.
+type chunkedReader struct {
 	in       *bufio.Reader
 	data     io.Reader
 	trailers []byte // with the empty line that ends them
 }
 
-func (c *chunks) Read(p []byte) (int, error) {
+func (c *chunkedReader) Read(p []byte) (int, error) {
 	n, err := c.data.Read(p)
 	if errors.Is(err, io.EOF) && c.trailers == nil {
 		var cut error

@@ -17,12 +17,13 @@ func (x *exchange) observe(events []*wire.Event, perEntry bool) wire.Action {
 	if perEntry && (action.Verb == wire.Fake || action.Verb == wire.Refuse) {
 		action.Verb, action.Code = wire.Pass, ""
 	}
-	x.follow(events[1:], events[0].Seq, action)
+	x.observeFollowers(events[1:], events[0].Seq, action)
 	return action
 }
 
-// follow records events that travel in one message with the event leader, which decided its action.
-func (x *exchange) follow(events []*wire.Event, leader uint64, action wire.Action) {
+// observeFollowers records the other events of an HTTP message. They share the action of the
+// event whose Seq is leader.
+func (x *exchange) observeFollowers(events []*wire.Event, leader uint64, action wire.Action) {
 	action.Gate, action.Items = nil, nil
 	for _, e := range events {
 		if action.Verb != wire.Pass {
@@ -33,9 +34,9 @@ func (x *exchange) follow(events []*wire.Event, leader uint64, action wire.Actio
 	}
 }
 
-func (x *exchange) noteUnread(m *Message) {
-	if m.body.unread != "" {
-		x.conn.Blind(m.body.unread)
+func (x *exchange) reportUndecoded(m *Message) {
+	if m.body.whyUndecoded != "" {
+		x.conn.Blind(m.body.whyUndecoded)
 	}
 }
 
@@ -49,7 +50,7 @@ func (x *exchange) requestEvents() []*wire.Event {
 		events[i] = &x.entries[i].Event
 		events[i].Side = wire.Request
 		if x.call.Batch != nil {
-			events[i].Can = eachEntry
+			events[i].Can = canEachEntry
 		}
 	}
 	first := events[0]
@@ -109,7 +110,7 @@ func (x *exchange) observeResponse(ctx context.Context, resp *Response, entries 
 		messages = x.call.Deliveries(resp)
 		events[0].Count = len(messages.Items)
 	}
-	x.noteUnread(&resp.Message)
+	x.reportUndecoded(&resp.Message)
 	if events[0].Op == wire.Renew && x.client.gone() {
 		// A client that has given up waiting never learns the lock's new name. It may
 		// only have half-closed, so the response still goes out.
@@ -121,8 +122,8 @@ func (x *exchange) observeResponse(ctx context.Context, resp *Response, entries 
 	if len(messages.Items) > 0 {
 		x.deliver(resp, messages, events[0].Seq, &action)
 	}
-	if len(messages.Items) > 0 && x.abandoned(action.Gate) {
-		return action, errOver // closing before their release shows that they never arrived
+	if len(messages.Items) > 0 && x.clientLeftBefore(action.Gate) {
+		return action, errConnDone // closing before the Released event tells the assertions that they never arrived
 	}
 	return action, pipe.Await(ctx, action.Gate)
 }
@@ -134,19 +135,19 @@ func (x *exchange) deliver(resp *Response, messages Deliveries, leader uint64, a
 	for i := range events {
 		events[i] = &wire.Event{
 			Op: wire.Deliver, Side: wire.Reply, Native: x.call.Event.Native, Entity: x.call.Event.Entity,
-			Items: messages.Items[i : i+1], Can: eachDelivery,
+			Items: messages.Items[i : i+1], Can: canEachDelivery,
 		}
 	}
 	if x.client.gone() && action.Verb == wire.Pass {
-		// They are not held against a client that has hung up. It may only have
+		// A client that has hung up is not blamed for these messages. It may only have
 		// half-closed, so the response still goes out.
-		x.follow(events, leader, wire.Action{Verb: wire.Drop})
+		x.observeFollowers(events, leader, wire.Action{Verb: wire.Drop})
 		return
 	}
 	followers := events
 	if action.Verb == wire.Pass && !action.Kept() {
 		first := events[0]
-		first.Can |= wholeDelivery
+		first.Can |= canWholeResponse
 		x.conn.Observe(first)
 		leader = first.Seq
 		action.Delay, action.Held, action.Gate = first.Action.Delay, first.Action.Held, first.Action.Gate
@@ -157,7 +158,7 @@ func (x *exchange) deliver(resp *Response, messages Deliveries, leader uint64, a
 	}
 	shared := *action
 	shared.Shift = 0 // each message has its own times
-	x.follow(followers, leader, shared)
+	x.observeFollowers(followers, leader, shared)
 	messages.rewrite(resp, events)
 }
 

@@ -22,10 +22,10 @@ func (s *session) exchange(ctx context.Context, req *Request) error {
 	if req.body.err != nil {
 		return fmt.Errorf("read a request's body: %w", req.body.err)
 	}
-	x.noteUnread(&req.Message)
+	x.reportUndecoded(&req.Message)
 	events := x.requestEvents()
 	action := x.observe(events, x.call.Batch != nil)
-	// A request that is kept back still arrives when its client has given up on it.
+	// A delayed or held request is still forwarded if its client has given up on it.
 	if err := pipe.Await(ctx, action.Gate); err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (s *session) exchange(ctx context.Context, req *Request) error {
 	}
 	switch action.Verb {
 	case wire.Drop, wire.Disconnect:
-		return x.lose(action)
+		return x.drop(action)
 	case wire.Fake:
 		return x.answer(x.call.Fake())
 	case wire.Refuse:
@@ -49,11 +49,11 @@ func (s *session) exchange(ctx context.Context, req *Request) error {
 	}
 }
 
-func (x *exchange) lose(action wire.Action) error {
+func (x *exchange) drop(action wire.Action) error {
 	if action.Verb == wire.Disconnect {
 		x.conn.Cut(action.How)
 	}
-	return x.fallSilent()
+	return x.discardUntilClosed()
 }
 
 func (x *exchange) throttle(ctx context.Context, action wire.Action) error {
@@ -83,7 +83,7 @@ func (x *exchange) answer(resp *Response) error {
 }
 
 func (x *exchange) forward(ctx context.Context, twice bool) error {
-	forwarded, withheld := x.sortEntries()
+	forwarded, withheld := x.splitEntries()
 	if len(forwarded) == 0 {
 		resp := x.call.Fake()
 		x.call.Batch.Complete(resp, withheld)
@@ -92,7 +92,7 @@ func (x *exchange) forward(ctx context.Context, twice bool) error {
 	if len(withheld) > 0 {
 		x.call.Batch.Keep(forwarded)
 	}
-	resp, err := x.ask(ctx, twice)
+	resp, err := x.fetchResponse(ctx, twice)
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (x *exchange) forward(ctx context.Context, twice bool) error {
 	}
 	switch action.Verb {
 	case wire.Drop, wire.Disconnect:
-		return x.lose(action)
+		return x.drop(action)
 	case wire.Refuse:
 		return x.replace(x.service.Refuse(x.req, action.Code))
 	}
@@ -115,8 +115,8 @@ func (x *exchange) forward(ctx context.Context, twice bool) error {
 	return x.pass(resp, action.Shift)
 }
 
-// sortEntries tells the entries that go upstream from those that are answered here.
-func (x *exchange) sortEntries() (forwarded, withheld []int) {
+// splitEntries tells the entries that go upstream from those that are answered here.
+func (x *exchange) splitEntries() (forwarded, withheld []int) {
 	for i := range x.entries {
 		if x.entries[i].Event.Reaches() {
 			forwarded = append(forwarded, i)
@@ -127,7 +127,7 @@ func (x *exchange) sortEntries() (forwarded, withheld []int) {
 	return forwarded, withheld
 }
 
-func (x *exchange) ask(ctx context.Context, twice bool) (*Response, error) {
+func (x *exchange) fetchResponse(ctx context.Context, twice bool) (*Response, error) {
 	if x.call.Answer != nil {
 		if resp := x.call.Answer(); resp != nil {
 			resp.Sent = x.hop.Now()
@@ -149,7 +149,7 @@ func (x *exchange) ask(ctx context.Context, twice bool) (*Response, error) {
 		if _, err := x.roundTrip(ctx, x.req, linger); err != nil {
 			return nil, err
 		}
-		x.hangUp()
+		x.closeUpstream()
 	}
 	return x.roundTrip(ctx, x.req, linger)
 }
@@ -157,7 +157,7 @@ func (x *exchange) ask(ctx context.Context, twice bool) (*Response, error) {
 // replace answers in place of the upstream's response, whose body may be unread.
 func (x *exchange) replace(resp *Response) error {
 	err := x.finishUpload()
-	x.hangUp()
+	x.closeUpstream()
 	if err != nil {
 		return err
 	}
@@ -172,8 +172,8 @@ func (x *exchange) pass(resp *Response, shift time.Duration) error {
 	return x.respond(x.req, resp)
 }
 
-// abandoned waits to see whether the client hangs up before a gate opens.
-func (x *exchange) abandoned(gate <-chan struct{}) bool {
+// clientLeftBefore waits to see whether the client hangs up before a gate opens.
+func (x *exchange) clientLeftBefore(gate <-chan struct{}) bool {
 	if gate == nil || x.upload != nil {
 		return false
 	}

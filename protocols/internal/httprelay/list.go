@@ -9,7 +9,8 @@ import (
 	"slices"
 )
 
-// List is a body that holds a list, cut so that members can be changed and all else kept.
+// List is a body that holds a list. It is split so that the members can be changed while the
+// bytes around them stay the same.
 type List struct {
 	Members [][]byte
 
@@ -58,7 +59,8 @@ func XMLList(body []byte, name string) (List, error) {
 			return List{}, err
 		}
 		element, opens := token.(xml.StartElement)
-		if rooted = rooted || opens; !opens || element.Name.Local != name {
+		rooted = rooted || opens
+		if !opens || element.Name.Local != name {
 			continue
 		}
 		if err := decoder.Skip(); err != nil {

@@ -30,18 +30,18 @@ type Request struct {
 	Method string
 	URL    *url.URL
 
-	last bool // the connection ends after its response
+	closeAfter bool // the connection ends after its response
 }
 
 // Response is the answer to a Request.
 type Response struct {
 	Message
 	Status int
-	// Sent is when its request went on, and Received when it came back, in run
+	// Sent is when its request was forwarded, and Received when the response arrived, in run
 	// time. The upstream acted between the two.
 	Sent, Received time.Duration
 
-	last bool
+	closeAfter bool
 }
 
 // NewRequest makes a request of the proxy's own, with no headers yet.
@@ -119,25 +119,27 @@ func (r *Request) SetTarget(u *url.URL) {
 func (m *Message) Body() ([]byte, bool) {
 	switch encoding := m.Header.Get("Content-Encoding"); {
 	case encoding != "" && encoding != "identity":
-		m.body.unread = "a body is compressed"
-	case m.body.gather(MaxBody):
-		if !tooDeep(m.body.held) {
-			return m.body.held, true
+		m.body.whyUndecoded = "a body is compressed"
+	case m.body.buffer(MaxBody):
+		if !tooDeep(m.body.buffered) {
+			return m.body.buffered, true
 		}
-		m.body.unread = fmt.Sprintf("a body is nested deeper than the limit of %d levels", maxDepth)
+		m.body.whyUndecoded = fmt.Sprintf("a body is nested deeper than the limit of %d levels", maxDepth)
 	case m.body.err == nil:
-		m.body.unread = fmt.Sprintf("a body is over the limit of %d MiB for one that is decoded", MaxBody>>20)
+		m.body.whyUndecoded = fmt.Sprintf("a body is over the limit of %d MiB for one that is decoded", MaxBody>>20)
 	}
 	return nil, false
 }
 
 // NotUnderstood records that the message matters and could not be decoded, which
 // makes the verdicts that depend on it inconclusive.
-func (m *Message) NotUnderstood(reason string) { m.body.unread = cmp.Or(m.body.unread, reason) }
+func (m *Message) NotUnderstood(reason string) {
+	m.body.whyUndecoded = cmp.Or(m.body.whyUndecoded, reason)
+}
 
 // SetBody replaces a body that Body has returned.
 func (m *Message) SetBody(b []byte) {
-	m.body = body{held: b}
+	m.body = body{buffered: b}
 	m.SetHeader("Transfer-Encoding", "")
 	m.SetHeader("Content-Length", strconv.Itoa(len(b)))
 }
@@ -150,7 +152,7 @@ func parseRequest(head []byte, in *bufio.Reader) (*Request, error) {
 	if err != nil {
 		return nil, errNotHTTP // err would quote the wire
 	}
-	r := &Request{Method: parsed.Method, URL: parsed.URL, last: parsed.Close}
+	r := &Request{Method: parsed.Method, URL: parsed.URL, closeAfter: parsed.Close}
 	r.Message = Message{Header: parsed.Header, head: head}
 	r.Header.Set("Host", parsed.Host)
 	if parsed.Body != http.NoBody {
@@ -171,7 +173,7 @@ func parseResponse(head []byte, in *bufio.Reader, method string) (*Response, err
 	if err != nil {
 		return nil, errNotHTTP
 	}
-	r := &Response{Status: parsed.StatusCode, last: parsed.Close}
+	r := &Response{Status: parsed.StatusCode, closeAfter: parsed.Close}
 	r.Message = Message{Header: parsed.Header, head: head}
 	if parsed.Body != http.NoBody {
 		r.body = newBody(in, parsed.ContentLength, len(parsed.TransferEncoding) > 0)

@@ -61,7 +61,7 @@ func (p *peer) startWatch() <-chan struct{} {
 	return arrived
 }
 
-// watchSoon is watch, unless await comes first.
+// watchSoon starts a watch within watchDelay, unless await is called first.
 func (p *peer) watchSoon() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

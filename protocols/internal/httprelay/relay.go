@@ -14,39 +14,40 @@ import (
 	"github.com/skewproxy/skewproxy/protocols/internal/pipe"
 )
 
-// lingerFor is how long the upstream may take to answer a client that has hung
-// up, before it is told so. The answer still says what became of the request.
+// lingerFor is how long the relay still waits for a response after the client has hung up,
+// before it half-closes the upstream connection. The response shows whether the request took
+// effect.
 const lingerFor = 30 * time.Second
 
-// errOver ends a connection that has nothing more to relay.
-var errOver = errors.New("the connection is over")
+// errConnDone ends a connection that has nothing more to relay.
+var errConnDone = errors.New("the connection is over")
 
 // session is one client connection. It has an upstream connection of its own,
 // dialled when it is needed, and one request in flight at a time.
 type session struct {
-	hop         protocols.Hop
-	conn        protocols.Conn
-	service     Service
-	client      *peer
-	upstream    *peer
-	stopClosing func() bool  // stops the context from closing upstream
-	upload      chan error   // the end of a request body that is being streamed
-	answers     int          // how many requests upstream has answered
-	share       budget.Share // counts the bodies of the exchange at hand
+	hop           protocols.Hop
+	conn          protocols.Conn
+	service       Service
+	client        *peer
+	upstream      *peer
+	stopClosing   func() bool  // stops the context from closing upstream
+	upload        chan error   // the end of a request body that is being streamed
+	responseCount int          // how many requests upstream has answered
+	share         budget.Share // counts the bodies of the exchange at hand
 }
 
 // Serve relays one connection. It is the Serve method of a service's relay.
 func Serve(ctx context.Context, hop protocols.Hop, conn protocols.Conn, service Service) error {
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	s := &session{hop: hop, conn: conn, service: service, client: newPeer(conn), share: budget.ShareOf(conn)}
-	defer s.hangUp()
+	defer s.closeUpstream()
 	for {
 		_ = s.share.Resize(0) // giving back is never refused
 		req, err := s.nextRequest(ctx)
 		if err == nil {
 			err = s.exchange(ctx, req)
 		}
-		if errors.Is(err, errOver) {
+		if errors.Is(err, errConnDone) {
 			return nil
 		} else if err != nil {
 			return err
@@ -57,7 +58,7 @@ func Serve(ctx context.Context, hop protocols.Hop, conn protocols.Conn, service 
 func (s *session) nextRequest(ctx context.Context) (*Request, error) {
 	first, err := s.firstBytes()
 	if err != nil {
-		return nil, errOver
+		return nil, errConnDone
 	}
 	if name := pipe.Recognise(first); name != "" && name != "HTTP" {
 		return nil, s.relayRaw(ctx, nil, nil, "the client speaks "+name+" to an HTTP listener")
@@ -78,7 +79,7 @@ func (s *session) nextRequest(ctx context.Context) (*Request, error) {
 	case req.body.rest != nil && strings.EqualFold(req.Header.Get("Expect"), "100-continue"):
 		_, err = io.WriteString(s.client, "HTTP/1.1 100 Continue\r\n\r\n")
 	}
-	req.body.gatherSmall(&s.share)
+	req.body.bufferIfSmall(&s.share)
 	return req, err
 }
 
@@ -114,8 +115,8 @@ func (s *session) roundTrip(ctx context.Context, req *Request, linger time.Durat
 		return nil, err
 	}
 	resp.Sent, resp.Received = sent, s.hop.Now()
-	resp.body.gatherSmall(&s.share)
-	s.answers++
+	resp.body.bufferIfSmall(&s.share)
+	s.responseCount++
 	s.service.Received(resp)
 	return resp, nil
 }
@@ -158,7 +159,7 @@ func (s *session) nextResponse(ctx context.Context, req *Request) (*Response, er
 	for {
 		if err := s.upstream.await(); err != nil {
 			if s.client.gone() {
-				return nil, errOver
+				return nil, errConnDone
 			}
 			return nil, fmt.Errorf("the upstream hung up without a response: %w", err)
 		}
@@ -189,12 +190,12 @@ func (s *session) respond(req *Request, resp *Response) error {
 	}
 	if err := resp.writeTo(s.client); err != nil {
 		if s.client.gone() {
-			return errOver
+			return errConnDone
 		}
 		return fmt.Errorf("relay a response: %w", err)
 	}
-	if req.last || resp.last {
-		return errOver
+	if req.closeAfter || resp.closeAfter {
+		return errConnDone
 	}
 	s.watchIdleUpstream()
 	return s.finishUpload()
@@ -204,7 +205,7 @@ func (s *session) respond(req *Request, resp *Response) error {
 func (s *session) watchIdleUpstream() {
 	switch {
 	case s.upstream == nil:
-	case s.answers > 1: // it has shown that it keeps connections alive
+	case s.responseCount > 1: // it has shown that it keeps connections alive
 		s.upstream.watchSoon()
 	default:
 		s.upstream.watch()
@@ -216,7 +217,8 @@ func (s *session) finishUpload() error {
 		return nil
 	}
 	err := <-s.upload
-	if s.upload = nil; err != nil {
+	s.upload = nil
+	if err != nil {
 		return fmt.Errorf("relay a request's body: %w", err)
 	}
 	return nil
@@ -227,17 +229,17 @@ func (s *session) dial(ctx context.Context) error {
 	if s.upstream != nil && !s.upstream.hasInput() {
 		return nil
 	}
-	s.hangUp()
+	s.closeUpstream()
 	stream, err := s.conn.Dial(ctx)
 	if err != nil {
 		return err
 	}
-	s.upstream, s.answers = newPeer(stream), 0
+	s.upstream, s.responseCount = newPeer(stream), 0
 	s.stopClosing = context.AfterFunc(ctx, func() { _ = stream.Close() })
 	return nil
 }
 
-func (s *session) hangUp() {
+func (s *session) closeUpstream() {
 	if s.upstream != nil {
 		s.stopClosing()
 		_ = s.upstream.Close()
@@ -245,12 +247,12 @@ func (s *session) hangUp() {
 	}
 }
 
-// fallSilent lets nothing more pass, until the client hangs up.
-func (s *session) fallSilent() error {
-	s.hangUp()
+// discardUntilClosed lets nothing more pass, until the client hangs up.
+func (s *session) discardUntilClosed() error {
+	s.closeUpstream()
 	_ = s.finishUpload()
 	_ = s.client.passRest(io.Discard)
-	return errOver
+	return errConnDone
 }
 
 // relayRaw gives up decoding. It first passes on what has been read of a request or a response.
@@ -278,7 +280,7 @@ func (s *session) relayRaw(ctx context.Context, request, response []byte, reason
 		},
 		func(context.Context) error { return pass(s.upstream, s.client, response) })
 	if err == nil {
-		return errOver
+		return errConnDone
 	}
 	return err
 }

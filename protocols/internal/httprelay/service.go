@@ -2,9 +2,15 @@
 // keeps connections alive, streams bodies, forwards the head of each message
 // byte for byte, and carries out every action. A protocol plugs in as a [Service].
 //
-// A connection has one request in flight. The request is observed when it has been
-// read, and its response when that arrives; the action for each is carried out before
-// it goes on. Nothing is remembered from one request to the next.
+// A connection has one request in flight. The service decodes it into a [Call]. The relay
+// emits a request event and a reply event for the call, or for each entry of a batch, and a
+// Deliver for each message in a poll's response. Nothing is remembered from one request to the
+// next.
+//
+// Each action is carried out before the request or the response is forwarded. For Refuse,
+// Throttle and Fake the service makes up a response. After a Drop nothing more passes on the
+// connection. A fault on one delivery, or on one entry of a batch, rewrites the list in the
+// body.
 package httprelay
 
 import (
@@ -19,9 +25,9 @@ const (
 	RequestAbilities = wire.CanDrop | wire.CanRefuse | wire.CanThrottle | wire.CanDisconnect | wire.CanDelay | wire.CanOutlive
 	ReplyAbilities   = wire.CanDrop | wire.CanRefuse | wire.CanDisconnect | wire.CanDelay
 
-	wholeDelivery = wire.CanDisconnect | wire.CanDelay
-	eachDelivery  = wire.CanDrop | wire.CanDuplicate | wire.CanShift
-	eachEntry     = wire.CanFake | wire.CanRefuse
+	canWholeResponse = wire.CanDisconnect | wire.CanDelay
+	canEachDelivery  = wire.CanDrop | wire.CanDuplicate | wire.CanShift
+	canEachEntry     = wire.CanFake | wire.CanRefuse
 )
 
 // Service is one HTTP API. Its methods are called concurrently.
@@ -45,9 +51,9 @@ type Call struct {
 	// Event describes the request. The relay sets its Side and adds to its Can.
 	// CanDuplicate asks that the request may be sent twice, if its body is small.
 	Event wire.Event
-	// Reply completes the event for a response, whether true or made up. It comes
-	// with the request's operation, entity, outcome and items, and any refusal.
-	// What it adds to Can holds for a true response.
+	// Reply completes the event for a response, real or forged. The event comes with the
+	// request's operation, entity, outcome and items, and any refusal. What Reply adds to Can
+	// applies only to a real response.
 	Reply func(resp *Response, e *wire.Event)
 	// Fake makes up the response to a request that succeeded.
 	Fake func() *Response
@@ -55,7 +61,8 @@ type Call struct {
 	Shift func(resp *Response, by time.Duration)
 	// ShiftRequest adds to the times in the request.
 	ShiftRequest func(by time.Duration)
-	// Answer may return a response that stands for the upstream's, which is then not asked.
+	// Answer may return a response to use as the upstream's. The request is then not
+	// forwarded.
 	Answer func() *Response
 	// Hurry changes a long poll into one that does not wait.
 	Hurry func()
@@ -77,8 +84,9 @@ type Deliveries struct {
 	Repeat func(member []byte) []byte
 }
 
-// Batch is a request whose entries succeed or fail one by one. Any entry can be
-// faked or refused. What only the whole request can suffer is decided on the first.
+// Batch is a request whose entries succeed or fail one by one. Any entry can be faked or
+// refused. Faults that act on the whole request, such as a delay, are decided on the first
+// entry.
 type Batch struct {
 	// Entries need only their Event and Reply. There is at least one.
 	Entries []Call
@@ -98,7 +106,7 @@ func Support(features wire.Feature, ops ...wire.Op) wire.Support {
 		s.Requests[op], s.Replies[op] = RequestAbilities, ReplyAbilities|wire.CanShift
 	}
 	if features.Has(wire.Redeliveries) {
-		s.Replies[wire.Deliver] = wholeDelivery | eachDelivery
+		s.Replies[wire.Deliver] = canWholeResponse | canEachDelivery
 	}
 	return s
 }
