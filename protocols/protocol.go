@@ -1,5 +1,5 @@
-// Package protocols says what a protocol must do: turn bytes into events, and
-// carry out the actions that come back. Each protocol is a package below this one.
+// Package protocols defines what a protocol must do: decode bytes into events, and carry out
+// the actions that the faults return. Each protocol is a package below this one.
 package protocols
 
 import (
@@ -28,8 +28,8 @@ type Protocol struct {
 	// CheckEdit says why an edit can't be made, or returns nil. natives are the
 	// operations that its fault names, if any. It is nil when nothing has CanChange.
 	CheckEdit func(natives []string, edit wire.Edit) error
-	// Codes lists the transient errors that a real broker may fairly answer to
-	// an operation. It may be nil.
+	// Codes lists the transient errors that a healthy broker may answer to an operation. It
+	// may be nil.
 	Codes func(op wire.Op, native string) []string
 	// New returns the protocol's settings, with their defaults.
 	New func() Settings
@@ -48,7 +48,7 @@ type Relay interface {
 	// and those it dialled are closed afterwards. An error is logged, so it must
 	// name its cause and quote no credential or body.
 	Serve(ctx context.Context, conn Conn) error
-	// Env returns the variables that lead an SDK to this relay.
+	// Env returns the environment variables that point an SDK at this relay.
 	Env() map[string]string
 }
 
@@ -73,8 +73,9 @@ type Hop interface {
 	Listen(addr, target string) (string, error)
 	// Needs lists what the assertions need now. It is cheap, and may change.
 	Needs() wire.Feature
-	// Digest stands for a body, a token or a receipt. Equal bytes give equal
-	// digests within a run, however they are split, and none can be turned back.
+	// Digest returns a hash that events use in place of a body, a token or a receipt. Equal
+	// bytes give equal digests within a run, however they are split. The bytes can't be
+	// recovered from it.
 	Digest(parts ...[]byte) string
 	// Now is the time since the start of the run.
 	Now() time.Duration
@@ -94,8 +95,8 @@ type Upstream struct {
 	Local any
 }
 
-// Conn is a client's connection, with TLS already taken off. The proxy observes
-// its Connect and its final Close. Its own methods are safe for concurrent use.
+// Conn is a client's connection, with TLS already terminated. The proxy observes its Connect
+// and its final Close. Its own methods are safe for concurrent use.
 type Conn interface {
 	Stream
 	// Target is the host:port that this connection leads to.
@@ -109,8 +110,8 @@ type Conn interface {
 	// Cut carries out a Disconnect. What was written before it still goes out.
 	// After a cut by silence, keep reading until a read fails.
 	Cut(how wire.How)
-	// Blind records that the rest of the connection is relayed without being
-	// understood, which makes the verdicts that depend on it inconclusive.
+	// Blind records that the rest of the connection is relayed without being decoded, which
+	// makes the verdicts that depend on it inconclusive.
 	Blind(reason string)
 }
 

@@ -1,4 +1,9 @@
 // Package amqp10 relays AMQP 1.0 to any broker.
+//
+// Package amqprelay does the work. It decodes the frames, emits events such as Publish,
+// Deliver and Settle, and carries out faults by holding back, dropping, copying, editing or
+// forging frames. This package adds the connection URL, the default errors and RabbitMQ's
+// queue addresses. Plain AMQP has no timed locks, so its events have none.
 package amqp10
 
 import (
@@ -31,7 +36,7 @@ func (*settings) Open(hop protocols.Hop) (protocols.Relay, error) {
 
 type relay struct{ amqprelay.Relay }
 
-// Env gives the upstream's URL, with its credentials, leading to the proxy.
+// Env gives the upstream's URL and credentials, with the proxy's address as the host.
 func (r *relay) Env() map[string]string {
 	upstream := r.Hop.Upstream().URL
 	u := url.URL{Scheme: "amqp", User: upstream.User, Host: r.Hop.Addr()}

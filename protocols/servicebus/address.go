@@ -22,7 +22,8 @@ func (*dialect) Resolve(address string) amqprelay.Node {
 		n.Calls, parts = true, parts[:len(parts)-1]
 	}
 	parts, n.Partition = cutPair(parts, "Partitions")
-	if n.Log = n.Partition != ""; n.Log {
+	n.Log = n.Partition != ""
+	if n.Log {
 		parts, n.Group = cutPair(parts, "ConsumerGroups")
 	}
 	for i, part := range parts { // SDKs differ in their case

@@ -46,8 +46,8 @@ type call struct {
 	native  string
 	count   int           // of its items
 	expires time.Duration // when the token of a put-token ends, or 0
-	// ofEntity marks a request to an entity's own $management, whose replies spell their keys differently.
-	ofEntity bool
+	// entityScoped marks a request to an entity's own $management, whose replies spell their keys differently.
+	entityScoped bool
 }
 
 func (d *dialect) Call(n *amqprelay.Node, e *wire.Event, request *amqp.Message) amqprelay.Call {
@@ -58,12 +58,14 @@ func (d *dialect) Call(n *amqprelay.Node, e *wire.Event, request *amqp.Message) 
 		e.Entity = d.Resolve(properties.Get("name").Text()).Entity
 	}
 	k := &call{dialect: d, op: e.Op, native: e.Native, node: amqprelay.Node{Entity: e.Entity, Asked: d.hop.Now()}}
-	k.ofEntity = n.Entity != ""
-	if k.node.Partition = amqprelay.Label(d.hop, body.Get("session-id")); k.node.Partition != "" {
+	k.entityScoped = n.Entity != ""
+	k.node.Partition = amqprelay.Label(d.hop, body.Get("session-id"))
+	if k.node.Partition != "" {
 		k.node.Lock, _ = d.sessions.Get(sessionKey{e.Entity, k.node.Partition})
 	}
 	k.describe(e, request)
-	if k.count = len(e.Items); k.canFake() {
+	k.count = len(e.Items)
+	if k.canFake() {
 		e.Can |= wire.CanFake
 	}
 	if hasTimes(request) {
@@ -76,7 +78,7 @@ func (d *dialect) Call(n *amqprelay.Node, e *wire.Event, request *amqp.Message) 
 func (k *call) describe(e *wire.Event, request *amqp.Message) {
 	body := request.Value()
 	for token := range body.Get("lock-tokens").Elements() {
-		e.Items = append(e.Items, k.locked(token.Bytes()))
+		e.Items = append(e.Items, k.itemForToken(token.Bytes()))
 	}
 	switch k.op {
 	case wire.Auth:

@@ -12,15 +12,15 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// uniqueID is the length from which a message id is taken to be unique. A shorter
+// minUniqueIDLength is the length from which a message id is taken to be unique. A shorter
 // one, such as a counter, may also be on a message that an earlier run left behind.
-const uniqueID = 16
+const minUniqueIDLength = 16
 
 // dialect follows one client's locks, across its connections.
 type dialect struct {
-	hop    protocols.Hop
-	lock   time.Duration // as declared, or 0
-	remote bool          // the broker's clock has to be learnt
+	hop          protocols.Hop
+	lockDuration time.Duration // as declared, or 0
+	remote       bool          // the broker's clock has to be learnt
 
 	messages  *lru.Cache[[16]byte, lockedMessage] // by lock token
 	sessions  *lru.Cache[sessionKey, string]      // each one's lock
@@ -28,16 +28,16 @@ type dialect struct {
 	published *lru.Cache[string, time.Duration]   // when, by the digest of the message id
 }
 
-// remembered is how many entries each of a dialect's tables keeps.
-const remembered = 1 << 15
+// maxRemembered is how many entries each of a dialect's tables keeps.
+const maxRemembered = 1 << 15
 
 func newDialect(hop protocols.Hop, lock time.Duration, remote bool) *dialect {
-	d := &dialect{hop: hop, lock: lock, remote: remote}
+	d := &dialect{hop: hop, lockDuration: lock, remote: remote}
 	// Only a size below 1 is an error.
-	d.messages, _ = lru.New[[16]byte, lockedMessage](remembered)
-	d.sessions, _ = lru.New[sessionKey, string](remembered)
-	d.grants, _ = lru.New[string, grant](remembered)
-	d.published, _ = lru.New[string, time.Duration](remembered)
+	d.messages, _ = lru.New[[16]byte, lockedMessage](maxRemembered)
+	d.sessions, _ = lru.New[sessionKey, string](maxRemembered)
+	d.grants, _ = lru.New[string, grant](maxRemembered)
+	d.published, _ = lru.New[string, time.Duration](maxRemembered)
 	return d
 }
 
@@ -52,11 +52,12 @@ type grant struct {
 	at    time.Duration
 }
 
-// granted sets when item's lock truly lapses. The broker gave it after asked.
-func (d *dialect) granted(entity string, item *wire.Item, until time.Time, asked time.Duration) {
+// recordGrant notes a lock that the broker granted between asked and now, and sets item's
+// Until and Slack from its expiry.
+func (d *dialect) recordGrant(entity string, item *wire.Item, until time.Time, asked time.Duration) {
 	now := d.hop.Now()
-	if d.remote && d.lock > 0 {
-		d.hop.Clock().Learn(until.Add(-d.lock), asked, now)
+	if d.remote && d.lockDuration > 0 {
+		d.hop.Clock().Learn(until.Add(-d.lockDuration), asked, now)
 	}
 	d.grants.Add(entity, grant{until, now})
 	item.Until, item.Slack = d.hop.Clock().Until(until)
@@ -74,14 +75,14 @@ func (d *dialect) publishedKey(m *amqp.Message) string {
 	if !d.remote {
 		return ""
 	}
-	if id := m.Properties.Field(amqp.PropertiesMessageID).Bytes(); len(id) >= uniqueID {
+	if id := m.Properties.Field(amqp.PropertiesMessageID).Bytes(); len(id) >= minUniqueIDLength {
 		return d.hop.Digest(id)
 	}
 	return ""
 }
 
-// learnFromEnqueue uses that a message was stored before now, and after it was
-// published if that was through this relay.
+// learnFromEnqueue narrows the estimate of the broker's clock. A message's enqueued time is
+// before now, and after its publish if this relay saw that.
 func (d *dialect) learnFromEnqueue(m *amqp.Message) {
 	enqueued, ok := amqprelay.Moment(m.Annotations.Get("x-opt-enqueued-time"))
 	if !ok {
@@ -110,7 +111,8 @@ func (d *dialect) Delivered(n *amqprelay.Node, item *wire.Item, tag []byte, m *a
 	if !sequence.IsNull() {
 		item.Message = strconv.FormatInt(sequence.Int(), 10)
 	}
-	if item.Partition = n.Partition; n.Log {
+	item.Partition = n.Partition
+	if n.Log {
 		item.Offset, item.Attempt = sequence.Int(), 0
 		item.Message = n.Partition + ":" + item.Message // each partition numbers its own events
 	}
@@ -122,13 +124,13 @@ func (d *dialect) Delivered(n *amqprelay.Node, item *wire.Item, tag []byte, m *a
 		item.Lock = n.Lock
 	} else if until, ok := amqprelay.Moment(lockedUntil); ok {
 		item.Lock = d.hop.Digest(token[:])
-		d.granted(n.Entity, item, until, n.Asked)
+		d.recordGrant(n.Entity, item, until, n.Asked)
 	}
 	d.messages.Add(token, lockedMessage{item.Message, item.Partition, item.Lock})
 }
 
-// locked returns the item that a lock token stands for.
-func (d *dialect) locked(token []byte) wire.Item {
+// itemForToken returns the item that a lock token stands for.
+func (d *dialect) itemForToken(token []byte) wire.Item {
 	if len(token) == len([16]byte{}) {
 		if h, ok := d.messages.Get([16]byte(token)); ok {
 			return wire.Item{Message: h.message, Partition: h.session, Lock: h.lock}

@@ -34,12 +34,13 @@ func (k *call) Replied(e *wire.Event, reply *amqp.Message) {
 	if e.Refusal != wire.Accepted || e.Forged {
 		return
 	}
-	if e.Expires = k.expires; k.op != wire.Renew {
+	e.Expires = k.expires
+	if k.op != wire.Renew {
 		return
 	}
 	for i, v := range times(reply) {
 		if until, ok := amqprelay.Moment(v); ok && i < len(e.Items) {
-			k.granted(k.node.Entity, &e.Items[i], until, k.node.Asked)
+			k.recordGrant(k.node.Entity, &e.Items[i], until, k.node.Asked)
 		}
 	}
 }
@@ -56,7 +57,8 @@ func (k *call) Deliveries(reply *amqp.Message) iter.Seq2[wire.Item, *amqp.Messag
 			if token := lockToken(entry, m); len(token) == len([16]byte{}) {
 				tag = new(amqp.SwapGUID([16]byte(token)))[:]
 			}
-			if k.Delivered(&k.node, &item, tag, m); !yield(item, m) {
+			k.Delivered(&k.node, &item, tag, m)
+			if !yield(item, m) {
 				return
 			}
 		}
@@ -84,7 +86,7 @@ func (k *call) canFake() bool {
 
 func (k *call) Answer(failure *amqprelay.Code) amqp.Message {
 	keys := namespaceKeys
-	if k.ofEntity {
+	if k.entityScoped {
 		keys = entityKeys
 	}
 	status, description, body := http.StatusOK, "OK", k.success()

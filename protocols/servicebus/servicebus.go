@@ -1,9 +1,14 @@
 // Package servicebus relays Azure Service Bus and Event Hubs: AMQP 1.0 with
 // locks, tokens sent to $cbs, and operations sent to $management.
 //
-// It is a dialect of amqprelay. For each client it tracks which message and session
-// each lock token stands for, and when locks and tokens end on the broker's clock, so
-// that a delivery, its renewals and its settlement name the same lock in their events.
+// It is a dialect of amqprelay, which decodes the frames, emits the events and carries out the
+// faults. This package decodes the requests to $cbs and $management into Auth, Renew, Settle,
+// Poll, Publish and List events. It forges their replies when a fault fakes or refuses one,
+// and shifts the times in them for clock skew.
+//
+// For each client it tracks which message and session each lock token belongs to, and when
+// locks and tokens expire on the broker's clock. That way a delivery, its renewals and its
+// settlement name the same lock in their events.
 package servicebus
 
 import (

@@ -42,11 +42,11 @@ func (d *dialect) Subscribe(n *amqprelay.Node, e *wire.Event, attach amqp.Value)
 		}
 	}
 	item := wire.Item{Partition: n.Partition}
-	if until, ok := sessionEnd(attach); ok && e.Side == wire.Reply && e.Refusal == wire.Accepted {
+	if until, ok := sessionLockExpiry(attach); ok && e.Side == wire.Reply && e.Refusal == wire.Accepted {
 		n.Lock = d.hop.Digest([]byte(n.Entity), []byte(n.Partition), strconv.AppendInt(nil, int64(d.hop.Now()), 10))
 		d.sessions.Add(sessionKey{n.Entity, n.Partition}, n.Lock)
 		item.Lock = n.Lock
-		d.granted(n.Entity, &item, until, n.Asked)
+		d.recordGrant(n.Entity, &item, until, n.Asked)
 		e.Can |= wire.CanShift
 	}
 	if item != (wire.Item{}) {
@@ -54,13 +54,13 @@ func (d *dialect) Subscribe(n *amqprelay.Node, e *wire.Event, attach amqp.Value)
 	}
 }
 
-func sessionEnd(attach amqp.Value) (time.Time, bool) {
+func sessionLockExpiry(attach amqp.Value) (time.Time, bool) {
 	until := amqp.FromTicks(attach.Field(amqp.AttachProperties).Get(sessionLocked).Int())
 	return until, amqprelay.Real(until)
 }
 
 func (*dialect) ShiftAttach(attach amqp.Value, by time.Duration) amqp.Value {
-	if until, ok := sessionEnd(attach); ok {
+	if until, ok := sessionLockExpiry(attach); ok {
 		attach.Field(amqp.AttachProperties).Get(sessionLocked).Patch(amqp.Ticks(until.Add(by)))
 	}
 	selector := filters(attach).Get(selectorFilter)

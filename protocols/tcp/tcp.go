@@ -1,4 +1,6 @@
-// Package tcp relays bytes without decoding them.
+// Package tcp relays bytes without decoding them. It emits no events and carries out no
+// actions itself. The proxy observes each connection's Connect and Close, and applies the
+// toxics.
 package tcp
 
 import (

@@ -22,7 +22,7 @@ func Both(ctx context.Context, client, broker protocols.Stream, requests, replie
 			fail(err)
 			return
 		}
-		_ = to.CloseWrite() // a peer that has gone shows in the other direction
+		_ = to.CloseWrite() // if the peer has gone, the other direction notices
 	}
 	done := make(chan error, 1)
 	go func() {

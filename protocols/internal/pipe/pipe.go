@@ -17,9 +17,9 @@ const (
 
 var busyBuffers = sync.Pool{New: func() any { return new([busySize]byte) }}
 
-// lingering has a place for each pipe that may wait with an empty busy buffer. That
-// saves it a read and a write, but its peer may stay quiet for good.
-var lingering = make(chan struct{}, 32)
+// busyWaitSlots limits how many pipes may keep an empty busy buffer while they wait for data.
+// Keeping it saves a read and a write, but wastes the memory if the peer stays quiet.
+var busyWaitSlots = make(chan struct{}, 32)
 
 // Pipe reads from one peer and writes to the other. Bytes that are passed leave
 // as they came, in one write for all that one read brought. It is not safe for
@@ -116,7 +116,8 @@ func (p *Pipe) advance(n int, discard bool) error {
 		if discard {
 			p.sent = p.pos
 		}
-		if n -= step; n == 0 {
+		n -= step
+		if n == 0 {
 			return nil
 		}
 		if err := p.fill(1); errors.Is(err, io.EOF) {
@@ -131,10 +132,10 @@ func (p *Pipe) fill(want int) error {
 	if err := p.Flush(); err != nil {
 		return err
 	}
-	if p.busy && p.pos == p.end && p.end < len(p.buf) { // it has had all that was there
+	if p.busy && p.pos == p.end && p.end < len(p.buf) { // the last read drained the source
 		select {
-		case lingering <- struct{}{}:
-			defer func() { <-lingering }()
+		case busyWaitSlots <- struct{}{}:
+			defer func() { <-busyWaitSlots }()
 		default:
 			p.busy = false
 		}

@@ -82,7 +82,7 @@ func (r quietReader) Read(p []byte) (int, error) {
 func TestFewQuietPipesKeepALargeBuffer(t *testing.T) {
 	waiting, end, large := make(chan int), make(chan struct{}), 0
 	defer close(end)
-	for range 3 * cap(lingering) {
+	for range 3 * cap(busyWaitSlots) {
 		go func() {
 			_ = New(quietReader{bytes.NewReader(make([]byte, 5*idleSize)), waiting, end}, io.Discard).PassRest()
 		}()
@@ -90,7 +90,7 @@ func TestFewQuietPipesKeepALargeBuffer(t *testing.T) {
 			large++
 		}
 	}
-	if large > cap(lingering) {
+	if large > cap(busyWaitSlots) {
 		t.Errorf("%d pipes wait with a large buffer", large)
 	}
 }
