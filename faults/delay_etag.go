@@ -15,8 +15,8 @@ func init() {
 	})
 }
 
-// delayETag widens the gap between reading an ETag and writing on condition of
-// it, in which another client's write makes the ETag stale.
+// delayETag widens the gap between reading an ETag and making a write that is conditional on
+// it. Another client's write in that gap makes the ETag stale.
 type delayETag struct {
 	Read  Span `yaml:"read" doc:"How old a listing or another read of ETags is when it reaches the client."`
 	Write Span `yaml:"write" doc:"How long a conditional write takes to reach the broker."`
@@ -35,7 +35,7 @@ func (d *delayETag) Applies(e *wire.Event) bool {
 	return e.Can.Has(wire.CanAge|wire.CanDelay) && d.span(e).Max > 0
 }
 
-// Decide keeps the event back.
+// Decide delays the event.
 func (d *delayETag) Decide(e *wire.Event, rng *rand.Rand) wire.Action {
 	return wire.Action{Delay: d.span(e).Draw(rng)}
 }

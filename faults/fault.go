@@ -1,5 +1,6 @@
-// Package faults turns events into actions. A fault knows no protocol and no
-// socket, and is one file: a settings struct, a method or two, and a registration.
+// Package faults turns events into actions. A fault knows nothing of protocols or sockets: it
+// only decides, and the protocol's relay carries the action out. Each fault has a settings
+// struct, a method or two, and a call to Register.
 //
 // A settings field is tagged with its key (yaml), its meaning (doc) and, when it
 // has no default, required:"true". Settings may have a Validate() error method;
@@ -17,12 +18,12 @@ import (
 
 // Fault decides what happens to the events that its match picks.
 type Fault interface {
-	// Applies reports whether the fault could act on e, given e.Can. Only such
-	// events count toward a match. Validation calls it too, with events that have
-	// only an Op, a Side, an Outcome and a Can.
+	// Applies reports whether the fault could act on e, given e.Can. Only such events count
+	// toward a match. Scenario validation calls it too, with events that have only an Op, a
+	// Side, an Outcome and a Can.
 	Applies(e *wire.Event) bool
-	// Decide returns the action for an event that Applies accepted. Chance must
-	// come from rng alone. With the zero Action, the fault has not fired.
+	// Decide returns the action for an event that Applies accepted. All randomness must come
+	// from rng. Returning the zero Action means that the fault has not fired.
 	Decide(e *wire.Event, rng *rand.Rand) wire.Action
 }
 
@@ -56,8 +57,8 @@ func Types() []Type {
 	return slices.SortedFunc(slices.Values(types), func(a, b Type) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// onSide reports whether e is on the side that a fault asks for. With none asked
-// for, that is the side which starts an operation: a request, or a delivery.
+// onSide reports whether e is on the side that a fault is set to act on. If no side is set,
+// the fault acts on the events that start an operation: requests and deliveries.
 func onSide(e *wire.Event, side wire.Side) bool {
 	if side == 0 {
 		return e.Side == wire.Request || e.Op == wire.Deliver
@@ -65,7 +66,8 @@ func onSide(e *wire.Event, side wire.Side) bool {
 	return e.Side == side
 }
 
-// sided is the setting of a fault that can act in either direction.
+// sided is embedded in the faults that can act in either direction. It gives them the side
+// setting.
 type sided struct {
 	Side wire.Side `yaml:"side" doc:"Act on the client's request, or on the broker's reply. Left out, on requests and deliveries."`
 }

@@ -16,13 +16,13 @@ func init() {
 	})
 }
 
-// move really moves what a request is addressed to, so the broker itself turns
-// the request away, and the client has to find the new node.
+// move makes the local broker move a partition's leader or a group's coordinator. The broker
+// itself then refuses the request, and the client has to find the new node.
 type move struct {
 	Scope wire.Scope `yaml:"scope" doc:"What moves: partition for the leaders of the request's partitions, group for its coordinator. Left out, whichever the request is addressed to."`
 }
 
-// Validate refuses a scope that has no node.
+// Validate refuses any scope but a partition or a group.
 func (f *move) Validate() error {
 	if f.Scope != 0 && f.Scope != wire.ScopePartition && f.Scope != wire.ScopeGroup {
 		return errors.New("scope: only a partition or a group can move")
@@ -32,15 +32,15 @@ func (f *move) Validate() error {
 
 // Applies accepts the requests that are addressed to what the fault moves.
 func (f *move) Applies(e *wire.Event) bool {
-	return e.Side == wire.Request && e.Can.Has(wire.CanMove) && (f.Scope == 0 || f.Scope == addressee(e))
+	return e.Side == wire.Request && e.Can.Has(wire.CanMove) && (f.Scope == 0 || f.Scope == targetScope(e))
 }
 
-// Decide moves it.
+// Decide moves the leader or the coordinator that the request is addressed to.
 func (f *move) Decide(e *wire.Event, _ *rand.Rand) wire.Action {
-	return wire.Action{Verb: wire.Move, Scope: addressee(e)}
+	return wire.Action{Verb: wire.Move, Scope: targetScope(e)}
 }
 
-func addressee(e *wire.Event) wire.Scope {
+func targetScope(e *wire.Event) wire.Scope {
 	if e.Op == wire.Publish || e.Op == wire.Poll {
 		return wire.ScopePartition
 	}

@@ -20,26 +20,26 @@ func init() {
 	}})
 }
 
-// signaller is what the faults on a client's process share. They leave the
-// operation itself alone, so they apply to any that the protocol shows.
-type signaller struct{ sided }
+// processFault is embedded in the faults that signal a client's process. They do not change
+// the operation, so they apply to any event that the relay lets faults act on.
+type processFault struct{ sided }
 
-func (s signaller) Applies(e *wire.Event) bool { return e.Can != 0 && onSide(e, s.Side) }
+func (s processFault) Applies(e *wire.Event) bool { return e.Can != 0 && onSide(e, s.Side) }
 
 // Once tells the scenario reader that a match with no count means the first operation only.
-func (signaller) Once() {}
+func (processFault) Once() {}
 
 // Signals tells the scenario reader that the fault needs a process that skewproxy started.
-func (signaller) Signals() {}
+func (processFault) Signals() {}
 
-type killClient struct{ signaller }
+type killClient struct{ processFault }
 
 func (*killClient) Decide(*wire.Event, *rand.Rand) wire.Action {
 	return wire.Action{Signal: wire.SignalKill}
 }
 
 type pauseClient struct {
-	signaller
+	processFault
 	Time time.Duration `yaml:"time" doc:"How long the process stays frozen."`
 }
 
@@ -55,7 +55,7 @@ func (p *pauseClient) Decide(*wire.Event, *rand.Rand) wire.Action {
 }
 
 type stopClient struct {
-	signaller
+	processFault
 	Grace time.Duration `yaml:"grace" doc:"How long the process has to exit before it is killed."`
 }
 

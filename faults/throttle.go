@@ -19,7 +19,8 @@ type throttle struct {
 	CutWait bool `yaml:"cut_wait" doc:"Make matching polls return at once, so that a rare race gets thousands of tries."`
 }
 
-// Applies leaves the side to the protocol: some refuse the request, and some mark the reply.
+// Applies accepts either side, because some protocols throttle by refusing the request and
+// others by marking the reply.
 func (*throttle) Applies(e *wire.Event) bool { return e.Can.Has(wire.CanThrottle) }
 
 func (t *throttle) Decide(_ *wire.Event, rng *rand.Rand) wire.Action {
