@@ -166,6 +166,18 @@ func (c *conn) sendFrame(d *delivery, f *amqp.Frame, raw []byte) bool {
 		n := min(max(room(part.Body), 1), len(f.Payload)-1)
 		part.Payload, f.Payload, all = f.Payload[:n], f.Payload[n:], false
 	}
-	c.write(l.receiver(), part.Append(nil))
+	c.writeTransfer(l.receiver(), part)
 	return all
+}
+
+// writeTransfer queues a copy of f, in a pooled buffer if it is large.
+func (c *conn) writeTransfer(to peerID, f amqp.Frame) {
+	if len(f.Payload) < joinBelow || c.cut != 0 {
+		c.write(to, f.Append(nil))
+		return
+	}
+	b, out := frameBuffers.get(), &c.peers[to].out
+	*b = f.Append(*b)
+	c.write(to, *b)
+	out.pooled = append(out.pooled, b)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	amqp "github.com/skewproxy/skewproxy/internal/amqp10"
 	"github.com/skewproxy/skewproxy/wire"
@@ -27,6 +28,7 @@ type incoming struct {
 	frames  []amqp.Frame // their payloads are set by takeFrames
 	ends    []int        // where each frame's payload ends in message
 	message []byte
+	pooled  *[]byte // where message came from, if that is messageBuffers
 	size    int
 }
 
@@ -142,7 +144,8 @@ func (c *conn) collect(l *link, f *frame) {
 	p, aborted := l.arriving, c.fields[amqp.TransferAborted].Bool()
 	p.frames = append(p.frames, amqp.Frame{Channel: f.Channel, Extended: bytes.Clone(f.Extended), Body: f.Body.Clone()})
 	if p.message == nil && !c.lastTransfer() {
-		p.message = make([]byte, 0, min(l.lastSize, maxSizeGuess))
+		p.pooled = messageBuffers.get()
+		p.message = slices.Grow(*p.pooled, min(l.lastSize, maxSizeGuess))
 		p.size += cap(p.message)
 		c.collected += cap(p.message)
 	}
@@ -169,8 +172,22 @@ func (c *conn) collect(l *link, f *frame) {
 		if send == nil {
 			send = c.applyAction(p)
 		}
-		return send()
+		done := send()
+		if done {
+			p.releaseMessage()
+		}
+		return done
 	})
+}
+
+// releaseMessage gives back the buffer of a delivery that has been sent. A call may still
+// refer to its message, so that buffer is left to the garbage collector.
+func (p *incoming) releaseMessage() {
+	if p.pooled != nil && !p.link.Calls && p.action.Verb == wire.Pass {
+		*p.pooled = p.message
+		messageBuffers.put(p.pooled)
+		p.pooled, p.message = nil, nil
+	}
 }
 
 // takeFrames stops collecting l's arriving delivery, and returns its frames so far.

@@ -18,7 +18,8 @@ type writeQueue struct {
 	queue   [][]byte
 	spare   [][]byte
 	queued  int
-	err     error // the first failed write; guarded by writeMu
+	pooled  []*[]byte // frame buffers to give back once the queue has been written
+	err     error     // the first failed write; guarded by writeMu
 }
 
 // add queues b, which must not be empty, and must stay as it is until a later flush returns.
@@ -40,13 +41,16 @@ func (o *writeQueue) flush(state *sync.Mutex) error {
 	o.writeMu.Lock()
 	defer o.writeMu.Unlock()
 	state.Lock()
-	pieces := o.queue
-	o.queue, o.queued = o.spare, 0
+	pieces, pooled := o.queue, o.pooled
+	o.queue, o.pooled, o.queued = o.spare, nil, 0
 	state.Unlock()
 	for rest := pieces; len(rest) > 0 && o.err == nil; {
 		var b []byte
 		b, rest = join(rest)
 		_, o.err = o.dst.Write(b)
+	}
+	for _, b := range pooled {
+		frameBuffers.put(b)
 	}
 	clear(pieces)
 	o.spare = pieces[:0]
