@@ -200,7 +200,8 @@ func (ev *callEvidence) request(e *wire.Event) {
 		if txn != nil && e.Op == wire.Publish && !slices.Contains(op.txns, txn) {
 			op.txns = append(op.txns, txn)
 		}
-		if asked[i] = (askedOperation{op, e.Reaches() || !e.Action.Covers(i)}); asked[i].reached {
+		asked[i] = (askedOperation{op, e.Reaches() || !e.Action.Covers(i)})
+		if asked[i].reached {
 			op.taken++
 		}
 	}
@@ -267,7 +268,8 @@ func (ev *callEvidence) report(e *wire.Event) {
 	if e.Op == wire.Publish {
 		op = ev.operationFor(key)
 	}
-	if ev.unended[op]--; e.Ref == 0 || ev.unended[op] <= 0 {
+	ev.unended[op]--
+	if e.Ref == 0 || ev.unended[op] <= 0 {
 		delete(ev.unended, op)
 	}
 	switch {

@@ -136,7 +136,8 @@ func (c *caller) noteAttempt(e *wire.Event) {
 		c.excused = max(c.excused, e.At)
 		return
 	}
-	if c.attempts[op] = now; e.Txn != "" && op != wire.Publish {
+	c.attempts[op] = now
+	if e.Txn != "" && op != wire.Publish {
 		c.attempts[wire.Transact] = now
 	}
 	if op != wire.Publish {

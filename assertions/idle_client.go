@@ -134,7 +134,8 @@ func (c *idleClient) dueTime(d *duty) time.Duration {
 
 // owe adds a duty, whose wait starts now.
 func (c *idleClient) owe(d *duty, e *wire.Event) *duty {
-	if d.from, d.since = c.clock.reading, e.At; d.patience == 0 {
+	d.from, d.since = c.clock.reading, e.At
+	if d.patience == 0 {
 		d.patience = c.judge.after
 	}
 	c.duties = append(c.duties, d)

@@ -106,7 +106,8 @@ func (l *logModel) request(e *wire.Event) {
 }
 
 func (l *logModel) fetch(e *wire.Event) {
-	if l.join(e); e.Group != "" {
+	l.join(e)
+	if e.Group != "" {
 		l.client.judge.served++
 	}
 	l.unassigned, l.fetches = false, l.fetches+1
@@ -128,7 +129,8 @@ func (l *logModel) fetch(e *wire.Event) {
 
 func (l *logModel) answered(e *wire.Event) {
 	n := l.node(e)
-	if n.full, n.answeredAt = e.Count > 0, l.fetches; e.Refused() {
+	n.full, n.answeredAt = e.Count > 0, l.fetches
+	if e.Refused() {
 		maps.Copy(l.unfetched, n.partitions) // they may have moved
 		clear(n.partitions)
 	}
@@ -138,10 +140,12 @@ func (l *logModel) answered(e *wire.Event) {
 
 // heartbeat keeps a member alive. One that beats slowly is given two of its intervals.
 func (l *logModel) heartbeat(e *wire.Event) {
-	if l.join(e); l.lastBeat > 0 {
+	l.join(e)
+	if l.lastBeat > 0 {
 		l.membership.patience = max(l.membership.patience, 2*min(e.At-l.lastBeat, time.Minute))
 	}
-	if l.lastBeat = e.At; !l.client.judge.neverPauses || l.unassigned {
+	l.lastBeat = e.At
+	if !l.client.judge.neverPauses || l.unassigned {
 		l.client.consumed(e)
 	}
 }
@@ -161,7 +165,8 @@ func (l *logModel) join(e *wire.Event) {
 	if e.Group == "" {
 		return
 	}
-	if l.group, l.leftGroup = e.Group, ""; l.membership != nil {
+	l.group, l.leftGroup = e.Group, ""
+	if l.membership != nil {
 		return
 	}
 	l.membership = l.client.owe(&duty{
@@ -181,7 +186,8 @@ func (l *logModel) node(e *wire.Event) *logNode {
 		return l.nodes[i]
 	}
 	n := &logNode{name: e.Node, partitions: map[string]bool{}, unsettled: map[string]int64{}}
-	if l.nodes = append(l.nodes, n); !l.client.judge.neverPauses {
+	l.nodes = append(l.nodes, n)
+	if !l.client.judge.neverPauses {
 		return n
 	}
 	n.duty = l.client.owe(&duty{
@@ -203,17 +209,20 @@ func (l *logModel) node(e *wire.Event) *logNode {
 // any, are the member's partitions from now on.
 func (l *logModel) assigned(e *wire.Event) {
 	l.forgetPartitions() // a fetch may have crossed the new assignment
-	if l.unassigned = len(e.Items) == 0; l.unassigned {
+	l.unassigned = len(e.Items) == 0
+	if l.unassigned {
 		return
 	}
 	own := map[string]bool{}
 	for i := range e.Items {
 		own[partitionName(e, &e.Items[i])] = true
 	}
-	if l.keepUnsettled(own); !e.Ordered || !l.client.judge.neverPauses {
+	l.keepUnsettled(own)
+	if !e.Ordered || !l.client.judge.neverPauses {
 		return
 	}
-	if l.unfetched = own; l.coverage != nil {
+	l.unfetched = own
+	if l.coverage != nil {
 		return
 	}
 	l.coverage = l.client.owe(&duty{

@@ -160,7 +160,8 @@ func (q *queueModel) work(e *wire.Event, wait time.Duration) {
 		if c := b.subscriber; c != nil {
 			from := b.from
 			b.from, b.since, b.progress = c.clock.read(e.At)+wait, e.At, [2]uint64{b.progress[1], e.Seq}
-			if c.reported = false; e.Polls > 0 { // another of its polls may still be waiting here
+			c.reported = false
+			if e.Polls > 0 { // another of its polls may still be waiting here
 				b.from = max(b.from, from)
 			}
 		}
@@ -175,7 +176,8 @@ func (q *queueModel) subscribe(e *wire.Event) {
 			}
 			b.subscriber, b.link = q.client, linkOf(e)
 		})
-		if q.link(e).subscribed[b] = true; b.waiting > 0 {
+		q.link(e).subscribed[b] = true
+		if b.waiting > 0 {
 			q.client.judge.served++
 		}
 	}
@@ -204,7 +206,8 @@ func (q *queueModel) link(e *wire.Event) *queueLink {
 func (q *queueModel) setCredit(e *wire.Event, credit int) {
 	l := q.link(e)
 	q.endCredit(e, l)
-	if l.credit, l.queue = credit, (queueID{e.Proxy, e.Entity}); credit != 0 {
+	l.credit, l.queue = credit, (queueID{e.Proxy, e.Entity})
+	if credit != 0 {
 		q.credits++
 		q.attend(e, l.queue, 1)
 	}
@@ -250,7 +253,8 @@ func (q *queueModel) deliver(e *wire.Event) {
 	}
 	for i := range e.Items {
 		m := heldFrom(e, &e.Items[i])
-		if q.letGo(e, m); !e.Log && !e.OneWay && q.client.judge.room(q.held, "messages") {
+		q.letGo(e, m)
+		if !e.Log && !e.OneWay && q.client.judge.room(q.held, "messages") {
 			q.holding[m], l.messages[m] = l, true
 			q.held++
 			q.attend(e, m.queue, 1)
@@ -296,7 +300,8 @@ func (q *queueModel) closed(e *wire.Event) {
 				b.change(e, func() { b.subscriber = nil })
 			}
 		}
-		if clear(l.subscribed); e.Scope == wire.ScopeConsumer {
+		clear(l.subscribed)
+		if e.Scope == wire.ScopeConsumer {
 			continue // what it was given can still be settled
 		}
 		for m := range l.messages {

@@ -72,7 +72,8 @@ func addLock[K comparable](sets map[K]lockSet, key K, l *heldLock) {
 }
 
 func removeLock[K comparable](sets map[K]lockSet, key K, l *heldLock) {
-	if delete(sets[key], l); len(sets[key]) == 0 {
+	delete(sets[key], l)
+	if len(sets[key]) == 0 {
 		delete(sets, key)
 	}
 }
@@ -254,7 +255,8 @@ func (j *lockJudge) released(e *wire.Event) {
 	for _, l := range kept.locks {
 		l.kept--
 		l.delayed += e.At - kept.since
-		if l.reschedule(); e.At+leastNotice > l.until {
+		l.reschedule()
+		if e.At+leastNotice > l.until {
 			j.excuse(l)
 		}
 	}
@@ -282,7 +284,8 @@ func (j *lockJudge) closed(e *wire.Event) {
 	}
 	j.endAll(ended, e.At)
 	if e.Scope == wire.ScopeConnection {
-		if j.hungUp(c); len(c.kept) == 0 {
+		j.hungUp(c)
+		if len(c.kept) == 0 {
 			delete(j.conns, e.Conn)
 		}
 	}

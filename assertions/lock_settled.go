@@ -53,7 +53,8 @@ func (s *settledLocks) renewed(e *wire.Event, name lockName) (f Finding, found b
 		return f, false
 	}
 	earlier := l.renewal
-	if l.renewal = e.Seq; !e.Reaches() || e.Action.Kept() {
+	l.renewal = e.Seq
+	if !e.Reaches() || e.Action.Kept() {
 		l.renewal = 0
 	}
 	if earlier == 0 || e.At < l.at+leastNotice {

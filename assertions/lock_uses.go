@@ -77,7 +77,8 @@ func (j *lockJudge) use(e *wire.Event, l *heldLock, item *wire.Item) lockUse {
 	case e.Op == wire.Renew:
 		l.tested = true
 		j.keepBack(e, l, false)
-		if use.renewing = e.Reaches(); use.renewing {
+		use.renewing = e.Reaches()
+		if use.renewing {
 			l.renewing++
 		} else if l.renewalFailed(e) {
 			j.excuse(l)

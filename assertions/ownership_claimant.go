@@ -30,7 +30,8 @@ func (c *contest) exit(e *wire.Event) {
 func (c *contest) claimant(e *wire.Event, name string) *claimant {
 	m := c.owners[name]
 	if m == nil {
-		if m = c.latest(e.Client); m == nil || m.name != "" {
+		m = c.latest(e.Client)
+		if m == nil || m.name != "" {
 			m = &claimant{}
 		}
 		m.name, c.owners[name] = name, m

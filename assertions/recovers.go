@@ -124,7 +124,8 @@ func (j *recoveryJudge) note(e *wire.Event) {
 			j.noteFault(e, false)
 		}
 	case wire.Recovering:
-		if j.recovering, j.recoveringAt = e.Seq, e.At; j.lastBounded == 0 {
+		j.recovering, j.recoveringAt = e.Seq, e.At
+		if j.lastBounded == 0 {
 			j.patience.gaps = 0
 		}
 	case wire.Met:
@@ -145,7 +146,8 @@ func (j *recoveryJudge) noteTraffic(e *wire.Event) {
 	case e.Is(wire.Connect, wire.Request) && e.OneWay:
 		j.conns, j.hungUpAt = j.conns+1, 0
 	case e.Op == wire.Close && e.Scope == wire.ScopeConnection:
-		if j.conns, j.hungUpAt = max(0, j.conns-1), 0; e.Side == wire.Request {
+		j.conns, j.hungUpAt = max(0, j.conns-1), 0
+		if e.Side == wire.Request {
 			j.hungUpAt = e.At
 		}
 	}
@@ -170,7 +172,8 @@ func (j *recoveryJudge) noteTraffic(e *wire.Event) {
 }
 
 func (j *recoveryJudge) noteFault(e *wire.Event, endless bool) {
-	if j.lastFault, j.endless = e.Seq, endless; j.firstFault == 0 {
+	j.lastFault, j.endless = e.Seq, endless
+	if j.firstFault == 0 {
 		j.firstFault, j.firstFaultAt = e.Seq, e.At
 	}
 	if !endless {

@@ -48,11 +48,13 @@ func (j *recoveryJudge) observeConsumer(e *wire.Event, before account.Totals) {
 	case e.Kind == wire.Fed:
 		c.lastFed = e.Seq
 	case e.Kind == wire.Call && e.Op == wire.Deliver && e.Code == "":
-		if c.received++; c.received <= now.Delivered {
+		c.received++
+		if c.received <= now.Delivered {
 			j.patience.restart(e)
 		}
 	case e.Is(wire.Deliver, wire.Reply) && e.Reaches():
-		if c.lastDelivery, c.activeAt = e.Seq, e.At; !j.patience.inHand && j.patience.faulted {
+		c.lastDelivery, c.activeAt = e.Seq, e.At
+		if !j.patience.inHand && j.patience.faulted {
 			j.patience.longestIdle = max(j.patience.longestIdle, j.patience.clock.reading-j.patience.from)
 		}
 		if now.Delivered > before.Delivered {
@@ -182,7 +184,8 @@ func (j *recoveryJudge) returnedAt() time.Duration {
 
 func (j *recoveryJudge) consumerStanding(now time.Duration) (s standing) {
 	c, totals := &j.consumer, j.duty()
-	if s.doubt, s.hopeless = j.setupDoubt(totals); totals.Entities == 0 {
+	s.doubt, s.hopeless = j.setupDoubt(totals)
+	if totals.Entities == 0 {
 		totals.Owed = j.account.PutIn
 	}
 	if totals.Owed > 0 {
@@ -191,7 +194,8 @@ func (j *recoveryJudge) consumerStanding(now time.Duration) (s standing) {
 	drained := totals.Owed == 0 || now > j.returnedAt()
 	// To finish what it had in hand shows nothing: it must have been given more.
 	worksAgain := j.recovering > j.lastBounded && c.redelivered != 0 && c.lastFinished >= c.redelivered && j.afterFaults(c.lastFinished)
-	switch s.at = c.finishedAt; {
+	s.at = c.finishedAt
+	switch {
 	case c.recovered != nil:
 		return *c.recovered
 	case s.doubt != "":

@@ -50,7 +50,8 @@ func newPatience(set time.Duration) patience {
 }
 
 func (p *patience) advance(e *wire.Event) {
-	if p.clock.advance(e); e.Kind == wire.Gap || e.Kind == wire.Fed {
+	p.clock.advance(e)
+	if e.Kind == wire.Gap || e.Kind == wire.Fed {
 		p.gaps += e.Wait
 		p.lockEnd += e.Wait
 	}
@@ -79,7 +80,8 @@ func (p *patience) observe(e *wire.Event) {
 		return
 	}
 	p.held -= p.waiting[e.Client]
-	if delete(p.waiting, e.Client); waitsAfter(e) {
+	delete(p.waiting, e.Client)
+	if waitsAfter(e) {
 		p.waiting[e.Client] = e.Holds
 		p.held += e.Holds
 	}
@@ -112,7 +114,8 @@ func (p *patience) suffer(e *wire.Event) {
 		return // it slows the client down, and gives it nothing to recover from
 	}
 	startedAt := p.startedAt
-	if p.restart(e); e.Action.Endless {
+	p.restart(e)
+	if e.Action.Endless {
 		p.startedAt = startedAt
 	}
 	switch {
@@ -151,7 +154,8 @@ func (p *patience) noteLocks(e *wire.Event) {
 		if e.Op == wire.Settle {
 			p.giveBackEnd = max(p.giveBackEnd, end)
 		}
-		if p.anyLockEnd = max(p.anyLockEnd, end); extends || !e.Reaches() || e.Op == wire.Deliver && item.Attempt <= 1 {
+		p.anyLockEnd = max(p.anyLockEnd, end)
+		if extends || !e.Reaches() || e.Op == wire.Deliver && item.Attempt <= 1 {
 			p.lockEnd = max(p.lockEnd, end)
 		}
 	}
@@ -173,7 +177,8 @@ func (p *patience) progress(e *wire.Event, unfinished bool) {
 		p.longestIdle = max(p.longestIdle, waited)
 	}
 	p.restart(e)
-	if p.lastProgress = e.Seq; !unfinished {
+	p.lastProgress = e.Seq
+	if !unfinished {
 		p.lockEnd, p.anyLockEnd = 0, 0
 	}
 }

@@ -47,10 +47,12 @@ func (j *recoveryJudge) observeProducer(e *wire.Event, confirmedBefore int) {
 	if j.produces() {
 		j.patience.progress(e, false)
 	}
-	if p.lastStored = j.account.LastPublish; !j.afterFaults(p.lastStored) {
+	p.lastStored = j.account.LastPublish
+	if !j.afterFaults(p.lastStored) {
 		return
 	}
-	if p.unstored, p.untold = false, false; !p.recovered {
+	p.unstored, p.untold = false, false
+	if !p.recovered {
 		p.recovered, p.firstStored = true, e.At
 	}
 	p.storedAt = e.At
@@ -74,7 +76,8 @@ func (j *recoveryJudge) callEnded(e *wire.Event) {
 	if len(e.Items) > 0 {
 		id = fmt.Sprint(e.Client, e.Items[0].Digest)
 	}
-	if p.lastCall = max(p.lastCall, e.Ref); !p.ended[id] && len(p.ended) < j.count()*max(1, len(j.clients)) && j.room(len(p.ended), "calls") {
+	p.lastCall = max(p.lastCall, e.Ref)
+	if !p.ended[id] && len(p.ended) < j.count()*max(1, len(j.clients)) && j.room(len(p.ended), "calls") {
 		p.ended[id], p.lastCallEnd = true, e.At
 		j.patience.restart(e)
 	}

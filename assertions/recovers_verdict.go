@@ -53,7 +53,8 @@ func (j *recoveryJudge) overdue(now time.Duration) (f Finding, late bool) {
 		return f, true
 	}
 	waited := units.Seconds(j.patience.allowed())
-	if f.Cause, f.Advice = j.diagnose(); j.Patience > 0 {
+	f.Cause, f.Advice = j.diagnose()
+	if j.Patience > 0 {
 		f.Advice += " This run had a patience of " + units.Seconds(j.Patience) + ", which may be below the SDK's own timeouts."
 	}
 	f.Summary = fmt.Sprintf("The client got nothing done for %s, with %s.", waited, s.left)
@@ -130,7 +131,8 @@ func (j *recoveryJudge) stop(e *wire.Event) {
 	if j.hungUp() {
 		j.decide(e, "closed its connections", true)
 	}
-	if j.stopped = true; j.verdict == nil && len(j.findings) == 0 {
+	j.stopped = true
+	if j.verdict == nil && len(j.findings) == 0 {
 		j.checkLosses()
 	}
 }

@@ -164,7 +164,8 @@ func (j *stormJudge) hungUp(e *wire.Event) {
 		j.cameToNothing(key, connect, e, j.Max*max(j.open[key], 1))
 	}
 	delete(j.connects, e.Conn)
-	if j.open[key]--; j.open[key] <= 0 {
+	j.open[key]--
+	if j.open[key] <= 0 {
 		delete(j.open, key)
 	}
 }

@@ -133,7 +133,8 @@ func (x *transactions) arrive(request *wire.Event, seq uint64) {
 		return
 	}
 	x.asked[request.Seq] = t
-	if t.inDoubt = t.state == txnUnknown; !t.inDoubt {
+	t.inDoubt = t.state == txnUnknown
+	if !t.inDoubt {
 		t.arrived = seq
 	}
 	t.end = request.Seq
@@ -182,7 +183,8 @@ func (t *transaction) noteShown(e *wire.Event) {
 }
 
 func (x *transactions) commit(t *transaction) {
-	if t.state = txnCommitted; t.settles {
+	t.state = txnCommitted
+	if t.settles {
 		x.consumed[t.client] = max(x.consumed[t.client], t.first)
 	}
 	if x.onCommitted != nil {

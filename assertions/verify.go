@@ -73,7 +73,8 @@ func (j *verifyJudge) Observe(e *wire.Event) {
 	case e.Kind == wire.Verified && e.Note != "":
 		j.unsure("%s", e.Note)
 	case e.Kind == wire.Verified:
-		if j.ran = true; e.Status != "" {
+		j.ran = true
+		if e.Status != "" {
 			j.fail(j.explain(e))
 		}
 	}
@@ -114,7 +115,8 @@ func (j *verifyJudge) delivered(id string, e *wire.Event) {
 		j.messages[id] = m
 	}
 	m.last, m.lastAt = e.Seq, e.At
-	if m.count++; j.frozen {
+	m.count++
+	if j.frozen {
 		m.unread++
 	}
 	if e.Action.Verb == wire.Duplicate {

@@ -44,7 +44,8 @@ type entry struct {
 
 // Add starts an assertion. One with no name is given its type's, numbered if that is taken.
 func (p *Panel) Add(spec Spec) (name string, err error) {
-	if spec.Name, err = UniqueName(spec.Name, spec.Type, func(name string) bool { return p.find(name) >= 0 }); err != nil {
+	spec.Name, err = UniqueName(spec.Name, spec.Type, func(name string) bool { return p.find(name) >= 0 })
+	if err != nil {
 		return "", err
 	}
 	s := &entry{Spec: spec}

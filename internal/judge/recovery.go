@@ -36,7 +36,8 @@ func WithRecovery(specs []Spec, imply bool, params map[string]string) ([]Spec, e
 				keys := specs[i].Keys()
 				keys[name] = value
 				var err error
-				if specs[i], err = ParseKeys(keys); err != nil {
+				specs[i], err = ParseKeys(keys)
+				if err != nil {
 					return nil, fmt.Errorf("--set %s=%s: write a time with its unit, such as 20s", name, value)
 				}
 			}

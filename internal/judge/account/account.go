@@ -120,7 +120,8 @@ func (a *Account) claim(e *wire.Event) {
 		if a.claimed == nil {
 			a.claimed = map[string]bool{}
 		}
-		if a.claimed[name] = true; a.logs[name] != nil {
+		a.claimed[name] = true
+		if a.logs[name] != nil {
 			a.change(a.logs[name], func() { a.logs[name].Commits = true })
 		}
 	}
@@ -154,7 +155,8 @@ func (a *Account) putIn(e *wire.Event) {
 			return
 		}
 		a.PutIn += e.Count
-		if n.PutIn += e.Count; e.Fresh {
+		n.PutIn += e.Count
+		if e.Fresh {
 			n.Fresh += e.Count
 		}
 	})

@@ -22,7 +22,8 @@ type Partition struct {
 func (n *Entity) partition(name string) *Partition {
 	p := n.Partitions[name]
 	if p == nil {
-		if p = new(Partition); n.Partitions == nil {
+		p = new(Partition)
+		if n.Partitions == nil {
 			n.Partitions = map[string]*Partition{}
 		}
 		if len(n.Partitions) < maxPartitions {
@@ -51,7 +52,8 @@ func (n *Entity) moveTo(p *Partition, offset int64) {
 // fetch follows a poll. Standing credit names no position.
 func (n *Entity) fetch(e *wire.Event, item *wire.Item) {
 	p := n.partition(item.Partition)
-	if p.Read = true; e.Wait >= wire.Forever {
+	p.Read = true
+	if e.Wait >= wire.Forever {
 		return
 	}
 	n.Commits = n.Commits || e.Group != ""
@@ -73,7 +75,8 @@ func (n *Entity) deliverRecords(e *wire.Event, item *wire.Item, arrives bool) {
 		p.placed = !e.Tied || e.Action.Verb != wire.Drop || len(e.Faults) == 0
 		return
 	}
-	if n.moveTo(p, item.Offset); !arrives {
+	n.moveTo(p, item.Offset)
+	if !arrives {
 		return
 	}
 	end := item.Offset + int64(max(1, item.Count))

@@ -95,7 +95,8 @@ func (a *Account) settleMessage(n *Entity, e *wire.Event, item *wire.Item) {
 	switch e.Outcome {
 	case wire.Abandon, wire.Release:
 		n.GivenBack++
-		if m.givenBack++; m.givenBack > 1 && !m.returned {
+		m.givenBack++
+		if m.givenBack > 1 && !m.returned {
 			m.returned = true
 			n.Returned++
 		}
@@ -114,7 +115,8 @@ func (a *Account) settleMessage(n *Entity, e *wire.Event, item *wire.Item) {
 // find returns the open message that an item names, by its id or by its lock.
 func (q *queue) find(item *wire.Item) (id string, m message, open bool) {
 	id = item.Message
-	if _, open = q.open[id]; !open && item.Lock != "" {
+	_, open = q.open[id]
+	if !open && item.Lock != "" {
 		id = q.locks[item.Lock]
 	}
 	m, open = q.open[id]
@@ -142,7 +144,8 @@ func (n *Entity) renew(item *wire.Item) {
 	if !open {
 		return
 	}
-	if m.until = item.Until + item.Slack; item.Next != "" {
+	m.until = item.Until + item.Slack
+	if item.Next != "" {
 		delete(q.locks, m.lock)
 		m.lock, q.locks[item.Next] = item.Next, id
 	}
@@ -155,7 +158,8 @@ func (a *Account) forget(n *Entity, id string) {
 	if !open {
 		return
 	}
-	if a.open--; m.returned {
+	a.open--
+	if m.returned {
 		n.Returned--
 	}
 	if m.believed {

@@ -61,7 +61,8 @@ func (a *Account) done(request, reply *wire.Event, now time.Duration) {
 	taken := *request
 	taken.At = now
 	if !request.Reaches() || request.Refused() || reply != nil && reply.Refused() {
-		if taken.Items, taken.Count = acceptedItems(request, reply), 0; len(taken.Items) == 0 {
+		taken.Items, taken.Count = acceptedItems(request, reply), 0
+		if len(taken.Items) == 0 {
 			return
 		}
 	}
@@ -77,7 +78,8 @@ func (a *Account) done(request, reply *wire.Event, now time.Duration) {
 	if a.uncommitted == nil {
 		a.uncommitted = map[string][]*wire.Event{}
 	}
-	if a.Overflowed = a.Overflowed || len(a.uncommitted[taken.Txn]) >= MaxOpen; !a.Overflowed {
+	a.Overflowed = a.Overflowed || len(a.uncommitted[taken.Txn]) >= MaxOpen
+	if !a.Overflowed {
 		a.uncommitted[taken.Txn] = append(a.uncommitted[taken.Txn], clone(&taken))
 	}
 }
@@ -86,7 +88,8 @@ func acceptedItems(request, reply *wire.Event) (items []wire.Item) {
 	for i, item := range request.Items {
 		refusal := item.Refusal
 		if reply != nil && refusal == wire.Accepted {
-			if refusal = reply.Refusal; i < len(reply.Items) {
+			refusal = reply.Refusal
+			if i < len(reply.Items) {
 				refusal, _ = reply.RefusalOf(&reply.Items[i])
 			}
 		}

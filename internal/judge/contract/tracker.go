@@ -60,7 +60,8 @@ func (t *Tracker) Follow(e *wire.Event) {
 		t.operation(e, w)
 	case wire.Stalled:
 		c := t.conn(e.Conn)
-		if c.disturbed = true; e.Wait >= wire.Forever {
+		c.disturbed = true
+		if e.Wait >= wire.Forever {
 			c.stick()
 		}
 	case wire.Released:
@@ -161,7 +162,8 @@ func (t *Tracker) copy(e *wire.Event, counter *int) *request {
 	t.spare = t.spare[:len(t.spare)-1]
 	items := append(r.Items[:0], e.Items...)
 	r.Event, r.counter = *e, counter
-	if r.Items = items; counter != nil {
+	r.Items = items
+	if counter != nil {
 		*counter++
 	}
 	return r

@@ -56,7 +56,8 @@ func UpgradeAssertion(keys map[string]any) {
 	if keys["type"] != "idle-hang" || !unset("after") {
 		return
 	}
-	if keys["after"] = "10s"; unset("reply_timeout") {
+	keys["after"] = "10s"
+	if unset("reply_timeout") {
 		keys["reply_timeout"] = "70s"
 	}
 }
