@@ -10,16 +10,16 @@ import (
 // callEvidence joins what drivers say of their publishes and settlements with what
 // the wire shows of them. A log's commits name no message, and are left out.
 type callEvidence struct {
-	limits     *ledger
-	operations map[operationKey]*operation
-	named      map[settlementName]*operation // settlements, by the wire's names for their message
-	asked      map[uint64][]askedOperation   // by the request that awaits a reply
-	usage      map[operationKey]*usage       // by client and operation
-	txns       transactions
-	claimed    []*operation
-	// unended holds the publishes whose calls are open, and closed each client's last shutdown that succeeded.
-	unended map[*operation]int
-	closed  map[int]uint64
+	limits      *ledger
+	operations  map[operationKey]*operation
+	settlements map[settlementName]*operation // settlements, by the wire's names for their message
+	pending     map[uint64][]pendingOperation // by the request that awaits a reply
+	usage       map[operationKey]*usage       // by client and operation
+	txns        transactions
+	succeeded   []*operation
+	// openPublishes holds the publishes whose calls are open, and closed each client's last shutdown that succeeded.
+	openPublishes map[*operation]int
+	lastShutdown  map[int]uint64
 	// decoded says that the traffic is understood, and faulted that a fault fired.
 	decoded, faulted bool
 }
@@ -38,20 +38,20 @@ type settlementName struct {
 // operation is one client's publishing or settling of one message, over all attempts.
 type operation struct {
 	usage *usage
-	// taken counts the attempts that reached the broker and that it did not refuse.
-	taken int
+	// accepted counts the attempts that reached the broker and that it did not refuse.
+	accepted int
 	// excused says that the client had no way to know, or did tell its caller.
 	excused bool
 	// The last attempt, the last refusal shown, and the call's successful end.
-	attempt, refusal, claim uint64
-	code, call              string
-	client                  int
-	start                   uint64 // of its last call
+	attempt, refusal, success uint64
+	code, call                string
+	client                    int
+	start                     uint64 // of its last call
 	// txns holds the transactions that it was sent in. Those attempts count once one is committed.
 	txns []*transaction
 }
 
-type askedOperation struct {
+type pendingOperation struct {
 	*operation
 	reached bool
 }
@@ -62,20 +62,20 @@ type usage struct {
 	// untraceable says that an attempt may pass unnoticed: one got no reply by
 	// design, or did not show its message.
 	untraceable bool
-	warned      uint64 // its last error that named no message
+	lastError   uint64 // its last error that named no message
 }
 
 func newCallEvidence(limits *ledger) callEvidence {
 	return callEvidence{
-		limits: limits, operations: map[operationKey]*operation{}, named: map[settlementName]*operation{},
-		asked: map[uint64][]askedOperation{}, usage: map[operationKey]*usage{},
-		txns: newTransactions(limits), unended: map[*operation]int{}, closed: map[int]uint64{},
+		limits: limits, operations: map[operationKey]*operation{}, settlements: map[settlementName]*operation{},
+		pending: map[uint64][]pendingOperation{}, usage: map[operationKey]*usage{},
+		txns: newTransactions(limits), openPublishes: map[*operation]int{}, lastShutdown: map[int]uint64{},
 	}
 }
 
-// unfounded reports whether nothing that the client saw supports its claim.
-func (ev *callEvidence) unfounded(op *operation) bool {
-	if op.taken > 0 && op.committed() || op.excused || op.usage.untraceable {
+// lacksEvidence reports whether nothing that the client saw supports its claim.
+func (ev *callEvidence) lacksEvidence(op *operation) bool {
+	if op.accepted > 0 && op.committed() || op.excused || op.usage.untraceable {
 		return false
 	}
 	return op.usage.seen || ev.decoded && !ev.faulted
@@ -85,7 +85,7 @@ func (ev *callEvidence) unfounded(op *operation) bool {
 // reached the broker by the time that the SDK claimed success.
 func (op *operation) committed() bool {
 	return len(op.txns) == 0 || slices.ContainsFunc(op.txns, func(t *transaction) bool {
-		return t.faked || (t.state == txnCommitted || t.state == txnUnknown) && (op.claim == 0 || t.arrived < op.claim)
+		return t.faked || (t.state == txnCommitted || t.state == txnUnknown) && (op.success == 0 || t.arrived < op.success)
 	})
 }
 
@@ -112,12 +112,12 @@ func (ev *callEvidence) observe(e *wire.Event) {
 	case endsClient(e):
 		ev.excuseAll(e.Client)
 	case e.Kind == wire.Call && e.Op == wire.Close && e.Side == wire.Reply && e.Code == "":
-		ev.closed[e.Client] = e.Ref
+		ev.lastShutdown[e.Client] = e.Ref
 	case e.Kind == wire.Call && e.Op == wire.Publish && e.Side == wire.Request:
-		ev.start(e)
+		ev.callStarted(e)
 	case e.Op != wire.Publish && e.Op != wire.Settle:
 	case e.Kind == wire.Call && e.Side == wire.Reply:
-		ev.report(e)
+		ev.callEnded(e)
 	case e.Is(e.Op, wire.Request):
 		ev.request(e)
 	case e.Is(e.Op, wire.Reply):
@@ -158,13 +158,13 @@ func (ev *callEvidence) deliver(e *wire.Event) {
 	}
 	for i := range e.Items {
 		key := operationKey{e.Client, wire.Settle, e.Items[i].Digest}
-		if old := ev.operations[key]; old != nil && old.claim != 0 && old.taken == 0 {
+		if old := ev.operations[key]; old != nil && old.success != 0 && old.accepted == 0 {
 			delete(ev.operations, key) // settling this delivery can't make the earlier claim true
 		}
 		op := ev.operationFor(key)
 		for _, name := range settlementNames(e, &e.Items[i]) {
-			if op != nil && ev.limits.room(len(ev.named), "messages") {
-				ev.named[name] = op
+			if op != nil && ev.limits.room(len(ev.settlements), "messages") {
+				ev.settlements[name] = op
 			}
 		}
 	}
@@ -176,7 +176,7 @@ func (ev *callEvidence) find(e *wire.Event, item *wire.Item) *operation {
 		return ev.operationFor(operationKey{e.Client, e.Op, item.Digest})
 	}
 	for _, name := range settlementNames(e, item) {
-		if op := ev.named[name]; op != nil {
+		if op := ev.settlements[name]; op != nil {
 			return op
 		}
 	}
@@ -188,7 +188,7 @@ func (ev *callEvidence) request(e *wire.Event) {
 	u.seen = true
 	u.untraceable = u.untraceable || e.OneWay && e.Txn == "" || len(e.Items) == 0
 	txn := ev.txns.join(e)
-	asked := make([]askedOperation, len(e.Items))
+	pending := make([]pendingOperation, len(e.Items))
 	for i := range e.Items {
 		op := ev.find(e, &e.Items[i])
 		if op == nil {
@@ -200,25 +200,25 @@ func (ev *callEvidence) request(e *wire.Event) {
 		if txn != nil && e.Op == wire.Publish && !slices.Contains(op.txns, txn) {
 			op.txns = append(op.txns, txn)
 		}
-		asked[i] = (askedOperation{op, e.Reaches() || !e.Action.Covers(i)})
-		if asked[i].reached {
-			op.taken++
+		pending[i] = (pendingOperation{op, e.Reaches() || !e.Action.Covers(i)})
+		if pending[i].reached {
+			op.accepted++
 		}
 	}
-	if !e.OneWay && ev.limits.room(len(ev.asked), "requests") {
-		ev.asked[e.Seq] = asked
+	if !e.OneWay && ev.limits.room(len(ev.pending), "requests") {
+		ev.pending[e.Seq] = pending
 	}
 }
 
 // reply takes the broker's answer, or one that the proxy made up in its place.
 func (ev *callEvidence) reply(e *wire.Event) {
-	asked, answered := ev.asked[e.Ref], true
-	for i := range asked {
-		op := &asked[i]
+	pending, answered := ev.pending[e.Ref], true
+	for i := range pending {
+		op := &pending[i]
 		if op.operation == nil {
 			continue
 		}
-		refusal, code, listed := ev.answerFor(e, asked, i)
+		refusal, code, listed := ev.answerFor(e, pending, i)
 		switch {
 		case !listed:
 			answered = false
@@ -226,7 +226,7 @@ func (ev *callEvidence) reply(e *wire.Event) {
 			op.excused = op.excused || e.Forged || !op.reached
 		default:
 			if op.reached && !e.Forged {
-				op.taken--
+				op.accepted--
 				op.reached = false
 			}
 			if e.Reaches() {
@@ -235,19 +235,19 @@ func (ev *callEvidence) reply(e *wire.Event) {
 		}
 	}
 	if answered {
-		delete(ev.asked, e.Ref)
+		delete(ev.pending, e.Ref)
 	}
 }
 
 // answerFor finds what a reply says of its request's item i. A reply to a batch
 // that a fault split lists only its own part.
-func (ev *callEvidence) answerFor(e *wire.Event, asked []askedOperation, i int) (_ wire.Refusal, code string, listed bool) {
-	if len(e.Items) == len(asked) {
+func (ev *callEvidence) answerFor(e *wire.Event, pending []pendingOperation, i int) (_ wire.Refusal, code string, listed bool) {
+	if len(e.Items) == len(pending) {
 		refusal, code := e.RefusalOf(&e.Items[i])
 		return refusal, code, true
 	}
 	for k := range e.Items {
-		if ev.find(e, &e.Items[k]) == asked[i].operation {
+		if ev.find(e, &e.Items[k]) == pending[i].operation {
 			refusal, code := e.RefusalOf(&e.Items[k])
 			return refusal, code, true
 		}
@@ -255,11 +255,11 @@ func (ev *callEvidence) answerFor(e *wire.Event, asked []askedOperation, i int) 
 	return e.Refusal, e.Code, len(e.Items) == 0
 }
 
-// report takes the end of a call, or an error that the SDK announced.
-func (ev *callEvidence) report(e *wire.Event) {
+// callEnded takes the end of a call, or an error that the SDK announced.
+func (ev *callEvidence) callEnded(e *wire.Event) {
 	if len(e.Items) == 0 {
 		if e.Code != "" {
-			ev.usageOf(e.Client, e.Op).warned = e.Seq
+			ev.usageOf(e.Client, e.Op).lastError = e.Seq
 		}
 		return
 	}
@@ -268,28 +268,28 @@ func (ev *callEvidence) report(e *wire.Event) {
 	if e.Op == wire.Publish {
 		op = ev.operationFor(key)
 	}
-	ev.unended[op]--
-	if e.Ref == 0 || ev.unended[op] <= 0 {
-		delete(ev.unended, op)
+	ev.openPublishes[op]--
+	if e.Ref == 0 || ev.openPublishes[op] <= 0 {
+		delete(ev.openPublishes, op)
 	}
 	switch {
 	case op == nil:
 	case e.Ref == 0:
 		op.excused = true
-	case e.Code == "" && op.claim == 0:
-		op.claim, op.call = e.Seq, callName(e)
-		ev.claimed = append(ev.claimed, op)
+	case e.Code == "" && op.success == 0:
+		op.success, op.call = e.Seq, callName(e)
+		ev.succeeded = append(ev.succeeded, op)
 	}
 }
 
-// start takes the beginning of a publish call.
-func (ev *callEvidence) start(e *wire.Event) {
+// callStarted takes the beginning of a publish call.
+func (ev *callEvidence) callStarted(e *wire.Event) {
 	if len(e.Items) == 0 {
 		return
 	}
 	if op := ev.operationFor(operationKey{e.Client, e.Op, e.Items[0].Digest}); op != nil {
 		op.start, op.call = e.Seq, callName(e)
-		ev.unended[op]++
+		ev.openPublishes[op]++
 	}
 }
 
@@ -298,8 +298,8 @@ func (ev *callEvidence) start(e *wire.Event) {
 func (ev *callEvidence) excuseAll(client int) {
 	for _, op := range ev.operations {
 		if op.client == client {
-			op.excused = op.excused || op.attempt == 0 && op.claim != 0
-			delete(ev.unended, op)
+			op.excused = op.excused || op.attempt == 0 && op.success != 0
+			delete(ev.openPublishes, op)
 		}
 	}
 }

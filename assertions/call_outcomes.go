@@ -35,7 +35,7 @@ type noFalseSuccess struct{}
 
 func (*noFalseSuccess) Start() Judge {
 	j := newOutcomeJudge(falseSuccess)
-	j.flushes = true
+	j.checksShutdowns = true
 	return j
 }
 
@@ -43,7 +43,7 @@ func falseSuccess(op *operation) (Finding, bool) {
 	f := Finding{
 		Cause:   "false-success",
 		Summary: fmt.Sprintf("The SDK reported that %s succeeded, but the broker never took it.", op.call),
-		Events:  evidence(op.attempt, op.claim),
+		Events:  evidence(op.attempt, op.success),
 		Advice:  "Report success only on the broker's answer for that very message. Without one, retry, or tell the caller.",
 	}
 	if len(op.txns) > 0 {
@@ -65,10 +65,10 @@ func hiddenFailure(op *operation) (Finding, bool) {
 	f := Finding{
 		Cause:   "hidden-failure",
 		Summary: fmt.Sprintf("The SDK reported that %s succeeded, though it was refused with %s.", op.call, code),
-		Events:  evidence(op.attempt, refusal, op.claim),
+		Events:  evidence(op.attempt, refusal, op.success),
 		Advice:  "Check the result of every item in a reply. Retry a refusal, or pass it to the caller.",
 	}
-	return f, refusal != 0 && op.usage.warned < op.attempt
+	return f, refusal != 0 && op.usage.lastError < op.attempt
 }
 
 // outcomeJudge blames claims of success that nothing on the wire supports. Reports
@@ -76,13 +76,13 @@ func hiddenFailure(op *operation) (Finding, bool) {
 type outcomeJudge struct {
 	ledger
 	seen  callEvidence
-	blame func(*operation) (Finding, bool)
-	// flushes says that it also judges what a shutdown leaves behind.
-	flushes bool
+	check func(*operation) (Finding, bool)
+	// checksShutdowns says that it also judges what a shutdown leaves behind.
+	checksShutdowns bool
 }
 
-func newOutcomeJudge(blame func(*operation) (Finding, bool)) *outcomeJudge {
-	j := &outcomeJudge{blame: blame}
+func newOutcomeJudge(check func(*operation) (Finding, bool)) *outcomeJudge {
+	j := &outcomeJudge{check: check}
 	j.seen = newCallEvidence(&j.ledger)
 	return j
 }
@@ -95,18 +95,18 @@ func (j *outcomeJudge) Observe(e *wire.Event) {
 	if j.doubt != "" {
 		return // what it could not track may be what supports a claim
 	}
-	for _, op := range j.seen.claimed {
-		if !j.seen.unfounded(op) {
+	for _, op := range j.seen.succeeded {
+		if !j.seen.lacksEvidence(op) {
 			continue
 		}
-		switch f, guilty := j.blame(op); {
-		case guilty && op.usage.seen:
+		switch f, applies := j.check(op); {
+		case applies && op.usage.seen:
 			j.fail(f)
-		case guilty:
+		case applies:
 			j.unsure("The SDK reported that %s succeeded, but the wire showed no such operation at all.", op.call)
 		}
 	}
-	if j.flushes {
+	if j.checksShutdowns {
 		j.judgeShutdowns()
 	}
 }
@@ -114,8 +114,8 @@ func (j *outcomeJudge) Observe(e *wire.Event) {
 // judgeShutdowns fails a close that succeeded while an earlier publish had neither a result nor a place at the broker.
 func (j *outcomeJudge) judgeShutdowns() {
 	byStart := func(a, b *operation) int { return cmp.Compare(a.start, b.start) }
-	for _, op := range slices.SortedFunc(maps.Keys(j.seen.unended), byStart) {
-		if closed := j.seen.closed[op.client]; closed > op.start && op.taken == 0 && !op.excused && j.seen.decoded {
+	for _, op := range slices.SortedFunc(maps.Keys(j.seen.openPublishes), byStart) {
+		if closed := j.seen.lastShutdown[op.client]; closed > op.start && op.accepted == 0 && !op.excused && j.seen.decoded {
 			j.fail(Finding{
 				Cause:   "not-flushed",
 				Summary: fmt.Sprintf("The SDK closed without an error, but %s had no result and the broker never took it.", op.call),
@@ -127,8 +127,8 @@ func (j *outcomeJudge) judgeShutdowns() {
 }
 
 func (j *outcomeJudge) Result(time.Duration) Result {
-	if len(j.seen.claimed) == 0 {
+	if len(j.seen.succeeded) == 0 {
 		return j.result("The driver reported no success that the wire could check.", "")
 	}
-	return j.result(fmt.Sprintf("It checked %s against the wire.", units.Count(len(j.seen.claimed), "successful call")), "")
+	return j.result(fmt.Sprintf("It checked %s against the wire.", units.Count(len(j.seen.succeeded), "successful call")), "")
 }

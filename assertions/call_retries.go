@@ -28,8 +28,8 @@ func (*callRetries) Start() Judge { return &retryingJudge{calls: map[uint64]*ret
 
 type retryingJudge struct {
 	ledger
-	calls map[uint64]*retryingCall // by the Seq of their start
-	coped int
+	calls   map[uint64]*retryingCall // by the Seq of their start
+	handled int
 }
 
 type retryingCall struct {
@@ -81,7 +81,7 @@ func (j *retryingJudge) end(e *wire.Event) {
 	switch {
 	case call == nil || call.fault == 0:
 	case e.Code == "" || call.triedAgain:
-		j.coped++
+		j.handled++
 	default:
 		j.fail(Finding{
 			Cause:   "no-retry",
@@ -94,7 +94,7 @@ func (j *retryingJudge) end(e *wire.Event) {
 
 func (j *retryingJudge) Result(time.Duration) Result {
 	return j.result(
-		when(j.coped > 0, fmt.Sprintf("%s met a fault, and none gave up at once.", units.Count(j.coped, "call"))),
+		when(j.handled > 0, fmt.Sprintf("%s met a fault, and none gave up at once.", units.Count(j.handled, "call"))),
 		"No publish call of a driver met a fault. Run a driver, with a fault that fires while it publishes.",
 	)
 }

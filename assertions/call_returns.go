@@ -35,34 +35,36 @@ const (
 	usualCallBackOff = 35 * time.Second
 )
 
-func (c *callReturns) Start() Judge { return &callJudge{after: c.After, callers: map[int]*caller{}} }
+func (c *callReturns) Start() Judge {
+	return &callJudge{after: c.After, clients: map[int]*driverCalls{}}
+}
 
 type callJudge struct {
 	ledger
 	after    time.Duration
-	callers  map[int]*caller
+	clients  map[int]*driverCalls
 	returned int
-	// outage is when the last outage ends.
-	outage time.Duration
-	// safe is a time until which no call can be overdue.
-	safe time.Duration
+	// outageEnd is when the last outage ends.
+	outageEnd time.Duration
+	// nextCheck is a time until which no call can be overdue.
+	nextCheck time.Duration
 }
 
 func (j *callJudge) Observe(e *wire.Event) {
-	if e.At > j.safe {
-		j.sweep(e.At)
+	if e.At > j.nextCheck {
+		j.failOverdue(e.At)
 	}
 	if e.Action.Outage > 0 {
-		j.outage = max(j.outage, e.At+e.Action.Outage)
+		j.outageEnd = max(j.outageEnd, e.At+e.Action.Outage)
 	}
-	c := j.callers[e.Client]
+	c := j.clients[e.Client]
 	if c == nil {
-		c = newCaller()
-		j.callers[e.Client] = c
+		c = newDriverCalls()
+		j.clients[e.Client] = c
 	}
 	switch {
 	case e.Kind == wire.Exited:
-		delete(j.callers, e.Client)
+		delete(j.clients, e.Client)
 	case e.Kind != wire.Call:
 		if j.room(len(c.waits), "waiting requests") {
 			c.observe(e)
@@ -78,48 +80,48 @@ func (j *callJudge) Observe(e *wire.Event) {
 	}
 }
 
-// sweep records the calls that are overdue, before an event can excuse them.
-func (j *callJudge) sweep(now time.Duration) {
+// failOverdue records the calls that are overdue, before an event can excuse them.
+func (j *callJudge) failOverdue(now time.Duration) {
 	for _, f := range j.overdue(now) {
 		j.fail(f)
 	}
-	j.safe = now + cmp.Or(j.after, usualCallTimeout)
-	for _, c := range j.callers {
+	j.nextCheck = now + cmp.Or(j.after, usualCallTimeout)
+	for _, c := range j.clients {
 		for seq, call := range c.calls {
 			if deadline := j.deadline(c, call); now > deadline {
 				c.end(seq)
 			} else {
-				j.safe = min(j.safe, deadline)
+				j.nextCheck = min(j.nextCheck, deadline)
 			}
 		}
 	}
 }
 
 // patience is how long one of c's calls may go without an attempt.
-func (j *callJudge) patience(c *caller) time.Duration {
+func (j *callJudge) patience(c *driverCalls) time.Duration {
 	return cmp.Or(j.after, max(usualCallTimeout, c.timeout)+usualCallBackOff)
 }
 
-func (j *callJudge) deadline(c *caller, call *openCall) time.Duration {
-	return max(c.idleSince(call), call.started+call.wait, j.outage) + j.patience(c)
+func (j *callJudge) deadline(c *driverCalls, call *openCall) time.Duration {
+	return max(c.idleSince(call), call.started+call.wait, j.outageEnd) + j.patience(c)
 }
 
 func (j *callJudge) overdue(now time.Duration) (findings []Finding) {
-	if now <= j.safe {
+	if now <= j.nextCheck {
 		return nil
 	}
-	for _, client := range slices.Sorted(maps.Keys(j.callers)) {
-		c := j.callers[client]
+	for _, client := range slices.Sorted(maps.Keys(j.clients)) {
+		c := j.clients[client]
 		for _, seq := range slices.Sorted(maps.Keys(c.calls)) {
 			if call := c.calls[seq]; now > j.deadline(c, call) && len(findings) < maxFindings {
-				findings = append(findings, j.hang(c, call))
+				findings = append(findings, j.hangFinding(c, call))
 			}
 		}
 	}
 	return findings
 }
 
-func (j *callJudge) hang(c *caller, call *openCall) Finding {
+func (j *callJudge) hangFinding(c *driverCalls, call *openCall) Finding {
 	deadline := j.deadline(c, call)
 	return Finding{
 		Cause: "call-hangs",
@@ -142,7 +144,7 @@ func (j *callJudge) Result(now time.Duration) Result {
 // Pending waits for each open call, but not for the next poll of a client that has
 // been given messages since the last fault.
 func (j *callJudge) Pending(since time.Duration) (last time.Duration) {
-	for _, c := range j.callers {
+	for _, c := range j.clients {
 		for _, call := range c.calls {
 			if call.op == wire.Poll && min(call.seq, c.delivery) > c.fault && since <= call.started+call.wait {
 				continue

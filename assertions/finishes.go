@@ -30,10 +30,10 @@ type finishJudge struct {
 
 type process struct {
 	lastFault, lastRequest uint64
-	held                   int
+	heldBack               int
 	embedded               bool
-	// stalled is when a finite wait that we imposed on it ends.
-	stalled time.Duration
+	// stalledUntil is when a finite wait that we imposed on it ends.
+	stalledUntil time.Duration
 }
 
 func (j *finishJudge) Observe(e *wire.Event) {
@@ -42,7 +42,7 @@ func (j *finishJudge) Observe(e *wire.Event) {
 		j.running[e.Client] = &process{embedded: e.Embedded}
 	case e.Kind == wire.Due:
 		for _, client := range slices.Sorted(maps.Keys(j.running)) {
-			j.overdue(client, e)
+			j.judgeStillRunning(client, e)
 		}
 	case p == nil:
 	case e.Kind == wire.Exited, e.Kind == wire.Done && p.embedded:
@@ -60,15 +60,15 @@ func (p *process) observe(e *wire.Event) {
 	if e.Kind == wire.Traffic && e.Side == wire.Request && e.Op != wire.Heartbeat {
 		p.lastRequest = e.Seq
 	}
-	p.held = e.Holds
+	p.heldBack = e.Holds
 	if wait := imposedWait(e); wait < wire.Forever {
-		p.stalled = max(p.stalled, e.At+wait)
+		p.stalledUntil = max(p.stalledUntil, e.At+wait)
 	}
 }
 
-func (j *finishJudge) overdue(client int, due *wire.Event) {
+func (j *finishJudge) judgeStillRunning(client int, due *wire.Event) {
 	p := j.running[client]
-	if p.held > 0 || p.stalled > due.At {
+	if p.heldBack > 0 || p.stalledUntil > due.At {
 		j.unsure("A fault was still holding client %d up when the duration ended. Lengthen the duration.", client)
 		return
 	}

@@ -36,8 +36,8 @@ type forwardsJudge struct {
 	within time.Duration
 	driven bool
 	exited map[int]bool
-	// heldUp is when the last outage or pause ends.
-	heldUp time.Duration
+	// blockedUntil is when the last outage or pause ends.
+	blockedUntil time.Duration
 
 	forwarded int
 	// settlesFirst says that some input was completed before any output of it was sent.
@@ -47,7 +47,7 @@ type forwardsJudge struct {
 func (j *forwardsJudge) Observe(e *wire.Event) {
 	j.observe(e)
 	if wait := max(e.Action.Outage, pauseOf(e)); wait > 0 {
-		j.heldUp = max(j.heldUp, e.At+wait)
+		j.blockedUntil = max(j.blockedUntil, e.At+wait)
 	}
 	switch e.Kind {
 	case wire.Ready, wire.Workload:
@@ -92,13 +92,13 @@ func (j *forwardsJudge) deadline(in *input) time.Duration {
 	case j.exited[done.client] || done.restarts < j.restarts[done.client]:
 		return 0
 	case last == nil:
-		return max(done.at, j.heldUp) + j.within
+		return max(done.at, j.blockedUntil) + j.within
 	case last.oneWay && last.txn == nil:
 		return last.arrivedAt + writeTime
 	case last.awaited && !last.conn.closed:
-		return max(done.at, j.heldUp, last.arrivedAt+usualCallTimeout) + j.within // its SDK may yet time out and retry
+		return max(done.at, j.blockedUntil, last.arrivedAt+usualCallTimeout) + j.within // its SDK may yet time out and retry
 	default:
-		return max(done.at, j.heldUp, last.arrivedAt) + j.within
+		return max(done.at, j.blockedUntil, last.arrivedAt) + j.within
 	}
 }
 
@@ -147,12 +147,12 @@ func (j *forwardsJudge) judge(in *input, now time.Duration) {
 	case early:
 		j.unsure("The client completed %s, and the run ended while its output could still be sent again.", in.name())
 	default:
-		j.fail(j.mistake(in, last))
+		j.fail(j.lossFinding(in, last))
 	}
 }
 
-// mistake names what lost the output of in. last is its latest sending, if there was one.
-func (j *forwardsJudge) mistake(in *input, last *attempt) Finding {
+// lossFinding names what lost the output of in. last is its latest sending, if there was one.
+func (j *forwardsJudge) lossFinding(in *input, last *attempt) Finding {
 	done := in.completion
 	f := Finding{Events: evidence(in.deliveries[len(in.deliveries)-1], done.seq)}
 	failedFirst := false

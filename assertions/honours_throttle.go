@@ -58,8 +58,8 @@ type backOff struct {
 	seq         uint64
 	from, until time.Duration // from is when the client can first know of it
 	length      time.Duration
-	kept        bool   // its reply has not gone on yet
-	awaited     string // the operation that the client can't send again without having read it
+	heldBack    bool   // its reply has not gone on yet
+	blockedOp   string // the operation that the client can't send again without having read it
 	earlyAt     time.Duration
 	early       int // requests within it
 	earlyInARow int // and within those before it
@@ -92,7 +92,7 @@ func (j *throttleJudge) Observe(e *wire.Event) {
 func (j *throttleJudge) postpone(e *wire.Event) {
 	for scope, b := range j.backOffs {
 		if e.Kind == wire.Released && e.Ref == b.seq {
-			b.kept, b.from, b.until = false, e.At, e.At+b.length
+			b.heldBack, b.from, b.until = false, e.At, e.At+b.length
 		} else if e.Kind == wire.Stalled && scope.conn == e.Conn {
 			b.from = max(b.from, e.At+e.Wait)
 		}
@@ -113,9 +113,9 @@ func (j *throttleJudge) reply(e *wire.Event) {
 	if last != nil && e.At < last.until || !j.room(len(j.backOffs), "throttles") {
 		return // a client that is waiting already need not start again
 	}
-	b := &backOff{seq: e.Seq, from: e.At, until: e.At + length, length: length, kept: e.Action.Kept()}
+	b := &backOff{seq: e.Seq, from: e.At, until: e.At + length, length: length, heldBack: e.Action.Kept()}
 	if e.Op == wire.Poll || !e.Ordered && e.Refused() {
-		b.awaited = e.Native
+		b.blockedOp = e.Native
 	}
 	if last != nil {
 		b.earlyInARow = last.earlyInARow
@@ -130,7 +130,7 @@ func (j *throttleJudge) request(e *wire.Event) {
 	scope := scopeOf(e)
 	b := j.backOffs[scope]
 	switch {
-	case b == nil || b.kept || e.At < b.from:
+	case b == nil || b.heldBack || e.At < b.from:
 	case e.At >= b.until-j.tolerance:
 		if b.early == 0 {
 			j.honoured++
@@ -157,7 +157,7 @@ func (b *backOff) provesIgnored(e *wire.Event) bool {
 	}
 	b.early++
 	b.earlyInARow++
-	return b.awaited != "" && e.Native == b.awaited || b.earlyInARow > maxCrossing || e.At-b.earlyAt >= crossingSpread
+	return b.blockedOp != "" && e.Native == b.blockedOp || b.earlyInARow > maxCrossing || e.At-b.earlyAt >= crossingSpread
 }
 
 func (j *throttleJudge) Result(time.Duration) Result {

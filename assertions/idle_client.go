@@ -42,14 +42,14 @@ type idleClient struct {
 	queues                queueModel
 	log                   logModel
 	polls                 int             // in flight
-	worked                map[string]bool // the entities that it has published to or polled
+	usedEntities          map[string]bool // the entities that it has published to or polled
 	conns                 map[uint64]bool
 
-	armed, spawned bool // it has been on the wire; its process is ours to watch
-	gone, done     bool // it has exited; its driver has finished its workload
-	reported       bool // its present silence has already failed
-	// cut says that a fault has ended a connection or a link of its, and it has not polled since.
-	cut bool
+	seenOnWire, spawned bool // it has been on the wire; its process is ours to watch
+	gone, done          bool // it has exited; its driver has finished its workload
+	reported            bool // its present silence has already failed
+	// cutOff says that a fault has ended a connection or a link of its, and it has not polled since.
+	cutOff bool
 
 	lastFault, lastClose uint64
 	lastRequest          Mark
@@ -57,7 +57,7 @@ type idleClient struct {
 }
 
 func newIdleClient(j *idleJudge, index int) *idleClient {
-	c := &idleClient{judge: j, index: index, worked: map[string]bool{}, conns: map[uint64]bool{}}
+	c := &idleClient{judge: j, index: index, usedEntities: map[string]bool{}, conns: map[uint64]bool{}}
 	c.queues, c.log = newQueueModel(c), newLogModel(c)
 	return c
 }
@@ -71,11 +71,11 @@ func (c *idleClient) observe(e *wire.Event) {
 	case wire.Traffic:
 		c.traffic(e)
 	case wire.Stalled:
-		c.suffer(e)
+		c.allowForFault(e)
 	case wire.Started:
 		c.spawned, c.gone = !e.Embedded, false
-		if c.armed { // it is started again
-			c.allow(c.judge.after)
+		if c.seenOnWire { // it is started again
+			c.extendGrace(c.judge.after)
 		}
 	case wire.Done:
 		c.done = c.spawned && !c.judge.untilStopped
@@ -95,16 +95,16 @@ func (c *idleClient) check(now time.Duration) {
 	}
 	for _, d := range c.duties {
 		if !d.owed() {
-			d.from, d.since = max(d.from, c.clock.reading), now
+			d.from, d.since = max(d.from, c.clock.elapsed), now
 		}
 	}
-	if c.holds() {
-		c.queues.busyUntil = c.clock.reading
+	if c.hasUnsettled() {
+		c.queues.busyUntil = c.clock.elapsed
 	}
 }
 
-// owed yields the duties that the client owes now. Of its queues, that is the one which has waited longest.
-func (c *idleClient) owed(yield func(*duty) bool) {
+// owedDuties yields the duties that the client owes now. Of its queues, that is the one which has waited longest.
+func (c *idleClient) owedDuties(yield func(*duty) bool) {
 	if c.gone || c.done {
 		return
 	}
@@ -119,7 +119,7 @@ func (c *idleClient) owed(yield func(*duty) bool) {
 }
 
 func (c *idleClient) overdue(now time.Duration) *duty {
-	for d := range c.owed {
+	for d := range c.owedDuties {
 		if !c.reported && now > c.dueTime(d) {
 			return d
 		}
@@ -129,12 +129,12 @@ func (c *idleClient) overdue(now time.Duration) *duty {
 
 // dueTime is when the duty's patience runs out, if nothing else happens.
 func (c *idleClient) dueTime(d *duty) time.Duration {
-	return c.clock.when(max(d.from+d.patience, c.grace))
+	return c.clock.timeAt(max(d.from+d.patience, c.grace))
 }
 
-// owe adds a duty, whose wait starts now.
-func (c *idleClient) owe(d *duty, e *wire.Event) *duty {
-	d.from, d.since = c.clock.reading, e.At
+// addDuty adds a duty, whose wait starts now.
+func (c *idleClient) addDuty(d *duty, e *wire.Event) *duty {
+	d.from, d.since = c.clock.elapsed, e.At
 	if d.patience == 0 {
 		d.patience = c.judge.after
 	}
@@ -142,27 +142,27 @@ func (c *idleClient) owe(d *duty, e *wire.Event) *duty {
 	return d
 }
 
-// serve notes progress on a duty, which may be nil. Its wait starts again after wait.
-func (c *idleClient) serve(d *duty, e *wire.Event, wait time.Duration) {
+// noteProgress notes progress on a duty, which may be nil. Its wait starts again after wait.
+func (c *idleClient) noteProgress(d *duty, e *wire.Event, wait time.Duration) {
 	if d != nil {
-		d.from, d.since, d.progress = c.clock.reading+wait, e.At, [2]uint64{d.progress[1], e.Seq}
+		d.from, d.since, d.progress = c.clock.elapsed+wait, e.At, [2]uint64{d.progress[1], e.Seq}
 		c.reported = false
 	}
 }
 
-// allow gives the client this long from now, whatever it owes.
-func (c *idleClient) allow(patience time.Duration) {
-	c.grace = max(c.grace, c.clock.reading+patience)
+// extendGrace gives the client this long from now, whatever it owes.
+func (c *idleClient) extendGrace(patience time.Duration) {
+	c.grace = max(c.grace, c.clock.elapsed+patience)
 }
 
-func (c *idleClient) holds() bool { return c.queues.held > 0 || c.log.holds() }
+func (c *idleClient) hasUnsettled() bool { return c.queues.unsettled > 0 || c.log.processing() }
 
 func (c *idleClient) polling() bool { return c.polls > 0 || c.queues.credits > 0 }
 
 func (c *idleClient) traffic(e *wire.Event) {
 	c.timeout = max(c.timeout, e.Timeout)
 	if e.Side == wire.Request && e.Op != wire.Close {
-		c.arm(e)
+		c.addDeclaredDuties(e)
 		c.lastRequest, c.lastStuck = Mark{e.At, e.Native}, e.Stuck && e.Ordered
 	}
 	if e.Stuck && e.Ordered && e.Op != wire.Close {
@@ -177,8 +177,8 @@ func (c *idleClient) traffic(e *wire.Event) {
 	case wire.Publish:
 		c.published(e)
 	}
-	if (e.Op == wire.Publish || e.Op == wire.Poll) && !e.Refused() && len(c.worked) < maxClients {
-		c.worked[e.Entity] = true
+	if (e.Op == wire.Publish || e.Op == wire.Poll) && !e.Refused() && len(c.usedEntities) < maxClients {
+		c.usedEntities[e.Entity] = true
 	}
 	c.queues.observe(e)
 	if e.Log {
@@ -187,27 +187,27 @@ func (c *idleClient) traffic(e *wire.Event) {
 	if end := closing(e); end != nil {
 		c.closed(end, e.Op == wire.Close)
 	}
-	c.suffer(e)
+	c.allowForFault(e)
 }
 
-// arm takes on the duties that the scenario declares, at the client's first operation.
-func (c *idleClient) arm(e *wire.Event) {
-	c.armed = true
+// addDeclaredDuties takes on the duties that the scenario declares, at the client's first operation.
+func (c *idleClient) addDeclaredDuties(e *wire.Event) {
+	c.seenOnWire = true
 	if !c.spawned {
 		c.gone = false
 	}
 	if c.publishing == nil && c.judge.keepsPublishing {
-		c.publishing = c.owe(&duty{
+		c.publishing = c.addDuty(&duty{
 			cause: "stopped-publishing", owed: func() bool { return true },
 			what:   func() string { return "it is declared to keep publishing" },
 			advice: "Look for a send that waits with no timeout, or a queue of requests that nothing wakes.",
 		}, e)
 	}
 	if c.consuming == nil && (c.judge.consumesUntilStopped || c.judge.neverPauses) {
-		c.consuming = c.owe(&duty{
+		c.consuming = c.addDuty(&duty{
 			cause: "stopped-consuming", what: c.whyConsume,
 			owed: func() bool {
-				return (c.log.leftGroup == "" || c.judge.consumesUntilStopped) && !c.polling() && !c.holds()
+				return (c.log.leftGroup == "" || c.judge.consumesUntilStopped) && !c.polling() && !c.hasUnsettled()
 			},
 			advice: "After an error, a closed link or a lost reply, subscribe and poll again.",
 		}, e)
@@ -227,18 +227,18 @@ func (c *idleClient) whyConsume() string {
 
 func (c *idleClient) published(e *wire.Event) {
 	if c.publishing != nil {
-		c.judge.served++
-		c.serve(c.publishing, e, 0)
+		c.judge.progressCount++
+		c.noteProgress(c.publishing, e, 0)
 	}
 }
 
 // consumed notes progress on consuming.
 func (c *idleClient) consumed(e *wire.Event) {
 	if c.consuming != nil && e.Is(wire.Poll, wire.Request) {
-		c.judge.served++
+		c.judge.progressCount++
 	}
-	c.cut = c.cut && !e.Is(wire.Poll, wire.Request)
-	c.serve(c.consuming, e, pollThrottle(e))
+	c.cutOff = c.cutOff && !e.Is(wire.Poll, wire.Request)
+	c.noteProgress(c.consuming, e, pollThrottle(e))
 }
 
 // pollThrottle is how long one node has told the client not to poll it. That excuses no other work.
@@ -249,37 +249,37 @@ func pollThrottle(e *wire.Event) time.Duration {
 	return imposedWait(e)
 }
 
-// suffer gives the client the time that a fault or the broker has cost it.
-func (c *idleClient) suffer(e *wire.Event) {
+// allowForFault gives the client the time that a fault or the broker has cost it.
+func (c *idleClient) allowForFault(e *wire.Event) {
 	switch {
 	case leavesWaiting(e):
-		c.allow(brokerWait(e) + c.judge.replyTimeout(e, c.timeout))
+		c.extendGrace(brokerWait(e) + c.judge.replyTimeout(e, c.timeout))
 	case e.Action.Signal != "":
-		c.allow(c.judge.replyTimeout(e, c.timeout))
-	case e.Side == wire.Reply && e.Op != wire.Deliver && e.Op != wire.Close && (e.Refused() || !e.Reaches()) && !c.besideItsWork(e):
-		c.allow(c.judge.after) // a client that is being refused is trying, and not idle
+		c.extendGrace(c.judge.replyTimeout(e, c.timeout))
+	case e.Side == wire.Reply && e.Op != wire.Deliver && e.Op != wire.Close && (e.Refused() || !e.Reaches()) && !c.refusesOnlyUnusedEntities(e):
+		c.extendGrace(c.judge.after) // a client that is being refused is trying, and not idle
 	}
 	c.clock.suspend(e, finiteWait(e)-pollThrottle(e))
 }
 
-// besideItsWork reports whether a refusal is only of entities that the client has
+// refusesOnlyUnusedEntities reports whether a refusal is only of entities that the client has
 // never worked on, while it has on others. That is no reason for it to stop.
-func (c *idleClient) besideItsWork(e *wire.Event) bool {
+func (c *idleClient) refusesOnlyUnusedEntities(e *wire.Event) bool {
 	for i := range e.Items {
 		refusal, _ := e.RefusalOf(&e.Items[i])
 		entity := e.EntityOf(&e.Items[i])
-		if (refusal != wire.Accepted || !e.Reaches() && e.Action.Covers(i)) && (entity == "" || c.worked[entity]) {
+		if (refusal != wire.Accepted || !e.Reaches() && e.Action.Covers(i)) && (entity == "" || c.usedEntities[entity]) {
 			return false
 		}
 	}
-	return len(c.worked) > 0 && len(e.Items) > 0
+	return len(c.usedEntities) > 0 && len(e.Items) > 0
 }
 
 // closed is for a Close, or for a disconnect whose Close is yet to come.
 func (c *idleClient) closed(e *wire.Event, final bool) {
 	if e.Side == wire.Reply && e.Scope != wire.ScopeGroup && (e.Ref == 0 || e.Forged) {
-		c.lastClose, c.cut = e.Seq, true
-		c.allow(c.judge.after)
+		c.lastClose, c.cutOff = e.Seq, true
+		c.extendGrace(c.judge.after)
 	}
 	c.queues.closed(e)
 	if e.Scope != wire.ScopeConnection || !final {
@@ -290,7 +290,7 @@ func (c *idleClient) closed(e *wire.Event, final bool) {
 		c.log.group = ""
 		// With no process to watch, a client that hangs up may have ended. One that does so
 		// because it was cut off has not recovered.
-		c.gone = c.gone || !c.spawned && !c.cut
+		c.gone = c.gone || !c.spawned && !c.cutOff
 	}
 }
 
@@ -301,7 +301,7 @@ func (c *idleClient) exit(e *wire.Event) {
 		c.duties = slices.DeleteFunc(c.duties, func(d *duty) bool { return d != c.publishing && d != c.consuming })
 		return
 	}
-	if c.armed && !c.done && (c.judge.consumesUntilStopped || c.judge.neverPauses && c.judge.untilStopped) {
+	if c.seenOnWire && !c.done && (c.judge.consumesUntilStopped || c.judge.neverPauses && c.judge.untilStopped) {
 		c.judge.fail(Finding{
 			Summary: fmt.Sprintf("Client %d exited, though it is declared to consume until it is stopped.", e.Client),
 			Cause:   "stopped-consuming",

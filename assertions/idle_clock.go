@@ -20,40 +20,40 @@ const (
 // still while the client waits for something that is sure to come: a reply from
 // the broker, an event that a fault keeps back, or the end of a throttle or an outage.
 type idleClock struct {
-	reading, asOf time.Duration // it showed reading at the run time asOf
+	elapsed, asOf time.Duration // it showed reading at the run time asOf
 	waiting       bool
-	resume        time.Duration // it stands until this run time in any case
+	stoppedUntil  time.Duration // it stands until this run time in any case
 }
 
-func (c *idleClock) read(now time.Duration) time.Duration {
+func (c *idleClock) elapsedAt(now time.Duration) time.Duration {
 	if c.waiting {
-		return c.reading
+		return c.elapsed
 	}
-	return c.reading + max(0, now-max(c.asOf, c.resume))
+	return c.elapsed + max(0, now-max(c.asOf, c.stoppedUntil))
 }
 
-// when returns the run time at which it will show reading, if nothing else happens.
-func (c *idleClock) when(reading time.Duration) time.Duration {
-	if c.waiting && reading >= c.reading {
+// timeAt returns the run time at which it will show reading, if nothing else happens.
+func (c *idleClock) timeAt(elapsed time.Duration) time.Duration {
+	if c.waiting && elapsed >= c.elapsed {
 		return wire.Forever
 	}
-	return min(max(c.asOf, c.resume)+reading-c.reading, wire.Forever)
+	return min(max(c.asOf, c.stoppedUntil)+elapsed-c.elapsed, wire.Forever)
 }
 
 // advance brings the clock up to e. It leaves out the time in which skewproxy did not
 // run, or in which the messages were not yet there.
 func (c *idleClock) advance(e *wire.Event) {
 	if e.Kind == wire.Gap || e.Kind == wire.Fed {
-		c.reading, c.asOf = c.read(e.At-e.Wait), e.At
+		c.elapsed, c.asOf = c.elapsedAt(e.At-e.Wait), e.At
 		return
 	}
-	c.reading, c.asOf = c.read(e.At), e.At
+	c.elapsed, c.asOf = c.elapsedAt(e.At), e.At
 }
 
 // suspend stops the clock for a wait that e imposes.
 func (c *idleClock) suspend(e *wire.Event, wait time.Duration) {
 	if wait > 0 {
-		c.resume = max(c.resume, e.At+wait)
+		c.stoppedUntil = max(c.stoppedUntil, e.At+wait)
 	}
 }
 

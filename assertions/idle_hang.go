@@ -45,8 +45,8 @@ type idleJudge struct {
 	after    time.Duration
 	queues   map[queueID]*backlog
 	clients  []*idleClient
-	// served counts the times that a client worked on a duty.
-	served int
+	// progressCount counts the times that a client worked on a duty.
+	progressCount int
 
 	keepsPublishing, consumesUntilStopped, neverPauses bool // what is declared
 	// untilStopped says that the clients are drivers with no count, so saying done ends no duty.
@@ -69,7 +69,7 @@ func (j *idleJudge) Observe(e *wire.Event) {
 	case wire.Setup, wire.Fed:
 		j.addBacklog(e)
 	case wire.Recovering:
-		j.served++ // recovers says what is owed
+		j.progressCount++ // recovers says what is owed
 	case wire.Gap, wire.Stopping:
 		for _, c := range j.clients {
 			c.observe(e)
@@ -92,7 +92,7 @@ func (j *idleJudge) replyTimeout(e *wire.Event, stated time.Duration) time.Durat
 
 func (j *idleJudge) Pending(since time.Duration) (last time.Duration) {
 	for _, c := range j.clients {
-		for d := range c.owed {
+		for d := range c.owedDuties {
 			if due := c.dueTime(d); d.since <= since && due < wire.Forever {
 				last = max(last, due)
 			}
@@ -108,11 +108,11 @@ func (j *idleJudge) Result(now time.Duration) Result {
 		if d := c.overdue(now); d != nil {
 			overdue = append(overdue, c.finding(d))
 		}
-		if c.queues.overstays(now) {
+		if c.queues.silentPastLock(now) {
 			verdict.unsure("The client went silent while it held a message, so the wire can't tell a slow handler from a hang. Add the assertion recovers.")
 		}
 	}
 	passed := fmt.Sprintf("The client never left owed work waiting for %s.", units.Seconds(j.after))
-	return verdict.result(when(j.served > 0, passed),
+	return verdict.result(when(j.progressCount > 0, passed),
 		"No work was owed, as far as the wire shows. Set up a backlog, or declare keeps-publishing or consumes-until-stopped.", overdue...)
 }

@@ -20,12 +20,12 @@ type logModel struct {
 	client           *idleClient
 	group, leftGroup string
 	unassigned       bool // its group has given it no partition
-	lastBeat         time.Duration
+	lastHeartbeat    time.Duration
 	nodes            []*logNode
 	fetches          int
 	// unfetched holds the partitions that it owes a fetch, at a node that is not known.
-	unfetched            map[string]bool
-	membership, coverage *duty
+	unfetched                 map[string]bool
+	membership, fetchAssigned *duty
 	// moved holds the first refusal of each partition that it asks the wrong node for.
 	moved map[string]refusedAt
 }
@@ -36,7 +36,7 @@ type logNode struct {
 	duty       *duty
 	partitions map[string]bool
 	answeredAt int              // how many fetches the client had sent when this node last answered one
-	full       bool             // the last fetch brought records
+	gotRecords bool             // the last fetch brought records
 	unsettled  map[string]int64 // the offset that would commit them, by partition
 }
 
@@ -50,10 +50,10 @@ func newLogModel(c *idleClient) logModel {
 	return logModel{client: c, unfetched: map[string]bool{}, moved: map[string]refusedAt{}}
 }
 
-// inHand reports whether the client may be busy with the records of the node's last fetch.
-func (n *logNode) inHand() bool { return n.full && len(n.unsettled) > 0 }
+// processing reports whether the client may be busy with the records of the node's last fetch.
+func (n *logNode) processing() bool { return n.gotRecords && len(n.unsettled) > 0 }
 
-func (l *logModel) holds() bool { return slices.ContainsFunc(l.nodes, (*logNode).inHand) }
+func (l *logModel) processing() bool { return slices.ContainsFunc(l.nodes, (*logNode).processing) }
 
 func partitionName(e *wire.Event, item *wire.Item) string {
 	return e.EntityOf(item) + "/" + item.Partition
@@ -70,7 +70,7 @@ func (l *logModel) observe(e *wire.Event) {
 	case e.Op == wire.Deliver:
 		n := l.node(e)
 		for i := range e.Items {
-			n.full, n.unsettled[partitionName(e, &e.Items[i])] = true, e.Items[i].Offset+int64(max(1, e.Items[i].Count))
+			n.gotRecords, n.unsettled[partitionName(e, &e.Items[i])] = true, e.Items[i].Offset+int64(max(1, e.Items[i].Count))
 		}
 	case e.Op == wire.Poll:
 		l.answered(e)
@@ -85,11 +85,11 @@ func (l *logModel) observe(e *wire.Event) {
 
 func (l *logModel) request(e *wire.Event) {
 	if e.Op != wire.Close {
-		l.client.serve(l.membership, e, 0)
+		l.client.noteProgress(l.membership, e, 0)
 	}
 	switch {
 	case e.Op == wire.Poll && e.Wait >= wire.Forever:
-		l.node(e).full = false // new credit ends the work on what was delivered, whose checkpoints are kept elsewhere
+		l.node(e).gotRecords = false // new credit ends the work on what was delivered, whose checkpoints are kept elsewhere
 	case e.Op == wire.Poll:
 		l.fetch(e)
 	case e.Op == wire.Subscribe:
@@ -101,20 +101,20 @@ func (l *logModel) request(e *wire.Event) {
 	case e.Op == wire.Close && e.Scope == wire.ScopeGroup:
 		l.group, l.leftGroup, l.client.lastClose = "", cmp.Or(e.Group, l.group), e.Seq
 		l.forgetPartitions()
-		l.keepUnsettled(nil)
+		l.dropUnsettledExcept(nil)
 	}
 }
 
 func (l *logModel) fetch(e *wire.Event) {
 	l.join(e)
 	if e.Group != "" {
-		l.client.judge.served++
+		l.client.judge.progressCount++
 	}
 	l.unassigned, l.fetches = false, l.fetches+1
 	n := l.node(e)
-	l.client.serve(n.duty, e, e.Wait)
-	if l.coverage != nil { // a partition can join only the next fetch
-		l.coverage.patience = max(l.coverage.patience, l.client.judge.after+e.Wait)
+	l.client.noteProgress(n.duty, e, e.Wait)
+	if l.fetchAssigned != nil { // a partition can join only the next fetch
+		l.fetchAssigned.patience = max(l.fetchAssigned.patience, l.client.judge.after+e.Wait)
 	}
 	for i := range e.Items {
 		if partition := partitionName(e, &e.Items[i]); n.duty != nil && !n.partitions[partition] {
@@ -129,22 +129,22 @@ func (l *logModel) fetch(e *wire.Event) {
 
 func (l *logModel) answered(e *wire.Event) {
 	n := l.node(e)
-	n.full, n.answeredAt = e.Count > 0, l.fetches
+	n.gotRecords, n.answeredAt = e.Count > 0, l.fetches
 	if e.Refused() {
 		maps.Copy(l.unfetched, n.partitions) // they may have moved
 		clear(n.partitions)
 	}
-	l.client.serve(n.duty, e, pollThrottle(e))
-	l.client.serve(l.membership, e, pollThrottle(e))
+	l.client.noteProgress(n.duty, e, pollThrottle(e))
+	l.client.noteProgress(l.membership, e, pollThrottle(e))
 }
 
 // heartbeat keeps a member alive. One that beats slowly is given two of its intervals.
 func (l *logModel) heartbeat(e *wire.Event) {
 	l.join(e)
-	if l.lastBeat > 0 {
-		l.membership.patience = max(l.membership.patience, 2*min(e.At-l.lastBeat, time.Minute))
+	if l.lastHeartbeat > 0 {
+		l.membership.patience = max(l.membership.patience, 2*min(e.At-l.lastHeartbeat, time.Minute))
 	}
-	l.lastBeat = e.At
+	l.lastHeartbeat = e.At
 	if !l.client.judge.neverPauses || l.unassigned {
 		l.client.consumed(e)
 	}
@@ -169,10 +169,10 @@ func (l *logModel) join(e *wire.Event) {
 	if l.membership != nil {
 		return
 	}
-	l.membership = l.client.owe(&duty{
+	l.membership = l.client.addDuty(&duty{
 		cause: "member-silent", patience: cmp.Or(l.client.judge.settings.After, memberPatience),
 		owed: func() bool {
-			return l.group != "" && len(l.nodes) > 0 && !l.client.polling() && !slices.ContainsFunc(l.nodes, func(n *logNode) bool { return n.full })
+			return l.group != "" && len(l.nodes) > 0 && !l.client.polling() && !slices.ContainsFunc(l.nodes, func(n *logNode) bool { return n.gotRecords })
 		},
 		what: func() string {
 			return fmt.Sprintf("it is a member of group %s and owed a fetch: its last one was empty, and nothing was in flight", l.group)
@@ -190,12 +190,12 @@ func (l *logModel) node(e *wire.Event) *logNode {
 	if !l.client.judge.neverPauses {
 		return n
 	}
-	n.duty = l.client.owe(&duty{
+	n.duty = l.client.addDuty(&duty{
 		cause: "broker-stalled",
 		owed: func() bool {
 			// A client that fetches in rounds asks no node while it works on another's records.
-			inRound := l.holds() && l.fetches-n.answeredAt < 2*len(l.nodes)
-			return len(n.partitions) > 0 && !n.inHand() && !inRound
+			inRound := l.processing() && l.fetches-n.answeredAt < 2*len(l.nodes)
+			return len(n.partitions) > 0 && !n.processing() && !inRound
 		},
 		what: func() string {
 			return fmt.Sprintf("it is declared never to pause, and owed node %s a fetch of %s", n.name, units.Count(len(n.partitions), "partition"))
@@ -217,17 +217,17 @@ func (l *logModel) assigned(e *wire.Event) {
 	for i := range e.Items {
 		own[partitionName(e, &e.Items[i])] = true
 	}
-	l.keepUnsettled(own)
+	l.dropUnsettledExcept(own)
 	if !e.Ordered || !l.client.judge.neverPauses {
 		return
 	}
 	l.unfetched = own
-	if l.coverage != nil {
+	if l.fetchAssigned != nil {
 		return
 	}
-	l.coverage = l.client.owe(&duty{
+	l.fetchAssigned = l.client.addDuty(&duty{
 		cause: "broker-stalled",
-		owed:  func() bool { return len(l.unfetched) > 0 && l.fetches > 0 && !l.client.holds() },
+		owed:  func() bool { return len(l.unfetched) > 0 && l.fetches > 0 && !l.client.hasUnsettled() },
 		what: func() string {
 			return fmt.Sprintf("it is declared never to pause, and owed a fetch of %s", slices.Min(slices.Collect(maps.Keys(l.unfetched))))
 		},
@@ -243,8 +243,8 @@ func (l *logModel) forgetPartitions() {
 	}
 }
 
-// keepUnsettled takes from the client the records of every partition but these.
-func (l *logModel) keepUnsettled(partitions map[string]bool) {
+// dropUnsettledExcept takes from the client the records of every partition but these.
+func (l *logModel) dropUnsettledExcept(partitions map[string]bool) {
 	for _, n := range l.nodes {
 		maps.DeleteFunc(n.unsettled, func(partition string, _ int64) bool { return !partitions[partition] })
 	}

@@ -16,8 +16,8 @@ type backlog struct {
 	duty
 	// waiting counts the messages that have never been delivered.
 	waiting int
-	// attended counts the links with credit on it and the messages held from it, over all clients.
-	attended int
+	// uses counts the links with credit on it and the messages held from it, over all clients.
+	uses int
 
 	subscriber *idleClient // nil if none has it open
 	link       linkID      // that it subscribed on
@@ -28,30 +28,30 @@ type backlog struct {
 type queueModel struct {
 	client *idleClient
 	// links holds each link's state, by connection. What is tied to no link is under the zero linkID.
-	links         map[uint64]map[string]*queueLink
-	holding       map[heldMessage]*queueLink
-	credits, held int
-	unattended    backlogHeap
+	links              map[uint64]map[string]*queueLink
+	linkByMessage      map[unsettledMessage]*queueLink
+	credits, unsettled int
+	unpolled           backlogHeap
 	// busyUntil is the last reading of the idle clock at which it held a message.
 	busyUntil time.Duration
-	// lapsed is when the last of its locks ends, or its last request for anything but a heartbeat if that is later.
-	lapsed time.Duration
+	// silentFrom is when the last of its locks ends, or its last request for anything but a heartbeat if that is later.
+	silentFrom time.Duration
 }
 
 type queueLink struct {
 	credit     int // above 0, wire.Unlimited, or 0 for none
 	queue      queueID
-	messages   map[heldMessage]bool
+	messages   map[unsettledMessage]bool
 	subscribed map[*backlog]bool
 }
 
-type heldMessage struct {
+type unsettledMessage struct {
 	queue queueID
 	id    string
 }
 
 func newQueueModel(c *idleClient) queueModel {
-	return queueModel{client: c, links: map[uint64]map[string]*queueLink{}, holding: map[heldMessage]*queueLink{}}
+	return queueModel{client: c, links: map[uint64]map[string]*queueLink{}, linkByMessage: map[unsettledMessage]*queueLink{}}
 }
 
 func (j *idleJudge) addBacklog(e *wire.Event) {
@@ -84,41 +84,41 @@ func (b *backlog) change(e *wire.Event, apply func()) {
 			c.clock.advance(e)
 			c.check(e.At)
 		}
-		heap.Remove(&c.queues.unattended, b.index)
+		heap.Remove(&c.queues.unpolled, b.index)
 	}
 	apply()
-	if c := b.subscriber; c != nil && b.waiting > 0 && b.attended == 0 {
+	if c := b.subscriber; c != nil && b.waiting > 0 && b.uses == 0 {
 		if !owed {
-			b.from, b.since = max(b.from, c.clock.read(e.At)), e.At
+			b.from, b.since = max(b.from, c.clock.elapsedAt(e.At)), e.At
 		}
-		heap.Push(&c.queues.unattended, b)
+		heap.Push(&c.queues.unpolled, b)
 	}
 }
 
 // oldest returns the duty of the backlog that has waited longest, or nil. A client
 // that holds a message may be working on it, and owes none.
 func (q *queueModel) oldest() *duty {
-	if len(q.unattended) == 0 || q.client.holds() {
+	if len(q.unpolled) == 0 || q.client.hasUnsettled() {
 		return nil
 	}
-	d := q.unattended[0].duty
+	d := q.unpolled[0].duty
 	d.from = max(d.from, q.busyUntil)
 	return &d
 }
 
-// overstays reports whether the client has held a message in silence long after its lock lapsed.
-func (q *queueModel) overstays(now time.Duration) bool {
+// silentPastLock reports whether the client has held a message in silence long after its lock lapsed.
+func (q *queueModel) silentPastLock(now time.Duration) bool {
 	c := q.client
-	return !c.gone && !c.done && q.held > 0 && q.lapsed > 0 && now > max(q.lapsed, c.clock.resume)+c.judge.after
+	return !c.gone && !c.done && q.unsettled > 0 && q.silentFrom > 0 && now > max(q.silentFrom, c.clock.stoppedUntil)+c.judge.after
 }
 
 func (q *queueModel) observe(e *wire.Event) {
-	if e.Side == wire.Request && e.Op != wire.Heartbeat && q.lapsed > 0 {
-		q.lapsed = max(q.lapsed, e.At)
+	if e.Side == wire.Request && e.Op != wire.Heartbeat && q.silentFrom > 0 {
+		q.silentFrom = max(q.silentFrom, e.At)
 	}
 	for i := range e.Items {
 		if e.Side == wire.Reply && (e.Op == wire.Deliver || e.Op == wire.Renew) {
-			q.lapsed = max(q.lapsed, e.Items[i].Until)
+			q.silentFrom = max(q.silentFrom, e.Items[i].Until)
 		}
 	}
 	switch {
@@ -126,16 +126,16 @@ func (q *queueModel) observe(e *wire.Event) {
 		q.subscribe(e)
 	case e.Is(wire.Drain, wire.Request):
 		q.setCredit(e, 0)
-		q.work(e, 0)
+		q.noteProgress(e, 0)
 	case e.Is(wire.Settle, wire.Request) && !e.Log: // a log's consumer may commit on a timer, whatever else has stopped
 		for i := range e.Items {
-			q.letGo(e, heldFrom(e, &e.Items[i]))
+			q.dropUnsettled(e, unsettledMessageOf(e, &e.Items[i]))
 		}
-		q.work(e, 0)
+		q.noteProgress(e, 0)
 	case e.Is(wire.Deliver, wire.Reply):
 		q.deliver(e)
 	case e.Is(wire.Poll, wire.Reply) && e.Reaches():
-		q.work(e, 0)
+		q.noteProgress(e, 0)
 		if e.Count == 0 && !e.Forged && !e.Refused() {
 			b := q.backlogOf(e)
 			b.change(e, func() { b.waiting = 0 })
@@ -152,14 +152,14 @@ func (q *queueModel) backlogOf(e *wire.Event) *backlog {
 	return q.client.judge.queues[queueID{e.Proxy, e.Entity}]
 }
 
-// work notes progress on consuming e's entity. The wait for more starts after wait.
-func (q *queueModel) work(e *wire.Event, wait time.Duration) {
+// noteProgress notes progress on consuming e's entity. The wait for more starts after wait.
+func (q *queueModel) noteProgress(e *wire.Event, wait time.Duration) {
 	q.client.consumed(e)
 	b := q.backlogOf(e)
 	b.change(e, func() {
 		if c := b.subscriber; c != nil {
 			from := b.from
-			b.from, b.since, b.progress = c.clock.read(e.At)+wait, e.At, [2]uint64{b.progress[1], e.Seq}
+			b.from, b.since, b.progress = c.clock.elapsedAt(e.At)+wait, e.At, [2]uint64{b.progress[1], e.Seq}
 			c.reported = false
 			if e.Polls > 0 { // another of its polls may still be waiting here
 				b.from = max(b.from, from)
@@ -178,13 +178,13 @@ func (q *queueModel) subscribe(e *wire.Event) {
 		})
 		q.link(e).subscribed[b] = true
 		if b.waiting > 0 {
-			q.client.judge.served++
+			q.client.judge.progressCount++
 		}
 	}
 	if e.Op == wire.Poll && e.Wait >= wire.Forever {
 		q.setCredit(e, e.Count)
 	}
-	q.work(e, brokerWait(e))
+	q.noteProgress(e, brokerWait(e))
 }
 
 func (q *queueModel) link(e *wire.Event) *queueLink {
@@ -197,7 +197,7 @@ func (q *queueModel) link(e *wire.Event) *queueLink {
 	}
 	l := q.links[id.conn][id.name]
 	if l == nil {
-		l = &queueLink{messages: map[heldMessage]bool{}, subscribed: map[*backlog]bool{}}
+		l = &queueLink{messages: map[unsettledMessage]bool{}, subscribed: map[*backlog]bool{}}
 		q.links[id.conn][id.name] = l
 	}
 	return l
@@ -209,7 +209,7 @@ func (q *queueModel) setCredit(e *wire.Event, credit int) {
 	l.credit, l.queue = credit, (queueID{e.Proxy, e.Entity})
 	if credit != 0 {
 		q.credits++
-		q.attend(e, l.queue, 1)
+		q.addUses(e, l.queue, 1)
 	}
 }
 
@@ -217,21 +217,21 @@ func (q *queueModel) endCredit(e *wire.Event, l *queueLink) {
 	if l.credit != 0 {
 		l.credit = 0
 		q.credits--
-		q.attend(e, l.queue, -1)
+		q.addUses(e, l.queue, -1)
 	}
 }
 
-func (q *queueModel) attend(e *wire.Event, id queueID, n int) {
+func (q *queueModel) addUses(e *wire.Event, id queueID, n int) {
 	if q.client.judge.queues[id] == nil && n > 0 {
 		// Messages may be fed to it later, when it must be known to be attended.
 		q.client.judge.addBacklog(&wire.Event{Proxy: id.proxy, Entity: id.entity})
 	}
 	b := q.client.judge.queues[id]
-	b.change(e, func() { b.attended += n })
+	b.change(e, func() { b.uses += n })
 }
 
-func heldFrom(e *wire.Event, item *wire.Item) heldMessage {
-	return heldMessage{queueID{e.Proxy, e.EntityOf(item)}, cmp.Or(item.Message, item.Lock)}
+func unsettledMessageOf(e *wire.Event, item *wire.Item) unsettledMessage {
+	return unsettledMessage{queueID{e.Proxy, e.EntityOf(item)}, cmp.Or(item.Message, item.Lock)}
 }
 
 func (q *queueModel) deliver(e *wire.Event) {
@@ -245,30 +245,30 @@ func (q *queueModel) deliver(e *wire.Event) {
 		return
 	}
 	if known := q.client.judge.queues[queueID{e.Proxy, e.Entity}]; known != nil && known.proof != 0 {
-		q.client.judge.served++
+		q.client.judge.progressCount++
 	}
 	l := q.link(e)
 	if l.credit > 0 {
 		q.setCredit(e, l.credit-1)
 	}
 	for i := range e.Items {
-		m := heldFrom(e, &e.Items[i])
-		q.letGo(e, m)
-		if !e.Log && !e.OneWay && q.client.judge.room(q.held, "messages") {
-			q.holding[m], l.messages[m] = l, true
-			q.held++
-			q.attend(e, m.queue, 1)
+		m := unsettledMessageOf(e, &e.Items[i])
+		q.dropUnsettled(e, m)
+		if !e.Log && !e.OneWay && q.client.judge.room(q.unsettled, "messages") {
+			q.linkByMessage[m], l.messages[m] = l, true
+			q.unsettled++
+			q.addUses(e, m.queue, 1)
 		}
 	}
-	q.work(e, 0)
+	q.noteProgress(e, 0)
 }
 
-func (q *queueModel) letGo(e *wire.Event, m heldMessage) {
-	if l := q.holding[m]; l != nil {
-		delete(q.holding, m)
+func (q *queueModel) dropUnsettled(e *wire.Event, m unsettledMessage) {
+	if l := q.linkByMessage[m]; l != nil {
+		delete(q.linkByMessage, m)
 		delete(l.messages, m)
-		q.held--
-		q.attend(e, m.queue, -1)
+		q.unsettled--
+		q.addUses(e, m.queue, -1)
 	}
 }
 
@@ -305,7 +305,7 @@ func (q *queueModel) closed(e *wire.Event) {
 			continue // what it was given can still be settled
 		}
 		for m := range l.messages {
-			q.letGo(e, m)
+			q.dropUnsettled(e, m)
 		}
 		delete(q.links[e.Conn], name)
 	}

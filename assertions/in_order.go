@@ -48,7 +48,7 @@ type orderedStream struct {
 	destination
 	client, restarts int
 	partition        string
-	unplaced         bool // these have no offsets
+	noOffsets        bool // these have no offsets
 }
 
 func (j *orderJudge) Observe(e *wire.Event) {
@@ -71,7 +71,7 @@ func (j *orderJudge) compareAll() {
 		}
 	}
 	dropPartialOffsets(stored)
-	slices.SortStableFunc(stored, comparePlaces)
+	slices.SortStableFunc(stored, comparePositions)
 	clear(j.latest)
 	for _, a := range stored {
 		j.compare(a)
@@ -103,14 +103,14 @@ func dropPartialOffsets(stored []*attempt) {
 	}
 }
 
-func comparePlaces(a, b *attempt) int {
+func comparePositions(a, b *attempt) int {
 	return cmp.Or(cmp.Compare(a.offset, b.offset), cmp.Compare(a.arrival, b.arrival), cmp.Compare(a.index, b.index))
 }
 
 func (j *orderJudge) compare(a *attempt) {
 	m := a.message
 	if slices.ContainsFunc(m.attempts, func(b *attempt) bool {
-		return b.outcome() == outcomeStored && comparePlaces(b, a) < 0 && j.standsFor(b, a)
+		return b.outcome() == outcomeStored && comparePositions(b, a) < 0 && j.countsInsteadOf(b, a)
 	}) {
 		return
 	}
@@ -131,8 +131,8 @@ func (j *orderJudge) compare(a *attempt) {
 	}
 }
 
-// standsFor reports whether a has no place of its own in the order if b is stored.
-func (j *orderJudge) standsFor(b, a *attempt) bool { return j.IgnoreRepeats || b.sameCopy(a) }
+// countsInsteadOf reports whether a has no place of its own in the order if b is stored.
+func (j *orderJudge) countsInsteadOf(b, a *attempt) bool { return j.IgnoreRepeats || b.sameCopy(a) }
 
 func (j *orderJudge) publishedBefore(a, b *attempt) bool {
 	if x, y := j.callFor(a.message), j.callFor(b.message); x != nil && y != nil && x.start != y.start && !x.failed && !y.failed {
@@ -161,7 +161,7 @@ func (a *attempt) repeatsBatchOf(b *attempt) bool {
 
 // check requires that a message is stored before one that was published later.
 func (j *orderJudge) check(earlier, later *attempt) {
-	if comparePlaces(earlier, later) <= 0 || earlier.repeatsBatchOf(later) {
+	if comparePositions(earlier, later) <= 0 || earlier.repeatsBatchOf(later) {
 		return
 	}
 	summary := fmt.Sprintf("The broker stored %s after %s, which was published later.", j.describe(earlier.message), j.describe(later.message))

@@ -9,8 +9,8 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// leastNotice is the time that a client needs to save a lock. A fault that leaves less has made the lapse unavoidable.
-const leastNotice = time.Second
+// minRenewalTime is the time that a client needs to save a lock. A fault that leaves less has made the lapse unavoidable.
+const minRenewalTime = time.Second
 
 // heldLock is a lock in a client's hands.
 type heldLock struct {
@@ -26,10 +26,10 @@ type heldLock struct {
 	extendedAt       time.Duration
 	until, slack     time.Duration
 	shift            time.Duration // added to the expiry that the client was shown
-	tested           bool          // the client has had to keep it
+	exercised        bool          // the client has had to keep it
 
 	renewing int // renewals on their way to the broker and back
-	kept     int // its events that faults are keeping back
+	heldBack int // its events that faults are keeping back
 	// Since the last extension that reached the client: how long faults have held
 	// up this lock alone, and the renewals that failed through no fault of the client's.
 	delayed, delayedTo time.Duration
@@ -47,20 +47,20 @@ func newHeldLock(e *wire.Event, item *wire.Item, name lockName, holder *lockHold
 
 func (l *heldLock) held() bool { return l.index >= 0 }
 
-// allowance is how much of the lock's time faults have used up.
-func (l *heldLock) allowance() time.Duration {
+// lostToFaults is how much of the lock's time faults have used up.
+func (l *heldLock) lostToFaults() time.Duration {
 	return min(l.delayed, wire.Forever) + l.holder.stalled - l.stalledBefore
 }
 
 // deadline is when a lapse is both certain and the client's own.
-func (l *heldLock) deadline() time.Duration { return l.until + l.slack + l.allowance() }
+func (l *heldLock) deadline() time.Duration { return l.until + l.slack + l.lostToFaults() }
 
-// hindered reports whether a fault has used up some of the lock's time.
-func (l *heldLock) hindered() bool { return l.allowance() > 0 || l.kept > 0 }
+// delayedByFault reports whether a fault has used up some of the lock's time.
+func (l *heldLock) delayedByFault() bool { return l.lostToFaults() > 0 || l.heldBack > 0 }
 
 // cameLate reports whether a slow broker may have used up much of the lock before the client got it.
 func (l *heldLock) cameLate() bool {
-	return l.slack > max(leastNotice, l.until-l.extendedAt) && l.slack < wire.Forever/2
+	return l.slack > max(minRenewalTime, l.until-l.extendedAt) && l.slack < wire.Forever/2
 }
 
 // delay allows for a wait that concerns this lock alone. Waits that overlap count once.
@@ -98,12 +98,12 @@ func (l *heldLock) renewalFailed(e *wire.Event) bool {
 	l.failedRenewals++
 	l.lastFailed = e.Seq
 	l.delay(e.At, min(e.At+imposedWait(e), wire.Forever))
-	return l.failedRenewals > 1 || e.Action.Verb == wire.Fake || e.At+leastNotice > l.until ||
+	return l.failedRenewals > 1 || e.Action.Verb == wire.Fake || e.At+minRenewalTime > l.until ||
 		e.Action.Relentless >= l.until && e.Side == wire.Request
 }
 
-// lapse is the finding for a lock that ran out; proof shows that the client still wanted it.
-func (l *heldLock) lapse(proof ...uint64) Finding {
+// lapseFinding is the finding for a lock that ran out; proof shows that the client still wanted it.
+func (l *heldLock) lapseFinding(proof ...uint64) Finding {
 	f := Finding{
 		Summary: fmt.Sprintf("The lock on %s lapsed at %s.", l.label, units.Seconds(l.until)),
 		Events:  evidence(append(proof, l.grant, l.extension, l.lastFailed)...),
@@ -120,7 +120,7 @@ func (l *heldLock) lapse(proof ...uint64) Finding {
 	case l.fixed:
 		f.Cause, why = "held-too-long", "The client held the message for longer than the broker allows."
 		f.Advice = "Settle sooner: take fewer messages at a time, or raise the broker's timeout."
-	case l.tested:
+	case l.exercised:
 		f.Cause, why = "renewed-late", "The client had renewed it before, but not this time."
 		f.Advice = "Keep renewing for as long as the work takes, and well before each expiry."
 	default:
@@ -131,8 +131,8 @@ func (l *heldLock) lapse(proof ...uint64) Finding {
 	return f
 }
 
-// refused is the finding for a request that the broker refused as the lock was lost.
-func (l *heldLock) refused(reply *wire.Event, use lockUse) Finding {
+// refusedFinding is the finding for a request that the broker refused as the lock was lost.
+func (l *heldLock) refusedFinding(reply *wire.Event, use lockUse) Finding {
 	f := Finding{Events: evidence(l.grant, l.extension, reply.Ref, reply.Seq)}
 	switch {
 	case use.name != l.names[len(l.names)-1].lock:
@@ -142,7 +142,7 @@ func (l *heldLock) refused(reply *wire.Event, use lockUse) Finding {
 		f.Cause, f.Advice = "refused", "Renew and settle earlier, and check that nothing else uses the same lock."
 		f.Summary = fmt.Sprintf("The broker refused to %s %s, because its lock was lost.", reply.Op, l.label)
 	default:
-		return l.lapse(reply.Ref, reply.Seq)
+		return l.lapseFinding(reply.Ref, reply.Seq)
 	}
 	return f
 }

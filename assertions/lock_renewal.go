@@ -42,15 +42,15 @@ type lockJudge struct {
 	settled    settledLocks
 	settlesAll bool
 
-	held, granted, upheld, letLapse int
+	held, granted, maintained, lapsedUnused int
 }
 
 // lockConn is what ends with a connection.
 type lockConn struct {
-	links  map[linkID]lockSet
-	uses   map[uint64][]lockUse // by the request that awaits a reply
-	kept   map[uint64]keptBack
-	closed bool
+	links    map[linkID]lockSet
+	uses     map[uint64][]lockUse // by the request that awaits a reply
+	heldBack map[uint64]heldBackEvent
+	closed   bool
 }
 
 type lockSet map[*heldLock]bool
@@ -105,8 +105,8 @@ func (u lockUse) finish() {
 	}
 }
 
-// keptBack is an event that a fault delays, and the locks that wait on it.
-type keptBack struct {
+// heldBackEvent is an event that a fault delays, and the locks that wait on it.
+type heldBackEvent struct {
 	since time.Duration
 	grant bool
 	locks []*heldLock
@@ -140,7 +140,7 @@ func (j *lockJudge) holder(e *wire.Event) *lockHolder {
 
 func (j *lockJudge) conn(e *wire.Event) *lockConn {
 	if j.conns[e.Conn] == nil {
-		j.conns[e.Conn] = &lockConn{links: map[linkID]lockSet{}, uses: map[uint64][]lockUse{}, kept: map[uint64]keptBack{}}
+		j.conns[e.Conn] = &lockConn{links: map[linkID]lockSet{}, uses: map[uint64][]lockUse{}, heldBack: map[uint64]heldBackEvent{}}
 	}
 	return j.conns[e.Conn]
 }
@@ -173,7 +173,7 @@ func (j *lockJudge) traffic(e *wire.Event) {
 func (j *lockJudge) stall(h *lockHolder, at, wait time.Duration) {
 	if j.settlesAll {
 		for _, l := range byGrant(h.overdue(at)) {
-			j.expired(l, at)
+			j.failIfOverdue(l, at)
 		}
 	}
 	h.stall(at, wait)
@@ -188,8 +188,8 @@ func (j *lockJudge) pause(e *wire.Event) {
 	h.pausedTo = e.At + pauseOf(e)
 	j.stall(h, e.At, pauseOf(e))
 	for _, l := range slices.Clone(h.locks) {
-		if l.until < h.pausedTo+leastNotice {
-			j.excuse(l)
+		if l.until < h.pausedTo+minRenewalTime {
+			j.stopJudging(l)
 		}
 	}
 }
@@ -197,8 +197,8 @@ func (j *lockJudge) pause(e *wire.Event) {
 // outage excuses every lock at the broker, since nothing says how soon a client must be back.
 func (j *lockJudge) outage(e *wire.Event) {
 	for _, l := range j.all() {
-		if l.names[0].proxy == e.Proxy && !j.expired(l, e.At) {
-			j.excuse(l)
+		if l.names[0].proxy == e.Proxy && !j.failIfOverdue(l, e.At) {
+			j.stopJudging(l)
 		}
 	}
 }
@@ -213,13 +213,13 @@ func (j *lockJudge) all() (locks []*heldLock) {
 func (j *lockJudge) grant(e *wire.Event, item *wire.Item) {
 	name, h := lockName{e.Client, e.Proxy, item.Lock}, j.holder(e)
 	j.settled.forget(name)
-	if old := j.names[name]; old != nil && !j.expired(old, e.At) {
+	if old := j.names[name]; old != nil && !j.failIfOverdue(old, e.At) {
 		if e.Op == wire.Deliver && e.At <= old.until {
 			return // the same delivery again
 		}
 		j.end(old, e.At)
 	}
-	unseen := e.Conn <= h.deadConn || e.At < h.pausedTo && item.Until < h.pausedTo+leastNotice
+	unseen := e.Conn <= h.deadConn || e.At < h.pausedTo && item.Until < h.pausedTo+minRenewalTime
 	if unseen || !j.room(j.held, "locks") {
 		return
 	}
@@ -234,14 +234,14 @@ func (j *lockJudge) grant(e *wire.Event, item *wire.Item) {
 	}
 	j.held++
 	j.granted++
-	j.keepBack(e, l, true)
+	j.noteHeldBack(e, l, true)
 }
 
-func (j *lockJudge) keepBack(e *wire.Event, l *heldLock, grant bool) {
+func (j *lockJudge) noteHeldBack(e *wire.Event, l *heldLock, grant bool) {
 	if e.Action.Kept() {
-		kept := j.conn(e).kept
-		l.kept++
-		kept[e.Seq] = keptBack{e.At, grant, append(kept[e.Seq].locks, l)}
+		events := j.conn(e).heldBack
+		l.heldBack++
+		events[e.Seq] = heldBackEvent{e.At, grant, append(events[e.Seq].locks, l)}
 	}
 }
 
@@ -250,17 +250,17 @@ func (j *lockJudge) released(e *wire.Event) {
 	if c == nil {
 		return
 	}
-	kept := c.kept[e.Ref]
-	delete(c.kept, e.Ref)
-	for _, l := range kept.locks {
-		l.kept--
-		l.delayed += e.At - kept.since
+	event := c.heldBack[e.Ref]
+	delete(c.heldBack, e.Ref)
+	for _, l := range event.locks {
+		l.heldBack--
+		l.delayed += e.At - event.since
 		l.reschedule()
-		if e.At+leastNotice > l.until {
-			j.excuse(l)
+		if e.At+minRenewalTime > l.until {
+			j.stopJudging(l)
 		}
 	}
-	if c.closed && len(c.kept) == 0 {
+	if c.closed && len(c.heldBack) == 0 {
 		delete(j.conns, e.Conn)
 	}
 }
@@ -268,8 +268,8 @@ func (j *lockJudge) released(e *wire.Event) {
 func (j *lockJudge) closed(e *wire.Event) {
 	for i := range e.Items {
 		refusal, _ := e.RefusalOf(&e.Items[i])
-		if l := j.names[lockName{e.Client, e.Proxy, e.Items[i].Lock}]; l != nil && refusal == wire.LockLost && !e.Forged && !l.hindered() {
-			j.lose(l, l.lapse(e.Seq))
+		if l := j.names[lockName{e.Client, e.Proxy, e.Items[i].Lock}]; l != nil && refusal == wire.LockLost && !e.Forged && !l.delayedByFault() {
+			j.failLock(l, l.lapseFinding(e.Seq))
 		}
 	}
 	c := j.conns[e.Conn]
@@ -284,8 +284,8 @@ func (j *lockJudge) closed(e *wire.Event) {
 	}
 	j.endAll(ended, e.At)
 	if e.Scope == wire.ScopeConnection {
-		j.hungUp(c)
-		if len(c.kept) == 0 {
+		j.connClosed(c)
+		if len(c.heldBack) == 0 {
 			delete(j.conns, e.Conn)
 		}
 	}
@@ -293,14 +293,14 @@ func (j *lockJudge) closed(e *wire.Event) {
 
 func (j *lockJudge) endAll(locks []*heldLock, now time.Duration) {
 	for _, l := range byGrant(locks) {
-		if !j.expired(l, now) {
+		if !j.failIfOverdue(l, now) {
 			j.end(l, now)
 		}
 	}
 }
 
-// hungUp is for a connection whose replies will never come.
-func (j *lockJudge) hungUp(c *lockConn) {
+// connClosed is for a connection whose replies will never come.
+func (j *lockJudge) connClosed(c *lockConn) {
 	c.closed = true
 	for _, uses := range c.uses {
 		for _, use := range uses {
@@ -308,29 +308,29 @@ func (j *lockJudge) hungUp(c *lockConn) {
 		}
 	}
 	clear(c.uses)
-	for seq, kept := range c.kept {
-		if kept.grant {
-			delete(c.kept, seq)
-			for _, l := range kept.locks {
+	for seq, event := range c.heldBack {
+		if event.grant {
+			delete(c.heldBack, seq)
+			for _, l := range event.locks {
 				j.forget(l) // it never arrived
 			}
 		}
 	}
 }
 
-// expired fails a lock that has lapsed in the hands of a client that settles all it receives.
-func (j *lockJudge) expired(l *heldLock, now time.Duration) bool {
+// failIfOverdue fails a lock that has lapsed in the hands of a client that settles all it receives.
+func (j *lockJudge) failIfOverdue(l *heldLock, now time.Duration) bool {
 	if l.held() && j.overdue(l, now) {
-		j.lose(l, l.lapse())
+		j.failLock(l, l.lapseFinding())
 	}
 	return !l.held()
 }
 
 func (j *lockJudge) overdue(l *heldLock, now time.Duration) bool {
-	return j.settlesAll && !l.standing && l.renewing == 0 && l.kept == 0 && now > l.deadline()
+	return j.settlesAll && !l.standing && l.renewing == 0 && l.heldBack == 0 && now > l.deadline()
 }
 
-func (j *lockJudge) lose(l *heldLock, f Finding) {
+func (j *lockJudge) failLock(l *heldLock, f Finding) {
 	j.forget(l)
 	j.fail(f)
 }
@@ -339,17 +339,17 @@ func (j *lockJudge) lose(l *heldLock, f Finding) {
 func (j *lockJudge) end(l *heldLock, now time.Duration) {
 	switch {
 	case now > l.deadline():
-		j.letLapse++
-	case l.tested:
-		j.upheld++
+		j.lapsedUnused++
+	case l.exercised:
+		j.maintained++
 	}
 	j.forget(l)
 }
 
-// excuse is for a lock that a fault has put beyond saving.
-func (j *lockJudge) excuse(l *heldLock) {
-	if l.held() && l.tested {
-		j.upheld++
+// stopJudging is for a lock that a fault has put beyond saving.
+func (j *lockJudge) stopJudging(l *heldLock) {
+	if l.held() && l.exercised {
+		j.maintained++
 	}
 	j.forget(l)
 }
@@ -385,31 +385,31 @@ func (j *lockJudge) Pending(since time.Duration) (last time.Duration) {
 
 func (j *lockJudge) Result(now time.Duration) Result {
 	var overdue []*heldLock
-	upheld, letLapse := j.upheld, j.letLapse
+	maintained, lapsedUnused := j.maintained, j.lapsedUnused
 	for _, h := range j.holders {
 		for _, l := range h.locks {
 			if j.overdue(l, now) {
 				overdue = append(overdue, l)
 			}
 			if now > l.deadline() {
-				letLapse++
-			} else if l.tested {
-				upheld++
+				lapsedUnused++
+			} else if l.exercised {
+				maintained++
 			}
 		}
 	}
 	var lapsed []Finding
 	for _, l := range byGrant(overdue)[:min(len(overdue), maxFindings)] {
-		lapsed = append(lapsed, l.lapse())
+		lapsed = append(lapsed, l.lapseFinding())
 	}
-	return j.result(when(upheld > 0, fmt.Sprintf("%s judged, and none was lost.", units.Count(upheld, "lock"))), j.whyEmpty(letLapse), lapsed...)
+	return j.result(when(maintained > 0, fmt.Sprintf("%s judged, and none was lost.", units.Count(maintained, "lock"))), j.whyEmpty(lapsedUnused), lapsed...)
 }
 
-func (j *lockJudge) whyEmpty(letLapse int) string {
+func (j *lockJudge) whyEmpty(lapsedUnused int) string {
 	switch {
 	case j.granted == 0:
 		return "No locked message reached the client. Check that it receives from the scenario's entity (--set entity=NAME), in a mode that locks."
-	case letLapse > 0:
+	case lapsedUnused > 0:
 		return "A lock lapsed, but the client never showed that it still wanted it. If it settles all it receives, say so with declare: [settles-all]."
 	default:
 		return "No lock was renewed or held past its expiry. Make the handler take longer than the lock, or shorten the lock."

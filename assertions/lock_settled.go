@@ -46,8 +46,8 @@ func (s *settledLocks) forget(name lockName) {
 	delete(s.older, name)
 }
 
-// renewed takes a renewal, and returns a finding if it is one too many.
-func (s *settledLocks) renewed(e *wire.Event, name lockName) (f Finding, found bool) {
+// checkRenewal takes a renewal, and returns a finding if it is one too many.
+func (s *settledLocks) checkRenewal(e *wire.Event, name lockName) (f Finding, found bool) {
 	l := s.find(name)
 	if l == nil {
 		return f, false
@@ -57,7 +57,7 @@ func (s *settledLocks) renewed(e *wire.Event, name lockName) (f Finding, found b
 	if !e.Reaches() || e.Action.Kept() {
 		l.renewal = 0
 	}
-	if earlier == 0 || e.At < l.at+leastNotice {
+	if earlier == 0 || e.At < l.at+minRenewalTime {
 		return f, false
 	}
 	s.forget(name)

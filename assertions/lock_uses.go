@@ -15,7 +15,7 @@ func (j *lockJudge) request(e *wire.Event, item *wire.Item) {
 		// Clients may share a lease on purpose, and then any of them ends it for all.
 		for _, shared := range j.leases[e.Label(item)].sorted() {
 			if shared != l && shared.names[len(shared.names)-1].lock == item.Lock {
-				j.excuse(shared)
+				j.stopJudging(shared)
 			}
 		}
 	}
@@ -25,15 +25,15 @@ func (j *lockJudge) request(e *wire.Event, item *wire.Item) {
 		return
 	case e.Outcome == wire.Break:
 		for _, broken := range j.leases[e.Label(item)].sorted() {
-			j.excuse(broken)
+			j.stopJudging(broken)
 		}
 		return
 	case l == nil && e.Op == wire.Renew:
-		if f, found := j.settled.renewed(e, lockName{e.Client, e.Proxy, item.Lock}); found {
+		if f, found := j.settled.checkRenewal(e, lockName{e.Client, e.Proxy, item.Lock}); found {
 			j.fail(f)
 		}
 		return
-	case l == nil || j.expired(l, e.At) || e.Outcome == wire.Acquire:
+	case l == nil || j.failIfOverdue(l, e.At) || e.Outcome == wire.Acquire:
 		return
 	case e.Outcome == wire.Release && (e.Op == wire.Claim || !l.standing):
 		j.end(l, e.At)
@@ -48,40 +48,40 @@ func (j *lockJudge) request(e *wire.Event, item *wire.Item) {
 	if e.OneWay && use.doubtful {
 		j.unsureOf(l)
 	}
-	if !e.OneWay && answered(e) && j.room(len(j.conn(e).uses), "requests") {
+	if !e.OneWay && expectsReply(e) && j.room(len(j.conn(e).uses), "requests") {
 		j.conn(e).uses[e.Seq] = append(j.conn(e).uses[e.Seq], use)
 	}
 }
 
-// answered reports whether a reply to the request e is to be expected.
-func answered(e *wire.Event) bool {
+// expectsReply reports whether a reply to the request e is to be expected.
+func expectsReply(e *wire.Event) bool {
 	return e.Action.Verb != wire.Drop && e.Action.Verb != wire.Detach && e.Action.Verb != wire.Disconnect
 }
 
 // use is for a request which shows that the client still wants the lock.
 func (j *lockJudge) use(e *wire.Event, l *heldLock, item *wire.Item) lockUse {
 	settles := e.Op == wire.Settle && !l.standing
-	use := lockUse{lock: l, name: item.Lock, blameless: l.hindered() || e.Action.Kept() || l.renewing > 0}
+	use := lockUse{lock: l, name: item.Lock, blameless: l.delayedByFault() || e.Action.Kept() || l.renewing > 0}
 	switch {
-	case l.renewing > 0 || l.kept > 0: // a renewal that was sent in time may yet save it
+	case l.renewing > 0 || l.heldBack > 0: // a renewal that was sent in time may yet save it
 	case e.At > l.deadline():
-		j.lose(l, l.lapse(e.Seq))
+		j.failLock(l, l.lapseFinding(e.Seq))
 		return lockUse{lock: l, finding: len(j.findings), blameless: true}
 	case e.At > l.until:
 		use.doubtful = !use.blameless
 	}
 	switch {
 	case settles:
-		l.tested = l.tested || l.fixed || use.doubtful
-		j.excuse(l)
+		l.exercised = l.exercised || l.fixed || use.doubtful
+		j.stopJudging(l)
 	case e.Op == wire.Renew:
-		l.tested = true
-		j.keepBack(e, l, false)
+		l.exercised = true
+		j.noteHeldBack(e, l, false)
 		use.renewing = e.Reaches()
 		if use.renewing {
 			l.renewing++
 		} else if l.renewalFailed(e) {
-			j.excuse(l)
+			j.stopJudging(l)
 		}
 	}
 	return use
@@ -134,12 +134,12 @@ func (j *lockJudge) answer(e *wire.Event, use lockUse) {
 	stillWanted := l.held() || e.Op == wire.Settle
 	switch {
 	case refusal == wire.LockLost && (e.Forged || use.blameless || !stillWanted):
-		j.excuse(l)
+		j.stopJudging(l)
 	case refusal == wire.LockLost && use.doubtful && l.cameLate():
 		j.unsureOf(l)
 		j.forget(l)
 	case refusal == wire.LockLost:
-		j.lose(l, l.refused(e, use))
+		j.failLock(l, l.refusedFinding(e, use))
 	case e.Op == wire.Renew && l.held():
 		j.renewalAnswered(e, use, item)
 	case use.doubtful && !l.standing && e.Op != wire.Renew:
@@ -152,7 +152,7 @@ func (j *lockJudge) renewalAnswered(e *wire.Event, use lockUse, item *wire.Item)
 	refusal, _ := e.RefusalOf(item)
 	switch {
 	case e.Forged && refusal == wire.Accepted:
-		j.excuse(l)
+		j.stopJudging(l)
 		return
 	case !use.renewing: // it was counted with its request
 		return
@@ -162,10 +162,10 @@ func (j *lockJudge) renewalAnswered(e *wire.Event, use lockUse, item *wire.Item)
 			j.rename(l, name)
 		}
 	}
-	j.keepBack(e, l, false)
+	j.noteHeldBack(e, l, false)
 	// Without the lock's new name, the client can do nothing more with it.
 	if (refusal != wire.Accepted || !e.Reaches()) && (l.renewalFailed(e) || item.Next != "" && item.Next != item.Lock) {
-		j.excuse(l)
+		j.stopJudging(l)
 	}
 }
 

@@ -40,8 +40,8 @@ type lossJudge struct {
 	commits int
 	within  time.Duration
 	exited  map[int]bool
-	// ending is the event at which the run began to wind down.
-	ending uint64
+	// windDown is the event at which the run began to wind down.
+	windDown uint64
 	// accounted counts the messages that are stored, or whose caller was told that they may not be.
 	accounted int
 }
@@ -51,7 +51,7 @@ func (j *lossJudge) Observe(e *wire.Event) {
 	j.commits += j.skips.observe(e, &j.ledger)
 	switch e.Kind {
 	case wire.Recovering, wire.Due:
-		j.ending = cmp.Or(j.ending, e.Seq)
+		j.windDown = cmp.Or(j.windDown, e.Seq)
 	case wire.Exited:
 		j.exited[e.Client] = !e.Supervised
 	case wire.Stopping:
@@ -111,7 +111,7 @@ func (j *lossJudge) unfinished(m *outMessage, now time.Duration) bool {
 	if j.exited[m.client] {
 		return false
 	}
-	justFailed := failed && !last.oneWay && !last.acknowledged && j.ending != 0 && m.attempts[0].seq > j.ending && now < since+j.within
+	justFailed := failed && !last.oneWay && !last.acknowledged && j.windDown != 0 && m.attempts[0].seq > j.windDown && now < since+j.within
 	return last.onItsWay() || justFailed
 }
 
@@ -132,27 +132,27 @@ func (j *lossJudge) judgeLost(m *outMessage, c *publishCall) {
 	uncommitted := last.txn != nil && last.txn.state != txnCommitted && !last.txn.faked
 	switch {
 	case uncommitted && c != nil && c.succeeded:
-		j.lost(last, "claimed", "The SDK told its caller that %s was published, but its transaction was never committed.",
+		j.failLost(last, "claimed", "The SDK told its caller that %s was published, but its transaction was never committed.",
 			"Report a commit only when the broker has accepted it. Retry it, or tell the caller that it failed.")
 	case uncommitted && c == nil:
 		j.unsure("The transaction with %s was never committed, and the wire alone can't tell whether the client told its caller. Run a driver.", j.describe(m))
 	case last.acknowledged && !uncommitted:
-		j.lost(last, "acknowledged", "The client was told that %s was stored, but the broker does not have it.",
+		j.failLost(last, "acknowledged", "The client was told that %s was stored, but the broker does not have it.",
 			"Ask the broker to return what it can't route, and take a return for a failure. If it can't, only a check from end to end finds the gap.")
 	case last.oneWay && !uncommitted:
-		j.lost(last, "unconfirmed", "The broker never stored %s, which the client sent without asking for an acknowledgement.",
+		j.failLost(last, "unconfirmed", "The broker never stored %s, which the client sent without asking for an acknowledgement.",
 			"Ask the broker to acknowledge each publish, and send again what it has not.")
 	case c == nil:
 		j.unsure("The broker never stored %s, and the wire alone can't tell whether the client told its caller. Run a driver.", j.describe(m))
 	case c.succeeded:
-		j.lost(last, "claimed", "The SDK told its caller that %s was published, but the broker never stored it.",
+		j.failLost(last, "claimed", "The SDK told its caller that %s was published, but the broker never stored it.",
 			"Report success only for the message that an acknowledgement names, and send the others again.")
 	default:
 		j.unsure("The run ended before the call that publishes %s did.", j.describe(m))
 	}
 }
 
-func (j *lossJudge) lost(a *attempt, cause, summary, advice string) {
+func (j *lossJudge) failLost(a *attempt, cause, summary, advice string) {
 	events := []uint64{a.seq, a.reply}
 	if c := j.callFor(a.message); c != nil {
 		events = append(events, c.start, c.end)

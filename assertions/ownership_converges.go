@@ -42,29 +42,29 @@ func (o *ownershipConverges) Validate() error {
 }
 
 func (o *ownershipConverges) Start() Judge {
-	return &ownershipJudge{rules: *o, run: runState{running: map[int]bool{}, kept: map[uint64]bool{}, hindered: -wire.Forever}}
+	return &ownershipJudge{rules: *o, run: runState{running: map[int]bool{}, heldBack: map[uint64]bool{}, lastFaultAt: -wire.Forever}}
 }
 
-// maxContests bounds the consumer groups that are followed, since every event visits each.
-const maxContests = 1000
+// maxBalancingGroups bounds the consumer groups that are followed, since every event visits each.
+const maxBalancingGroups = 1000
 
 // runState is what bears on every contest: the clients' lives, and the faults.
 type runState struct {
 	running map[int]bool // the clients that are known to be alive
-	// stay says that they consume until they are stopped, so a release is no farewell.
-	stay bool
+	// untilStopped says that they consume until they are stopped, so a release is no farewell.
+	untilStopped bool
 	// A fault on any proxy, or a slow store, may stall a balancing loop. kept holds the events that
 	// one is keeping back, and hindered is when one last acted.
-	kept     map[uint64]bool
-	hindered time.Duration
+	heldBack    map[uint64]bool
+	lastFaultAt time.Duration
 	// slowReplies counts the store's latest replies, for as long as each was slow.
 	slowReplies int
 }
 
 func (s *runState) observe(e *wire.Event) {
-	s.stay = s.stay || declares(e, wire.ConsumesUntilStopped)
+	s.untilStopped = s.untilStopped || declares(e, wire.ConsumesUntilStopped)
 	if e.Is(wire.List, wire.Reply) || e.Is(wire.Claim, wire.Reply) {
-		s.timeStore(e)
+		s.noteStoreLatency(e)
 	}
 	switch {
 	case e.Kind == wire.Started:
@@ -72,14 +72,14 @@ func (s *runState) observe(e *wire.Event) {
 	case e.Kind == wire.Exited:
 		delete(s.running, e.Client)
 	case e.Action.Kept():
-		s.kept[e.Seq] = true
+		s.heldBack[e.Seq] = true
 	case e.Kind == wire.Released:
-		delete(s.kept, e.Ref)
-		s.hindered = max(s.hindered, e.At)
+		delete(s.heldBack, e.Ref)
+		s.lastFaultAt = max(s.lastFaultAt, e.At)
 	case e.Kind == wire.Stalled && e.Wait < wire.Forever:
-		s.hindered = max(s.hindered, e.At+e.Wait)
+		s.lastFaultAt = max(s.lastFaultAt, e.At+e.Wait)
 	case e.Kind == wire.Stalled, e.Action.Verb != wire.Pass, e.Refusal == wire.Busy:
-		s.hindered = max(s.hindered, e.At)
+		s.lastFaultAt = max(s.lastFaultAt, e.At)
 	}
 }
 
@@ -90,47 +90,47 @@ const (
 	slowStore = 3
 )
 
-func (s *runState) timeStore(reply *wire.Event) {
+func (s *runState) noteStoreLatency(reply *wire.Event) {
 	if !answeredSlowly(reply) {
 		s.slowReplies = 0
 		return
 	}
 	s.slowReplies++
 	if s.slowReplies >= slowStore {
-		s.hindered = max(s.hindered, reply.At)
+		s.lastFaultAt = max(s.lastFaultAt, reply.At)
 	}
 }
 
 // answeredSlowly reports whether a reply was slow with no fault delaying its request.
 func answeredSlowly(reply *wire.Event) bool {
-	asked := reply.Origin
-	return asked != nil && !asked.Action.Kept() && reply.At-asked.At > slowReply
+	request := reply.Origin
+	return request != nil && !request.Action.Kept() && reply.At-request.At > slowReply
 }
 
 type ownershipJudge struct {
 	ledger
-	rules    ownershipConverges
-	contests []*contest
-	hubs     []wire.Event // the set-ups that name partitions
-	run      runState
-	tracked  int
+	rules   ownershipConverges
+	groups  []*balancingGroup
+	hubs    []wire.Event // the set-ups that name partitions
+	run     runState
+	tracked int
 }
 
 func (j *ownershipJudge) Observe(e *wire.Event) {
-	for _, c := range j.contests {
+	for _, c := range j.groups {
 		if f, failed := c.overdue(e.At); failed {
 			c.closed = true
 			j.fail(f)
 		}
 		c.expire(e.At)
-		c.settle(e.At)
+		c.noteConverged(e.At)
 	}
 	j.run.observe(e)
 	switch e.Kind {
 	case wire.Setup:
 		j.hubs = append(j.hubs, wire.Event{Entity: e.Entity, Items: slices.Clone(e.Items)})
 	case wire.Exited:
-		for _, c := range j.contests {
+		for _, c := range j.groups {
 			c.exit(e)
 		}
 	case wire.Traffic:
@@ -142,7 +142,7 @@ func (j *ownershipJudge) traffic(e *wire.Event) {
 	if e.Op != wire.Claim && e.Op != wire.List || e.Group == "" || e.Log || len(e.Items) == 0 {
 		return
 	}
-	c := j.contest(e)
+	c := j.groupOf(e)
 	if c == nil || c.closed || !j.room(j.tracked, "partitions and consumers") {
 		return
 	}
@@ -151,16 +151,16 @@ func (j *ownershipJudge) traffic(e *wire.Event) {
 	j.tracked += c.size() - before
 }
 
-// contest finds or starts the contest that e belongs to. It is nil past the limit.
-func (j *ownershipJudge) contest(e *wire.Event) *contest {
-	key := contestKey{e.Proxy, e.Entity, e.EntityOf(&e.Items[0]), e.Group}
-	if i := slices.IndexFunc(j.contests, func(c *contest) bool { return c.contestKey == key }); i >= 0 {
-		return j.contests[i]
+// groupOf finds or starts the contest that e belongs to. It is nil past the limit.
+func (j *ownershipJudge) groupOf(e *wire.Event) *balancingGroup {
+	key := balancingKey{e.Proxy, e.Entity, e.EntityOf(&e.Items[0]), e.Group}
+	if i := slices.IndexFunc(j.groups, func(c *balancingGroup) bool { return c.balancingKey == key }); i >= 0 {
+		return j.groups[i]
 	}
-	if !j.within(len(j.contests), maxContests, "consumer groups") {
+	if !j.within(len(j.groups), maxBalancingGroups, "consumer groups") {
 		return nil
 	}
-	c := newContest(key, j.rules, &j.run)
+	c := newBalancingGroup(key, j.rules, &j.run)
 	for _, hub := range j.hubs {
 		if strings.EqualFold(hub.Entity, key.hub) {
 			for _, item := range hub.Items {
@@ -168,7 +168,7 @@ func (j *ownershipJudge) contest(e *wire.Event) *contest {
 			}
 		}
 	}
-	j.contests = append(j.contests, c)
+	j.groups = append(j.groups, c)
 	return c
 }
 
@@ -176,7 +176,7 @@ func (j *ownershipJudge) Result(now time.Duration) Result {
 	verdict := j.ledger
 	var open []Finding
 	var passed string
-	for _, c := range j.contests {
+	for _, c := range j.groups {
 		if f, failed := c.overdue(now); failed {
 			open = append(open, f)
 		} else if shares, doubt := c.outcome(now); doubt != "" {
@@ -190,8 +190,8 @@ func (j *ownershipJudge) Result(now time.Duration) Result {
 
 func (j *ownershipJudge) Pending(since time.Duration) time.Duration {
 	var last time.Duration
-	for _, c := range j.contests {
-		if !c.unsettled() || c.disturbed > since {
+	for _, c := range j.groups {
+		if !c.converging() || c.restarted > since {
 			continue
 		}
 		deadline := c.deadline(since)
@@ -205,22 +205,22 @@ func (j *ownershipJudge) Pending(since time.Duration) time.Duration {
 
 // deadline is when the shares must have improved. Faults may have made every claim
 // hopeless, so those that acted until a time put it off, unless chances were missed.
-func (c *contest) deadline(until time.Duration) time.Duration {
+func (c *balancingGroup) deadline(until time.Duration) time.Duration {
 	from := c.improved
 	switch {
 	case c.missed >= c.rules.Chances:
-	case len(c.run.kept) > 0:
+	case len(c.run.heldBack) > 0:
 		from = max(from, until)
 	default:
-		from = max(from, min(c.run.hindered, until))
+		from = max(from, min(c.run.lastFaultAt, until))
 	}
 	return from + c.rules.Within
 }
 
 // overdue returns the contest's failure, if time has run out by now.
-func (c *contest) overdue(now time.Duration) (Finding, bool) {
+func (c *balancingGroup) overdue(now time.Duration) (Finding, bool) {
 	deadline := c.deadline(wire.Forever)
-	if !c.unsettled() || now < deadline || c.even() && c.changed < deadline {
+	if !c.converging() || now < deadline || c.even() && c.changed < deadline {
 		return Finding{}, false
 	}
 	f := c.diagnose()
@@ -228,9 +228,9 @@ func (c *contest) overdue(now time.Duration) (Finding, bool) {
 	return f, true
 }
 
-func (c *contest) diagnose() Finding {
+func (c *balancingGroup) diagnose() Finding {
 	stuck := fmt.Sprintf("The partitions of %s stayed at shares of %s for %s", c, c.shares(), units.Seconds(c.rules.Within))
-	poorest := c.poorest()
+	smallest := c.withSmallestShare()
 	switch {
 	case c.even() || c.moves > len(c.partitions):
 		return Finding{
@@ -246,40 +246,40 @@ func (c *contest) diagnose() Finding {
 			Events:  evidence(c.lastMoves[:]...),
 			Advice:  "Let go of a partition that another worker has asked for, and claim one as soon as it has been let go.",
 		}
-	case poorest.refusals > 0:
+	case smallest.refusals > 0:
 		return Finding{
 			Cause:   "starved",
-			Summary: fmt.Sprintf("%s: client %d lost %s to an ETag that had changed.", stuck, poorest.client, units.Count(poorest.refusals, "claim")),
-			Events:  evidence(poorest.lastLoss[:]...),
+			Summary: fmt.Sprintf("%s: client %d lost %s to an ETag that had changed.", stuck, smallest.client, units.Count(smallest.refusals, "claim")),
+			Events:  evidence(smallest.lastConflict[:]...),
 			Advice:  "Claim the new partition first, while the listed ETag is fresh, and renew the others after it. After a refusal, list and try again.",
 		}
 	case c.unowned > 0:
 		return Finding{
 			Cause:   "unowned",
 			Summary: fmt.Sprintf("%s, and %s had no live owner.", stuck, units.Count(c.unowned, "partition")),
-			Events:  evidence(c.lastMoves[len(c.lastMoves)-1], poorest.lastSeq),
+			Events:  evidence(c.lastMoves[len(c.lastMoves)-1], smallest.lastSeq),
 			Advice:  "Keep the balancing loop running after an error, and take over ownership that has expired.",
 		}
 	default:
 		return Finding{
 			Cause:   "uneven",
-			Summary: fmt.Sprintf("%s: client %d did not claim its share.", stuck, poorest.client),
-			Events:  evidence(c.lastMoves[len(c.lastMoves)-1], poorest.lastSeq),
+			Summary: fmt.Sprintf("%s: client %d did not claim its share.", stuck, smallest.client),
+			Events:  evidence(c.lastMoves[len(c.lastMoves)-1], smallest.lastSeq),
 			Advice:  "Keep the balancing loop running after an error, and take partitions from a consumer that has too many.",
 		}
 	}
 }
 
 // outcome returns the shares that the contest settled at, or why it has no verdict.
-func (c *contest) outcome(now time.Duration) (shares, doubt string) {
+func (c *balancingGroup) outcome(now time.Duration) (shares, doubt string) {
 	switch {
 	case c.closed:
 		return "", c.doubt
 	case c.steadyAt(now):
 		return c.shares(), ""
-	case !c.unsettled() && c.steadyShares != "":
+	case !c.converging() && c.steadyShares != "":
 		return c.steadyShares, ""
-	case !c.unsettled():
+	case !c.converging():
 		return "", fmt.Sprintf("The consumers of %s left before their shares were even and steady. Keep them running for longer.", c)
 	case !c.even() && now >= c.improved+c.rules.Within:
 		return "", fmt.Sprintf("The shares of %s stayed at %s, but the faults or a slow store left too few fair chances to even them (%d of %d). "+

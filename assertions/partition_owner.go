@@ -36,9 +36,9 @@ type groupMember struct {
 type givenUp struct {
 	seq uint64
 	// fetch is its first fetch since another member was given the partition.
-	fetch   uint64
-	fetchAt time.Duration
-	failed  bool
+	fetch    uint64
+	fetchAt  time.Duration
+	reported bool
 }
 
 type assignedPartition struct {
@@ -64,19 +64,19 @@ func newPartitionJudge(grace time.Duration) *partitionJudge {
 func (j *partitionJudge) Observe(e *wire.Event) {
 	switch {
 	case e.Kind == wire.Released && e.Side == wire.Reply && e.Origin != nil && e.Origin.Assignment && e.Origin.Reaches():
-		j.shown(e.Origin)
+		j.assigned(e.Origin)
 	case e.Kind != wire.Traffic || e.Group == "":
 	case e.Side == wire.Reply && e.Op == wire.Settle:
 		j.committed(e)
 	case e.Member == "":
 	case e.Side == wire.Reply:
 		if e.Assignment && e.Reaches() && !e.Action.Kept() {
-			j.shown(e)
+			j.assigned(e)
 		}
 	case e.Assignment:
-		j.keepOnly(e, e.Items)
+		j.giveUpAllExcept(e, e.Items)
 	case e.Op == wire.Close && e.Scope == wire.ScopeGroup:
-		j.keepOnly(e, nil)
+		j.giveUpAllExcept(e, nil)
 	case e.Op == wire.Poll:
 		j.fetch(e)
 	case e.Op == wire.Settle:
@@ -88,10 +88,10 @@ func groupPartitionOf(e *wire.Event, item *wire.Item) groupPartition {
 	return groupPartition{partitionOf(e, item), e.Group}
 }
 
-// shown is for a reply that tells a member what it has.
-func (j *partitionJudge) shown(e *wire.Event) {
+// assigned is for a reply that tells a member what it has.
+func (j *partitionJudge) assigned(e *wire.Event) {
 	if e.Refused() {
-		j.keepOnly(e, nil)
+		j.giveUpAllExcept(e, nil)
 		return
 	}
 	id := memberID{e.Proxy, e.Group, e.Member}
@@ -128,18 +128,18 @@ func (j *partitionJudge) give(m *groupMember, key groupPartition, seq uint64) {
 	p.owner, p.given = m, seq
 }
 
-// keepOnly has e's member give up all its partitions but these.
-func (j *partitionJudge) keepOnly(e *wire.Event, items []wire.Item) {
+// giveUpAllExcept has e's member give up all its partitions but these.
+func (j *partitionJudge) giveUpAllExcept(e *wire.Event, items []wire.Item) {
 	m := j.members[memberID{e.Proxy, e.Group, e.Member}]
 	if m == nil {
 		return
 	}
-	kept := map[groupPartition]bool{}
+	retained := map[groupPartition]bool{}
 	for i := range items {
-		kept[groupPartitionOf(e, &items[i])] = true
+		retained[groupPartitionOf(e, &items[i])] = true
 	}
 	for key := range m.owns {
-		if !kept[key] {
+		if !retained[key] {
 			delete(m.owns, key)
 			m.gaveUp[key] = &givenUp{seq: e.Seq}
 		}
@@ -159,11 +159,11 @@ func (j *partitionJudge) fetch(e *wire.Event) {
 	for i := range e.Items {
 		key := groupPartitionOf(e, &e.Items[i])
 		switch g := j.lost(e, key); {
-		case g == nil || g.failed:
+		case g == nil || g.reported:
 		case g.fetch == 0:
 			g.fetch, g.fetchAt = e.Seq, e.At
 		case e.At-g.fetchAt > j.grace:
-			g.failed = true
+			g.reported = true
 			j.fail(Finding{
 				Summary: fmt.Sprintf("Client %d gave %s up, and went on fetching it for %s after another member of %s had it.",
 					e.Client, e.Label(&e.Items[i]), units.Seconds(e.At-g.fetchAt), e.Group),
@@ -196,8 +196,8 @@ func (j *partitionJudge) committed(e *wire.Event) {
 			continue
 		}
 		for _, c := range stale {
-			if c.groupPartition == key && p.commit != 0 && item.Offset != p.offset && !c.gaveUp.failed {
-				c.gaveUp.failed = true
+			if c.groupPartition == key && p.commit != 0 && item.Offset != p.offset && !c.gaveUp.reported {
+				c.gaveUp.reported = true
 				j.fail(Finding{
 					Summary: fmt.Sprintf("Client %d gave %s up, and committed it when another member of %s had it. That moved its offset from %d to %d.",
 						e.Client, e.Label(item), e.Group, p.offset, item.Offset),

@@ -55,8 +55,8 @@ type completion struct {
 	automatic        bool // the delivery itself, which needed no settlement
 }
 
-// keptDeliveries is how many of one input's deliveries are remembered.
-const keptDeliveries = 16
+// rememberedDeliveries is how many of one input's deliveries are remembered.
+const rememberedDeliveries = 16
 
 func newPipeline() *pipeline {
 	p := &pipeline{
@@ -137,7 +137,7 @@ func (p *pipeline) receive(e *wire.Event, item *wire.Item) {
 	} else if !slices.Contains(p.redeliveries[max(0, len(p.redeliveries)-1):], e.Seq) && p.room(len(p.redeliveries), "redeliveries") {
 		p.redeliveries = append(p.redeliveries, e.Seq)
 	}
-	if len(in.deliveries) == keptDeliveries {
+	if len(in.deliveries) == rememberedDeliveries {
 		in.deliveries = slices.Delete(in.deliveries, 1, 2)
 	}
 	in.deliveries, in.completion = append(in.deliveries, e.Seq), nil

@@ -67,11 +67,11 @@ type recoveryJudge struct {
 	faultsEnd   time.Duration
 	endless     bool // lastFault is of a fault with no end
 	// recovering is the last Recovering event, and recoveringAt its time.
-	recovering   uint64
-	recoveringAt time.Duration
-	lastClose    uint64
-	hungUpAt     time.Duration // when a client last closed a connection itself, or 0 if one was cut or opened since
-	met, stopped bool
+	recovering     uint64
+	recoveringAt   time.Duration
+	lastClose      uint64
+	clientClosedAt time.Duration // when a client last closed a connection itself, or 0 if one was cut or opened since
+	met, stopped   bool
 
 	// verdict is set once nothing later can change it.
 	verdict *Result
@@ -92,7 +92,7 @@ func (j *recoveryJudge) Observe(e *wire.Event) {
 		j.fail(f)
 		return
 	}
-	before, confirmed := j.duty(), j.account.Confirmed
+	before, confirmed := j.totals(), j.account.Confirmed
 	j.account.Observe(e)
 	j.note(e)
 	j.patience.observe(e)
@@ -144,18 +144,18 @@ func (j *recoveryJudge) note(e *wire.Event) {
 func (j *recoveryJudge) noteTraffic(e *wire.Event) {
 	switch {
 	case e.Is(wire.Connect, wire.Request) && e.OneWay:
-		j.conns, j.hungUpAt = j.conns+1, 0
+		j.conns, j.clientClosedAt = j.conns+1, 0
 	case e.Op == wire.Close && e.Scope == wire.ScopeConnection:
-		j.conns, j.hungUpAt = max(0, j.conns-1), 0
+		j.conns, j.clientClosedAt = max(0, j.conns-1), 0
 		if e.Side == wire.Request {
-			j.hungUpAt = e.At
+			j.clientClosedAt = e.At
 		}
 	}
 	if e.Op == wire.Close && e.Ref == 0 {
 		j.lastClose = e.Seq
 	}
 	if e.Action.Verb == wire.Disconnect && e.Action.How != wire.BySilence {
-		j.hungUpAt = 0
+		j.clientClosedAt = 0
 	}
 	if len(e.Faults) > 0 && j.firstFault == 0 {
 		j.firstFault, j.firstFaultAt = e.Seq, e.At

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// refusals is how often each message may be given back before the client is taken to refuse them all.
-	refusals = 5
+	// maxGiveBacks is how often each message may be given back before the client is taken to refuse them all.
+	maxGiveBacks = 5
 	// returnGrace is how long a message that was given back has to come again. After
 	// that, the broker has dead-lettered it, which the wire does not show.
 	returnGrace = 3 * time.Second
@@ -37,13 +37,13 @@ type consumerEvidence struct {
 	received        int // by a driver's reports
 	// recovered is the standing once it has recovered, until the next fault or fresh message. Messages
 	// that others publish afterwards are not held against it.
-	recovered *standing
+	recovered *recoveryStatus
 	// refused is the broker's own first refusal, in words.
 	refused string
 }
 
 func (j *recoveryJudge) observeConsumer(e *wire.Event, before account.Totals) {
-	c, now := &j.consumer, j.duty()
+	c, now := &j.consumer, j.totals()
 	switch {
 	case e.Kind == wire.Fed:
 		c.lastFed = e.Seq
@@ -54,13 +54,13 @@ func (j *recoveryJudge) observeConsumer(e *wire.Event, before account.Totals) {
 		}
 	case e.Is(wire.Deliver, wire.Reply) && e.Reaches():
 		c.lastDelivery, c.activeAt = e.Seq, e.At
-		if !j.patience.inHand && j.patience.faulted {
-			j.patience.longestIdle = max(j.patience.longestIdle, j.patience.clock.reading-j.patience.from)
+		if !j.patience.processing && j.patience.faulted {
+			j.patience.longestIdle = max(j.patience.longestIdle, j.patience.clock.elapsed-j.patience.from)
 		}
 		if now.Delivered > before.Delivered {
 			j.patience.restart(e)
 		}
-		j.patience.inHand = !e.OneWay || e.Log
+		j.patience.processing = !e.OneWay || e.Log
 	case e.Is(wire.Renew, wire.Reply) && !e.Refused(), now.Believed > before.Believed:
 		c.lastWorked = e.Seq
 	case e.Kind == wire.Traffic && e.Side == wire.Reply && c.refused == "" && !e.Forged && (e.Refusal == wire.Failed || e.Refusal == wire.Unauthorized) && e.Code != "":
@@ -85,7 +85,7 @@ func (j *recoveryJudge) observeConsumer(e *wire.Event, before account.Totals) {
 		if now.DeadLettered+now.Deferred == before.DeadLettered+before.Deferred {
 			c.lastFinished = e.Seq
 		} else if now.Owed == 0 {
-			j.checkSetAside(e, now)
+			j.checkRejectsAll(e, now)
 		}
 	}
 	unfinished := now.Delivered > now.Finished+now.Destroyed
@@ -97,17 +97,17 @@ func (j *recoveryJudge) observeConsumer(e *wire.Event, before account.Totals) {
 	if e.Kind == wire.Fed && e.Count > 0 || e.Seq == j.lastBounded {
 		c.recovered = nil
 	} else if c.recovered == nil && now.Finished > before.Finished && now.Owed == 0 && !j.implied && j.recovering != 0 {
-		if s := j.consumerStanding(e.At); s.recovered {
+		if s := j.consumerStatus(e.At); s.recovered {
 			c.recovered = &s
 		}
 	}
 	if !unfinished || disturbs(e) && !e.Reaches() && !e.Action.Endless {
-		j.patience.inHand = j.patience.inHand && unfinished && e.Op != wire.Deliver && e.Action.Verb != wire.Disconnect
+		j.patience.processing = j.patience.processing && unfinished && e.Op != wire.Deliver && e.Action.Verb != wire.Disconnect
 	}
 }
 
-// checkSetAside fails a client that completed messages before the fault, and has set all aside since.
-func (j *recoveryJudge) checkSetAside(e *wire.Event, totals account.Totals) {
+// checkRejectsAll fails a client that completed messages before the fault, and has set all aside since.
+func (j *recoveryJudge) checkRejectsAll(e *wire.Event, totals account.Totals) {
 	c := &j.consumer
 	if j.implied || totals.Completed == 0 || j.lastFault == 0 || c.lastFed < j.lastBounded || totals.Fresh == 0 || j.recovering == 0 || j.afterFaults(c.lastFinished) {
 		return
@@ -120,16 +120,16 @@ func (j *recoveryJudge) checkSetAside(e *wire.Event, totals account.Totals) {
 	})
 }
 
-// count is how many messages a consuming driver is to settle, or 0.
-func (j *recoveryJudge) count() int {
+// workloadCount is how many messages a consuming driver is to settle, or 0.
+func (j *recoveryJudge) workloadCount() int {
 	if j.workload == nil {
 		return 0
 	}
 	return j.workload.Count
 }
 
-// duty is the account's, but a message that a driver's SDK has only prefetched is not finished.
-func (j *recoveryJudge) duty() account.Totals {
+// totals is the account's, but a message that a driver's SDK has only prefetched is not finished.
+func (j *recoveryJudge) totals() account.Totals {
 	totals := j.account.Duty()
 	if unhandled := totals.Finished - j.consumer.received; totals.Completed == 0 && totals.Fetched > 0 && j.consumer.received > 0 && unhandled > 0 {
 		totals.Finished, totals.Owed = totals.Finished-unhandled, totals.Owed+unhandled
@@ -137,8 +137,8 @@ func (j *recoveryJudge) duty() account.Totals {
 	return totals
 }
 
-func (j *recoveryJudge) consumerOwes() bool {
-	totals := j.duty()
+func (j *recoveryJudge) consumerHasWorkLeft() bool {
+	totals := j.totals()
 	owed := totals.Owed > 0 || totals.Entities == 0 && j.account.PutIn > 0
 	if j.implied && j.clientsGone() && totals.Finished+totals.Believed+totals.Fetched == 0 && totals.Delivered > 0 {
 		return owed && j.firstFault != 0 && !j.met
@@ -172,9 +172,9 @@ func (j *recoveryJudge) clientsGone() bool {
 	return len(j.clients) > 0
 }
 
-// returnedAt is when the messages that are left are taken for dead-lettered, or Forever.
-func (j *recoveryJudge) returnedAt() time.Duration {
-	totals, finished := j.duty(), j.consumer.lastFinished
+// presumedDeadLetteredAt is when the messages that are left are taken for dead-lettered, or Forever.
+func (j *recoveryJudge) presumedDeadLetteredAt() time.Duration {
+	totals, finished := j.totals(), j.consumer.lastFinished
 	requeued := totals.Believed > 0 && j.lastClose > finished // a close brings back what was never settled
 	if j.produces() || totals.Returned == 0 || totals.Owed > totals.Returned || !j.afterFaults(finished) || requeued {
 		return wire.Forever
@@ -182,16 +182,16 @@ func (j *recoveryJudge) returnedAt() time.Duration {
 	return max(j.consumer.activeAt, j.patience.giveBackEnd) + returnGrace
 }
 
-func (j *recoveryJudge) consumerStanding(now time.Duration) (s standing) {
-	c, totals := &j.consumer, j.duty()
-	s.doubt, s.hopeless = j.setupDoubt(totals)
+func (j *recoveryJudge) consumerStatus(now time.Duration) (s recoveryStatus) {
+	c, totals := &j.consumer, j.totals()
+	s.doubt, s.final = j.setupDoubt(totals)
 	if totals.Entities == 0 {
 		totals.Owed = j.account.PutIn
 	}
 	if totals.Owed > 0 {
 		s.left = units.Count(totals.Owed, "message") + " left"
 	}
-	drained := totals.Owed == 0 || now > j.returnedAt()
+	drained := totals.Owed == 0 || now > j.presumedDeadLetteredAt()
 	// To finish what it had in hand shows nothing: it must have been given more.
 	worksAgain := j.recovering > j.lastBounded && c.redelivered != 0 && c.lastFinished >= c.redelivered && j.afterFaults(c.lastFinished)
 	s.at = c.finishedAt
@@ -217,9 +217,9 @@ func (j *recoveryJudge) consumerStanding(now time.Duration) (s standing) {
 }
 
 // setupDoubt says why a client that has completed nothing may only be set up for other messages.
-func (j *recoveryJudge) setupDoubt(totals account.Totals) (doubt string, hopeless bool) {
+func (j *recoveryJudge) setupDoubt(totals account.Totals) (doubt string, final bool) {
 	polled, filled := j.entities()
-	refusedAll := totals.GivenBack >= refusals*totals.Delivered || totals.DeadLettered > 0 && totals.Owed == 0
+	refusedAll := totals.GivenBack >= maxGiveBacks*totals.Delivered || totals.DeadLettered > 0 && totals.Owed == 0
 	switch {
 	case totals.Completed > 0 || j.account.PutIn == 0 && j.implied:
 		return "", false
@@ -279,9 +279,9 @@ func (j *recoveryJudge) polled() bool {
 // consumerFinished reports whether the clients have finished all that they were given, as
 // far as they can tell. They could not know that fresh messages were to come.
 func (j *recoveryJudge) consumerFinished() bool {
-	totals := j.duty()
+	totals := j.totals()
 	given := totals.PutIn - totals.Fresh - totals.Before
-	if count := j.count(); count > 0 {
+	if count := j.workloadCount(); count > 0 {
 		given = min(given, count)
 	}
 	repeats := max(0, j.consumer.received-totals.Delivered)
@@ -292,7 +292,7 @@ func (j *recoveryJudge) consumerFinished() bool {
 	if doubt, _ := j.setupDoubt(totals); doubt != "" || finished == 0 {
 		return false
 	}
-	if !j.implied && finished+repeats < j.count() && j.consumer.received > finished+repeats {
+	if !j.implied && finished+repeats < j.workloadCount() && j.consumer.received > finished+repeats {
 		return false // a driver that takes a message within its count must settle it
 	}
 	worked := j.afterFaults(j.consumer.lastWorked)
@@ -301,7 +301,7 @@ func (j *recoveryJudge) consumerFinished() bool {
 
 // checkLosses fails a client for the messages that can never come.
 func (j *recoveryJudge) checkLosses() {
-	totals := j.duty()
+	totals := j.totals()
 	switch {
 	case j.firstFault == 0:
 	case totals.Destroyed > 0:

@@ -12,18 +12,18 @@ import (
 // may cost a sound client is added: a timeout, or the time until a lock lapses.
 type patience struct {
 	base time.Duration
-	// usual says that the common SDKs' timeouts are allowed for, and stated is the longest that the wire states.
-	usual  bool
-	stated time.Duration
+	// allowsDefaults says that the common SDKs' timeouts are allowed for, and stated is the longest that the wire states.
+	allowsDefaults bool
+	stated         time.Duration
 	// handler is how long a driver works on a message, or the longest that an application has been seen to.
 	handler time.Duration
 	driven  bool
 	// startUp is how long the first process took from spawnedAt to its first work.
 	spawnedAt, startUp time.Duration
 
-	clock   idleClock
-	waiting map[int]int // of each client that waits, how many of its events are held
-	held    int
+	clock    idleClock
+	waiting  map[int]int // of each client that waits, how many of its events are held
+	heldBack int
 	// gaps is the time since the last fault with an end that was not the clients' own.
 	gaps time.Duration
 
@@ -32,8 +32,8 @@ type patience struct {
 	// startedAt is the run time of the last start that an endless fault did not cause.
 	startedAt    time.Duration
 	lastProgress uint64
-	// inHand says that a client may be working on a message.
-	inHand bool
+	// processing says that a client may be working on a message.
+	processing bool
 	// lockEnd is when the last lock ends that may keep a message from a sound client,
 	// and anyLockEnd the same for all locks.
 	lockEnd, anyLockEnd time.Duration
@@ -46,7 +46,7 @@ type patience struct {
 }
 
 func newPatience(set time.Duration) patience {
-	return patience{base: cmp.Or(set, usualPatience), usual: set == 0, waiting: map[int]int{}}
+	return patience{base: cmp.Or(set, usualPatience), allowsDefaults: set == 0, waiting: map[int]int{}}
 }
 
 func (p *patience) advance(e *wire.Event) {
@@ -79,11 +79,11 @@ func (p *patience) observe(e *wire.Event) {
 	default:
 		return
 	}
-	p.held -= p.waiting[e.Client]
+	p.heldBack -= p.waiting[e.Client]
 	delete(p.waiting, e.Client)
 	if waitsAfter(e) {
 		p.waiting[e.Client] = e.Holds
-		p.held += e.Holds
+		p.heldBack += e.Holds
 	}
 	p.clock.waiting = len(p.waiting) > 0
 }
@@ -100,13 +100,13 @@ func (p *patience) traffic(e *wire.Event) {
 	switch {
 	case e.Stuck && e.Ordered:
 	case disturbs(e) || e.Kind == wire.Stalled:
-		p.suffer(e)
+		p.allowForFault(e)
 	case e.Side == wire.Reply && e.Throttle > 0:
 		p.clock.suspend(e, e.Throttle)
 	}
 }
 
-func (p *patience) suffer(e *wire.Event) {
+func (p *patience) allowForFault(e *wire.Event) {
 	p.faulted = true
 	p.clock.suspend(e, finiteWait(e))
 	lost := leavesWaiting(e)
@@ -131,7 +131,7 @@ func (p *patience) takeover() time.Duration { return p.timeout(2 * usualTimeout)
 
 // timeout is the longer of what the wire states and, if that is allowed for, what is usual.
 func (p *patience) timeout(usual time.Duration) time.Duration {
-	if !p.usual {
+	if !p.allowsDefaults {
 		return p.stated
 	}
 	return max(p.stated, usual)
@@ -162,18 +162,18 @@ func (p *patience) noteLocks(e *wire.Event) {
 }
 
 func (p *patience) restart(e *wire.Event) {
-	p.started, p.from, p.startedAt = true, p.clock.reading, e.At
+	p.started, p.from, p.startedAt = true, p.clock.elapsed, e.At
 	p.lockEnd = max(p.lockEnd, p.anyLockEnd)
 }
 
 // allow gives the clients extra time beyond the usual, from now.
-func (p *patience) allow(extra time.Duration) { p.until = max(p.until, p.clock.reading+p.base+extra) }
+func (p *patience) allow(extra time.Duration) { p.until = max(p.until, p.clock.elapsed+p.base+extra) }
 
 // progress notes that a piece of work is finished. unfinished says that a delivered message still is not.
 func (p *patience) progress(e *wire.Event, unfinished bool) {
-	if waited := p.clock.reading - p.from; p.inHand && !p.driven && !p.faulted {
+	if waited := p.clock.elapsed - p.from; p.processing && !p.driven && !p.faulted {
 		p.handler = max(p.handler, waited)
-	} else if p.faulted && !p.inHand {
+	} else if p.faulted && !p.processing {
 		p.longestIdle = max(p.longestIdle, waited)
 	}
 	p.restart(e)
@@ -186,7 +186,7 @@ func (p *patience) progress(e *wire.Event, unfinished bool) {
 // allowed is how long the present wait may last on the clock, locks aside.
 func (p *patience) allowed() time.Duration {
 	allowed := p.base + 2*p.handler
-	if p.inHand && !p.driven {
+	if p.processing && !p.driven {
 		allowed += p.base // nothing says how long an application's handler takes
 	}
 	return max(allowed, p.until-p.from)
@@ -197,7 +197,7 @@ func (p *patience) deadline() time.Duration {
 	if !p.started {
 		return wire.Forever
 	}
-	return max(p.clock.when(p.from+p.allowed()), p.lockEnd+p.base)
+	return max(p.clock.timeAt(p.from+p.allowed()), p.lockEnd+p.base)
 }
 
 // limit is when a run that has been ending since then gives up on a client which an
@@ -206,5 +206,5 @@ func (p *patience) limit(since time.Duration) time.Duration {
 	if !p.started {
 		return 0
 	}
-	return max(since, p.startedAt, p.lockEnd, min(p.clock.resume, p.startedAt+10*p.base)) + 2*p.allowed()
+	return max(since, p.startedAt, p.lockEnd, min(p.clock.stoppedUntil, p.startedAt+10*p.base)) + 2*p.allowed()
 }

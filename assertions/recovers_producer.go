@@ -17,7 +17,7 @@ type producerEvidence struct {
 	// lastStored is the last publish that was stored, and whose reply the client got.
 	lastStored uint64
 	// unstored says that a publish failed, and untold that the client got no answer to one. A later success ends both.
-	unstored, untold bool
+	unstored, unanswered bool
 	// cutOff says that the last fault was more than a refusal, so the client may be waiting to connect again.
 	cutOff bool
 	// ended counts a driver's messages whose calls have ended, and lastCall is where the last of them began.
@@ -33,7 +33,7 @@ func (j *recoveryJudge) observeProducer(e *wire.Event, confirmedBefore int) {
 		p.sent++
 		p.unstored = p.unstored || !e.Reaches() && e.Action.Verb != wire.Fake
 	case e.Is(wire.Publish, wire.Reply):
-		p.unstored, p.untold = p.unstored || e.Refused(), p.untold || !e.Reaches()
+		p.unstored, p.unanswered = p.unstored || e.Refused(), p.unanswered || !e.Reaches()
 	case e.Kind == wire.Call && e.Op == wire.Publish && e.Ref != 0:
 		j.callEnded(e)
 	}
@@ -51,20 +51,20 @@ func (j *recoveryJudge) observeProducer(e *wire.Event, confirmedBefore int) {
 	if !j.afterFaults(p.lastStored) {
 		return
 	}
-	p.unstored, p.untold = false, false
+	p.unstored, p.unanswered = false, false
 	if !p.recovered {
 		p.recovered, p.firstStored = true, e.At
 	}
 	p.storedAt = e.At
 }
 
-// sustained is how long a producer that must go on has to show that it does. Its SDK may
+// minPublishingTime is how long a producer that must go on has to show that it does. Its SDK may
 // finish a retry for a caller that has given up.
-const sustained = time.Second
+const minPublishingTime = time.Second
 
 func (j *recoveryJudge) publishesAgain() bool {
 	p := &j.producer
-	return p.recovered && (!j.runsUntilStopped() && !j.keepsPublishing || p.storedAt >= p.firstStored+sustained)
+	return p.recovered && (!j.runsUntilStopped() && !j.keepsPublishing || p.storedAt >= p.firstStored+minPublishingTime)
 }
 
 func (j *recoveryJudge) callEnded(e *wire.Event) {
@@ -77,44 +77,44 @@ func (j *recoveryJudge) callEnded(e *wire.Event) {
 		id = fmt.Sprint(e.Client, e.Items[0].Digest)
 	}
 	p.lastCall = max(p.lastCall, e.Ref)
-	if !p.ended[id] && len(p.ended) < j.count()*max(1, len(j.clients)) && j.room(len(p.ended), "calls") {
+	if !p.ended[id] && len(p.ended) < j.workloadCount()*max(1, len(j.clients)) && j.room(len(p.ended), "calls") {
 		p.ended[id], p.lastCallEnd = true, e.At
 		j.patience.restart(e)
 	}
 }
 
-// uncounted is how many of its messages a driver has yet to publish.
-func (j *recoveryJudge) uncounted() int {
+// leftToPublish is how many of its messages a driver has yet to publish.
+func (j *recoveryJudge) leftToPublish() int {
 	ended := len(j.producer.ended)
 	if ended == 0 { // it reports no calls
 		ended = j.account.Published
 	}
-	return max(0, j.count()*max(1, len(j.clients))-ended)
+	return max(0, j.workloadCount()*max(1, len(j.clients))-ended)
 }
 
-func (j *recoveryJudge) producerOwes() bool {
+func (j *recoveryJudge) producerHasWorkLeft() bool {
 	if j.implied {
-		return j.lastFault != 0 && !j.endless && !j.met && j.uncounted() > 0
+		return j.lastFault != 0 && !j.endless && !j.met && j.leftToPublish() > 0
 	}
-	return !j.publishesAgain() || j.uncounted() > 0
+	return !j.publishesAgain() || j.leftToPublish() > 0
 }
 
-func (j *recoveryJudge) producerStanding() (s standing) {
+func (j *recoveryJudge) producerStatus() (s recoveryStatus) {
 	p := &j.producer
-	switch left := j.uncounted(); {
+	switch left := j.leftToPublish(); {
 	case left > 0:
-		s.left = fmt.Sprintf("%d of its %d messages still to publish", left, j.count()*max(1, len(j.clients)))
+		s.left = fmt.Sprintf("%d of its %d messages still to publish", left, j.workloadCount()*max(1, len(j.clients)))
 	case j.implied:
 	case p.recovered && !j.publishesAgain():
 		s.left = "no publish beyond its first after the fault"
 	case p.recovered && (j.recovering > j.lastBounded || j.clientsGone()):
 		s.recovered, s.at = true, p.firstStored
 	case p.recovered:
-	case j.workload != nil && j.count() > 0 && p.lastCall < j.lastFault:
+	case j.workload != nil && j.workloadCount() > 0 && p.lastCall < j.lastFault:
 		s.doubt = "The fault hit the driver's last publish, so no later one shows that it recovered. Raise its count."
-	case j.workload != nil && j.count() > 0 && p.cutOff && p.lastCallEnd < max(j.firstFaultAt, j.faultsEnd)+j.patience.base:
+	case j.workload != nil && j.workloadCount() > 0 && p.cutOff && p.lastCallEnd < max(j.firstFaultAt, j.faultsEnd)+j.patience.base:
 		s.doubt = "The driver's last publishes failed before it could be expected to have recovered. Raise its count, or make it 0."
-	case j.workload != nil || p.unstored || p.untold || j.keepsPublishing:
+	case j.workload != nil || p.unstored || p.unanswered || j.keepsPublishing:
 		s.left = "no publish confirmed since the fault"
 	default:
 		s.doubt = "The client published nothing after the fault, and the wire can't tell a stuck producer from a quiet one. Keep it publishing, or declare keeps-publishing."
@@ -125,5 +125,5 @@ func (j *recoveryJudge) producerStanding() (s standing) {
 // producerFinished reports whether the clients have published all that they meant to, as far as the wire shows.
 func (j *recoveryJudge) producerFinished() bool {
 	p := &j.producer
-	return !j.implied && j.account.Published > 0 && j.uncounted() == 0 && (j.publishesAgain() || !p.unstored && !p.untold && !j.keepsPublishing)
+	return !j.implied && j.account.Published > 0 && j.leftToPublish() == 0 && (j.publishesAgain() || !p.unstored && !p.unanswered && !j.keepsPublishing)
 }

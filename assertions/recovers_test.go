@@ -188,7 +188,7 @@ func TestTheRunWaitsOnlyUntilRecovery(t *testing.T) {
 	if judge, _ := play(t, &recovers{}, cutOff); judge.(Waiter).Pending(10*s).Round(s) != 46*s {
 		t.Error("the run does not wait for the client's patience to run out")
 	}
-	if judge, result := play(t, &recovers{}, together(cutOff, completesAt(2*s, 1, 2))); judge.(Waiter).Pending(2*s) != 2*s+quietEnd || !result.Decided {
+	if judge, result := play(t, &recovers{}, together(cutOff, completesAt(2*s, 1, 2))); judge.(Waiter).Pending(2*s) != 2*s+trailingWait || !result.Decided {
 		t.Error("the run does not end soon after the client has recovered")
 	}
 }

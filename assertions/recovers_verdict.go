@@ -8,8 +8,8 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// standing is where the clients stand.
-type standing struct {
+// recoveryStatus is where the clients stand.
+type recoveryStatus struct {
 	// recovered says that the evidence is in, since the run time at.
 	recovered bool
 	at        time.Duration
@@ -17,32 +17,32 @@ type standing struct {
 	left string
 	// doubt says why a client that stops now can't be blamed, and what to do about it.
 	doubt string
-	// hopeless says that waiting will not remove the doubt.
-	hopeless bool
+	// final says that waiting will not remove the doubt.
+	final bool
 }
 
-func (j *recoveryJudge) standing(now time.Duration) standing {
+func (j *recoveryJudge) status(now time.Duration) recoveryStatus {
 	if j.produces() {
-		return j.producerStanding()
+		return j.producerStatus()
 	}
-	return j.consumerStanding(now)
+	return j.consumerStatus(now)
 }
 
-// owes reports whether patience is running. It is cheap, since it is asked at every event.
-func (j *recoveryJudge) owes() bool {
+// hasWorkLeft reports whether patience is running. It is cheap, since it is asked at every event.
+func (j *recoveryJudge) hasWorkLeft() bool {
 	if j.produces() {
-		return j.producerOwes()
+		return j.producerHasWorkLeft()
 	}
-	return j.consumerOwes()
+	return j.consumerHasWorkLeft()
 }
 
 // overdue returns the failure that time alone has brought by now, if there is one.
 func (j *recoveryJudge) overdue(now time.Duration) (f Finding, late bool) {
-	deadline, target := j.patience.deadline(), j.target()
-	if now <= min(deadline, target) || !j.owes() {
+	deadline, target := j.patience.deadline(), j.withinDeadline()
+	if now <= min(deadline, target) || !j.hasWorkLeft() {
 		return f, false
 	}
-	s := j.standing(now)
+	s := j.status(now)
 	if s.recovered || s.doubt != "" {
 		return f, false
 	}
@@ -62,9 +62,9 @@ func (j *recoveryJudge) overdue(now time.Duration) (f Finding, late bool) {
 	return f, true
 }
 
-// target is when the user's own limit on the recovery runs out.
-func (j *recoveryJudge) target() time.Duration {
-	if j.Within == 0 || j.recovering <= j.lastBounded && (j.lastBounded == 0 || j.patience.held > 0) {
+// withinDeadline is when the user's own limit on the recovery runs out.
+func (j *recoveryJudge) withinDeadline() time.Duration {
+	if j.Within == 0 || j.recovering <= j.lastBounded && (j.lastBounded == 0 || j.patience.heldBack > 0) {
 		return wire.Forever
 	}
 	return j.recoveryStart() + j.Within + j.patience.gaps
@@ -79,7 +79,7 @@ func (j *recoveryJudge) recoveryStart() time.Duration {
 }
 
 func (j *recoveryJudge) diagnose() (cause, advice string) {
-	switch totals := j.duty(); {
+	switch totals := j.totals(); {
 	case j.produces():
 		return "stopped-publishing", "After a failed or a lost publish, connect again and go on. Give every send a timeout."
 	case totals.Destroyed > 0:
@@ -121,14 +121,14 @@ func (j *recoveryJudge) finishedTest() bool {
 	return c != nil && c.embedded && c.exited
 }
 
-// hungUp reports whether clients that have no process to watch have closed all their connections.
-func (j *recoveryJudge) hungUp() bool {
+// closedAllConns reports whether clients that have no process to watch have closed all their connections.
+func (j *recoveryJudge) closedAllConns() bool {
 	c := j.clients[0]
-	return j.conns == 0 && (j.finishedTest() || (c == nil || c.embedded) && j.hungUpAt > 0)
+	return j.conns == 0 && (j.finishedTest() || (c == nil || c.embedded) && j.clientClosedAt > 0)
 }
 
 func (j *recoveryJudge) stop(e *wire.Event) {
-	if j.hungUp() {
+	if j.closedAllConns() {
 		j.decide(e, "closed its connections", true)
 	}
 	j.stopped = true
@@ -140,13 +140,13 @@ func (j *recoveryJudge) stop(e *wire.Event) {
 // decide gives the verdict on clients that will do no more. mayFinish says that they are
 // free to end once they have finished all that they were given.
 func (j *recoveryJudge) decide(e *wire.Event, how string, mayFinish bool) {
-	s := j.standing(e.At)
+	s := j.status(e.At)
 	switch {
 	case s.recovered:
 	case mayFinish && j.finishedAll():
 		j.verdict = &Result{Verdict: Pass, Reason: "The client finished all that it was given, and " + how + ".", Decided: true}
-	case s.doubt != "" || s.left == "" || j.implied && !j.owes():
-		j.verdict = new(j.unproven(s))
+	case s.doubt != "" || s.left == "" || j.implied && !j.hasWorkLeft():
+		j.verdict = new(j.inconclusive(s))
 	default:
 		j.fail(Finding{
 			Summary: fmt.Sprintf("The client %s%s, with %s.", how, when(j.firstFault != 0, " after the fault"), s.left),
@@ -166,12 +166,12 @@ func (j *recoveryJudge) finishedAll() bool {
 	return j.consumerFinished()
 }
 
-// unproven is the result for clients that have neither recovered nor failed.
-func (j *recoveryJudge) unproven(s standing) Result {
-	r := Result{Verdict: Inconclusive, Reason: s.doubt, Decided: s.hopeless}
+// inconclusive is the result for clients that have neither recovered nor failed.
+func (j *recoveryJudge) inconclusive(s recoveryStatus) Result {
+	r := Result{Verdict: Inconclusive, Reason: s.doubt, Decided: s.final}
 	switch {
 	case s.doubt != "":
-	case j.implied && !j.owes():
+	case j.implied && !j.hasWorkLeft():
 		r.Reason, r.Empty = "No work was left after a fault.", true
 	case s.left != "":
 		r.Reason = fmt.Sprintf("The run ended before the client had recovered, with %s. Lengthen the duration.", s.left)
@@ -183,25 +183,25 @@ func (j *recoveryJudge) unproven(s standing) Result {
 	return r
 }
 
-// quietEnd is how long the run goes on for clients that have hung up by themselves, and after a
+// trailingWait is how long the run goes on for clients that have hung up by themselves, and after a
 // recovery: an SDK's retry may yet crash its caller, or show a repeat or a change of order.
-const quietEnd = 3 * time.Second
+const trailingWait = 3 * time.Second
 
 func (j *recoveryJudge) Pending(since time.Duration) time.Duration {
 	if j.verdict != nil || len(j.findings) > 0 {
 		return 0
 	}
-	s := j.standing(max(since, j.patience.clock.asOf))
+	s := j.status(max(since, j.patience.clock.asOf))
 	switch {
-	case s.recovered && (j.produces() || j.lastFault != 0) && !j.implied && !j.hungUp() && !j.finishedTest():
-		return s.at + quietEnd
-	case s.recovered || s.hopeless || !j.owes() || j.finishedTest() && (j.conns == 0 || j.finishedAll()):
+	case s.recovered && (j.produces() || j.lastFault != 0) && !j.implied && !j.closedAllConns() && !j.finishedTest():
+		return s.at + trailingWait
+	case s.recovered || s.final || !j.hasWorkLeft() || j.finishedTest() && (j.conns == 0 || j.finishedAll()):
 		return 0
-	case j.hungUp():
-		return min(j.patience.deadline(), j.hungUpAt+quietEnd)
+	case j.closedAllConns():
+		return min(j.patience.deadline(), j.clientClosedAt+trailingWait)
 	default:
 		// Just past the deadline, so that the failure is there when the wait ends.
-		return min(j.patience.deadline(), j.target(), j.patience.limit(since), j.returnedAt()) + time.Millisecond
+		return min(j.patience.deadline(), j.withinDeadline(), j.patience.limit(since), j.presumedDeadLetteredAt()) + time.Millisecond
 	}
 }
 
@@ -220,19 +220,19 @@ func (j *recoveryJudge) Result(now time.Duration) Result {
 	if j.verdict != nil {
 		return *j.verdict
 	}
-	s := j.standing(now)
+	s := j.status(now)
 	switch {
 	case s.recovered:
 		return j.passed(s)
 	case j.finishedTest() && j.finishedAll():
 		return Result{Verdict: Pass, Reason: "The client finished all that it was given.", Decided: true}
 	default:
-		s.hopeless = s.hopeless || s.doubt != "" && j.owes() && now > j.patience.deadline()
-		return j.unproven(s)
+		s.final = s.final || s.doubt != "" && j.hasWorkLeft() && now > j.patience.deadline()
+		return j.inconclusive(s)
 	}
 }
 
-func (j *recoveryJudge) passed(s standing) Result {
+func (j *recoveryJudge) passed(s recoveryStatus) Result {
 	if j.implied {
 		return Result{Verdict: Pass, Reason: "The client went on with its work after the faults.", Decided: true}
 	}

@@ -49,7 +49,7 @@ type loopJudge struct {
 	tracked int
 	broken  map[uint64]uint64 // by connection, the last event that ended its links against the client's will
 	// removed counts the messages that are gone, and recovered those that had come back first.
-	removed, recovered int
+	removed, removedAfterReturn int
 }
 
 func (j *loopJudge) Observe(e *wire.Event) {
@@ -126,7 +126,7 @@ func (j *loopJudge) deliver(key loopQueueKey, m *loopMessage, e *wire.Event, ite
 func (j *loopJudge) forget(q *loopQueue, id string) {
 	j.removed++
 	if q.messages[id].deliveries > 1 {
-		j.recovered++
+		j.removedAfterReturn++
 	}
 	delete(q.messages, id)
 	j.tracked--
@@ -137,7 +137,7 @@ func (j *loopJudge) conclude(now time.Duration) {
 	looping := map[*loopMessage]*loopQueue{}
 	for _, q := range j.queues {
 		for _, m := range q.messages {
-			if (m.wasted > max(1, j.max/2) || m.wastedAfter >= loopAfterFinish) && !m.reported && !m.gone(q, now) {
+			if (m.wasted > max(1, j.max/2) || m.wastedAfter >= loopAfterDelete) && !m.reported && !m.gone(q, now) {
 				looping[m] = q
 			}
 		}
@@ -153,13 +153,13 @@ func (j *loopJudge) Result(now time.Duration) Result {
 	if len(j.findings) > 0 || j.doubt != "" {
 		return j.result("", "")
 	}
-	removed, recovered := j.removed, j.recovered
+	removed, afterReturn := j.removed, j.removedAfterReturn
 	var open []*loopMessage // those that came back, or are sure to
 	for _, q := range j.queues {
 		for _, m := range q.messages {
 			switch gone := m.gone(q, now); {
 			case gone && m.deliveries > 1:
-				removed, recovered = removed+1, recovered+1
+				removed, afterReturn = removed+1, afterReturn+1
 			case gone:
 				removed++
 			case m.deliveries > 1 || m.lostDelete != 0:
@@ -167,7 +167,7 @@ func (j *loopJudge) Result(now time.Duration) Result {
 			}
 		}
 	}
-	if recovered > 0 { // the client has shown that it copes with one return
+	if afterReturn > 0 { // the client has shown that it copes with one return
 		open = slices.DeleteFunc(open, func(m *loopMessage) bool { return m.deliveries < 3 })
 	}
 	switch {
@@ -178,6 +178,6 @@ func (j *loopJudge) Result(now time.Duration) Result {
 	case removed == 0:
 		return j.result("", "No message was removed, and none came back. Give the client messages, and the time to finish them.")
 	default:
-		return j.result(fmt.Sprintf("The client saw %s removed, %d of them after coming back.", units.Count(removed, "message"), recovered), "")
+		return j.result(fmt.Sprintf("The client saw %s removed, %d of them after coming back.", units.Count(removed, "message"), afterReturn), "")
 	}
 }

@@ -14,8 +14,8 @@ const (
 	loopDeliveriesKept = 32
 	// loopBacklogSize is how many messages must have had a stale delete for it to be a backlog.
 	loopBacklogSize = 3
-	// loopAfterFinish is how many deliveries of a finished message make a loop, if it is still coming back.
-	loopAfterFinish = 3
+	// loopAfterDelete is how many deliveries of a finished message make a loop, if it is still coming back.
+	loopAfterDelete = 3
 	// loopQuiet is how overdue a message must be to have stopped coming back.
 	loopQuiet = 2 * time.Second
 )
@@ -56,11 +56,11 @@ type loopMessage struct {
 	// The events of its first delivery, and of its last lost delete, stale delete and abandon.
 	first, lostDelete, lastStale, lastAbandon  uint64
 	deliveries, wasted, staleDeletes, abandons int
-	// finished says that the client has asked to remove it. No retry of a failing
+	// deleteRequested says that the client has asked to remove it. No retry of a failing
 	// handler explains the deliveries wasted from then on.
-	finished    bool
-	wastedAfter int
-	longestGap  time.Duration
+	deleteRequested bool
+	wastedAfter     int
+	longestGap      time.Duration
 	// doubtfulDelete says that a late delete was not refused. Only a return shows that it failed.
 	doubtfulDelete bool
 	reported       bool
@@ -85,7 +85,7 @@ func (m *loopMessage) deliver(e *wire.Event, item *wire.Item, broken map[uint64]
 		early := !last.tied && !last.abandoned && e.At < last.until // the broker's own duplicate
 		if !last.excused && !cut && !early {
 			m.wasted++
-			if m.finished {
+			if m.deleteRequested {
 				m.wastedAfter++
 			}
 		}
@@ -107,8 +107,8 @@ func (m *loopMessage) late(d *loopDelivery, now time.Duration) bool {
 
 func (m *loopMessage) renew(e *wire.Event, item *wire.Item) {
 	d := m.deliveryOf(item.Lock)
-	hindered := !e.Reaches() || e.Action.Delay > 0 && m.late(d, e.At+e.Action.Delay) || e.Action.Held
-	if hindered && !m.late(d, e.At) {
+	faulted := !e.Reaches() || e.Action.Delay > 0 && m.late(d, e.At+e.Action.Delay) || e.Action.Held
+	if faulted && !m.late(d, e.At) {
 		d.excused = true
 	}
 	if refusal, _ := e.RefusalOf(item); e.Side == wire.Reply && refusal == wire.Accepted && !e.Forged {
@@ -159,7 +159,7 @@ func (m *loopMessage) askToRemove(q *loopQueue, d *loopDelivery, e *wire.Event) 
 	if d.deleted != 0 {
 		return // a retry
 	}
-	d.deleted, m.finished = e.At, true
+	d.deleted, m.deleteRequested = e.At, true
 	if !e.Reaches() {
 		m.lostDelete = e.Seq
 	}

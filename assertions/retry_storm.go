@@ -68,12 +68,12 @@ type chainKey struct {
 }
 
 type chain struct {
-	latest  uint64 // the last request that counted
-	futile  uint64 // the event that showed it to have come to nothing, once there is one
-	touched time.Duration
-	limit   int
-	repeats []repeat
-	failed  bool
+	latest   uint64 // the last request that counted
+	failure  uint64 // the event that showed it to have come to nothing, once there is one
+	failedAt time.Duration
+	limit    int
+	repeats  []repeat
+	reported bool
 }
 
 type repeat struct {
@@ -85,7 +85,7 @@ func (j *stormJudge) Observe(e *wire.Event) {
 	switch {
 	case e.Kind != wire.Traffic:
 	case e.Op == wire.Close && (e.Scope == wire.ScopeConnection || e.Scope == 0 && e.Side == wire.Reply && e.Refused()):
-		j.hungUp(e)
+		j.connClosed(e)
 	case len(j.Op) > 0 && !slices.Contains(j.Op, e.Op), e.Op == wire.Close:
 	case e.Side == wire.Request:
 		j.request(e)
@@ -118,12 +118,12 @@ func chainOf(e *wire.Event) chainKey {
 
 func (j *stormJudge) request(e *wire.Event) {
 	key := chainOf(e)
-	if c := j.chains[key]; c != nil && c.futile != 0 {
+	if c := j.chains[key]; c != nil && c.failure != 0 {
 		j.repeated(c, e)
 	}
 	switch {
 	case !e.Reaches() && e.Action.Verb != wire.Fake && (e.OneWay || e.Action.Verb == wire.Disconnect || e.Action.Verb == wire.Detach):
-		j.cameToNothing(key, e.Seq, e, j.Max)
+		j.attemptFailed(key, e.Seq, e, j.Max)
 	case e.Op == wire.Connect && e.OneWay && j.room(len(j.connects), "connections"):
 		j.connects[e.Conn] = e.Seq
 		j.open[connectChain(e)]++
@@ -132,9 +132,9 @@ func (j *stormJudge) request(e *wire.Event) {
 
 func (j *stormJudge) reply(e *wire.Event) {
 	key := chainOf(e.Origin)
-	barren := len(j.Op) > 0 && e.Op != wire.Publish && e.Op != wire.Settle && e.Op != wire.Transact && e.Count == 0
-	if e.Refused() || !e.Reaches() || e.Op == wire.Renew || barren {
-		j.cameToNothing(key, e.Ref, e, j.limitAfter(e))
+	empty := len(j.Op) > 0 && e.Op != wire.Publish && e.Op != wire.Settle && e.Op != wire.Transact && e.Count == 0
+	if e.Refused() || !e.Reaches() || e.Op == wire.Renew || empty {
+		j.attemptFailed(key, e.Ref, e, j.limitAfter(e))
 	} else {
 		delete(j.chains, key)
 	}
@@ -152,16 +152,16 @@ func (j *stormJudge) limitAfter(e *wire.Event) int {
 	return j.Max
 }
 
-// hungUp is for the end of a connection. A client that had several to one node
+// connClosed is for the end of a connection. A client that had several to one node
 // makes each of them again on its own schedule, so each has the limit.
-func (j *stormJudge) hungUp(e *wire.Event) {
+func (j *stormJudge) connClosed(e *wire.Event) {
 	connect, ok := j.connects[e.Conn]
 	if !ok {
 		return
 	}
 	key := connectChain(e)
 	if e.Forged || e.Refused() {
-		j.cameToNothing(key, connect, e, j.Max*max(j.open[key], 1))
+		j.attemptFailed(key, connect, e, j.Max*max(j.open[key], 1))
 	}
 	delete(j.connects, e.Conn)
 	j.open[key]--
@@ -170,7 +170,7 @@ func (j *stormJudge) hungUp(e *wire.Event) {
 	}
 }
 
-func (j *stormJudge) cameToNothing(key chainKey, request uint64, shown *wire.Event, limit int) {
+func (j *stormJudge) attemptFailed(key chainKey, request uint64, shown *wire.Event, limit int) {
 	j.judged++
 	c := j.chains[key]
 	if c == nil {
@@ -187,7 +187,7 @@ func (j *stormJudge) cameToNothing(key chainKey, request uint64, shown *wire.Eve
 		c.limit = limit
 	}
 	if request >= c.latest {
-		c.futile, c.touched = shown.Seq, shown.At
+		c.failure, c.failedAt = shown.Seq, shown.At
 	}
 }
 
@@ -196,21 +196,21 @@ const sweepEvery = 4096
 // sweep forgets the chains that have been quiet for longer than the window.
 func (j *stormJudge) sweep(now time.Duration) {
 	for key, c := range j.chains {
-		if now-c.touched > j.Per && !c.failed {
+		if now-c.failedAt > j.Per && !c.reported {
 			delete(j.chains, key)
 		}
 	}
 }
 
 func (j *stormJudge) repeated(c *chain, e *wire.Event) {
-	cause := c.futile
-	c.latest, c.futile = e.Seq, 0
+	cause := c.failure
+	c.latest, c.failure = e.Seq, 0
 	c.repeats = append(c.repeats[max(0, len(c.repeats)-c.limit):], repeat{e.Seq, e.At})
 	first := c.repeats[0]
-	if len(c.repeats) <= c.limit || e.At-first.at >= j.Per || c.failed {
+	if len(c.repeats) <= c.limit || e.At-first.at >= j.Per || c.reported {
 		return
 	}
-	c.failed = true
+	c.reported = true
 	subject, advice := "", "Back off between attempts, for longer each time and with jitter."
 	if len(e.Items) > 0 {
 		subject = " on " + e.Label(&e.Items[0])

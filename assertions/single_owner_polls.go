@@ -17,7 +17,7 @@ func (j *recordJudge) polled(r *ownerRecord, e *wire.Event) {
 	}
 	retry := c.pollOpen
 	c.pollOpen, j.sawPolls = true, true
-	if b := c.belief; b.holds(e.At) && b.firstPoll.seq == 0 {
+	if b := c.term; b.activeAt(e.At) && b.firstPoll.seq == 0 {
 		b.firstPoll = moment{e.At, e.Seq}
 	}
 	if rival := r.laterOwner(c, e.At, j.grace); rival != nil && !retry {
@@ -27,13 +27,13 @@ func (j *recordJudge) polled(r *ownerRecord, e *wire.Event) {
 
 // laterOwner returns another client that became the owner after c, if c ever was, and
 // that has been polling for longer than the grace.
-func (r *ownerRecord) laterOwner(c *recordClient, now, grace time.Duration) *ownerBelief {
+func (r *ownerRecord) laterOwner(c *recordClient, now, grace time.Duration) *ownerTerm {
 	for _, other := range r.clients {
-		b := other.belief
-		if other == c || !b.holds(now) || b.firstPoll.seq == 0 || now <= b.firstPoll.at+grace {
+		b := other.term
+		if other == c || !b.activeAt(now) || b.firstPoll.seq == 0 || now <= b.firstPoll.at+grace {
 			continue
 		}
-		if c.belief == nil || b.granted.seq > c.belief.granted.seq {
+		if c.term == nil || b.granted.seq > c.term.granted.seq {
 			return b
 		}
 	}
@@ -41,10 +41,10 @@ func (r *ownerRecord) laterOwner(c *recordClient, now, grace time.Duration) *own
 }
 
 // twoPollers is the finding for c's poll of a queue that rival now owns.
-func (r *ownerRecord) twoPollers(c *recordClient, rival *ownerBelief, poll *wire.Event) Finding {
+func (r *ownerRecord) twoPollers(c *recordClient, rival *ownerTerm, poll *wire.Event) Finding {
 	var f Finding
 	var why string
-	switch b := c.belief; {
+	switch b := c.term; {
 	case b == nil:
 		f.Cause, why = "not-owner", "though it had never been granted it"
 		f.Advice = "Start to poll only after a claim has succeeded. A refused claim, or a request for a handover, is no grant."
@@ -70,15 +70,15 @@ func (r *ownerRecord) twoPollers(c *recordClient, rival *ownerBelief, poll *wire
 	}
 	f.Summary = fmt.Sprintf("Two clients believed that they owned %s. Client %d was granted it at %s, and client %d went on polling its queue, %s.",
 		r.label, rival.id, units.Seconds(rival.granted.at), c.id, why)
-	if c.belief != nil {
-		f.Events = append(f.Events, c.belief.granted.seq)
+	if c.term != nil {
+		f.Events = append(f.Events, c.term.granted.seq)
 	}
 	f.Events = evidence(append(f.Events, rival.granted.seq, rival.firstPoll.seq, poll.Seq)...)
 	return f
 }
 
 // sharedName is the finding for two clients that own a record under one name. proof shows that first still does.
-func (r *ownerRecord) sharedName(first, second *ownerBelief, proof *wire.Event) Finding {
+func (r *ownerRecord) sharedName(first, second *ownerTerm, proof *wire.Event) Finding {
 	return Finding{
 		Cause:   "shared-id",
 		Summary: fmt.Sprintf("Two clients believed that they owned %s. Clients %d and %d both go by the name %s.", r.label, first.id, second.id, first.name),

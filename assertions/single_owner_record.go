@@ -34,23 +34,23 @@ type ownerRecord struct {
 	label     string
 	clients   []*recordClient // those that have listed or claimed it, or polled its queue
 	contested bool
-	owner     *ownerBelief // the last claim that the store accepted, if its client knows of it
+	owner     *ownerTerm // the last claim that the store accepted, if its client knows of it
 }
 
 // recordClient is what one client knows of a record.
 type recordClient struct {
 	id         int
 	claimed    bool
-	namespace  string       // clients that differ in it write to different blobs
-	shownOwner string       // the owner that it last saw
-	belief     *ownerBelief // its latest time as the owner, or nil
+	namespace  string     // clients that differ in it write to different blobs
+	shownOwner string     // the owner that it last saw
+	term       *ownerTerm // its latest time as the owner, or nil
 	// pollOpen is set while its last poll has no definite answer, so that the next may be an SDK's retry.
 	pollOpen bool
 	reported bool
 }
 
-// ownerBelief is one client's time as an owner, as that client sees it.
-type ownerBelief struct {
+// ownerTerm is one client's time as an owner, as that client sees it.
+type ownerTerm struct {
 	*recordClient
 	name      string
 	granted   moment
@@ -61,8 +61,8 @@ type ownerBelief struct {
 	skewed    bool
 }
 
-// holds reports whether the client still has reason to think itself the owner.
-func (b *ownerBelief) holds(now time.Duration) bool {
+// activeAt reports whether the client still has reason to think itself the owner.
+func (b *ownerTerm) activeAt(now time.Duration) bool {
 	return b != nil && b.ended.seq == 0 && (b.until == 0 || now <= b.until)
 }
 
@@ -93,8 +93,8 @@ func (j *recordJudge) Observe(e *wire.Event) {
 func (j *recordJudge) exited(e *wire.Event) {
 	for _, r := range j.records {
 		for _, c := range r.clients {
-			if c.id == e.Client && c.belief != nil {
-				c.belief.ended = moment{e.At, e.Seq}
+			if c.id == e.Client && c.term != nil {
+				c.term.ended = moment{e.At, e.Seq}
 				*c = recordClient{id: c.id, claimed: c.claimed, namespace: c.namespace}
 			}
 		}
@@ -141,7 +141,7 @@ func (j *recordJudge) listed(e *wire.Event, now time.Duration) {
 		}
 		c := r.client(e.Client)
 		c.shownOwner = item.Owner
-		if b := c.belief; b != nil && b.ended.seq == 0 && item.Owner != b.name && e.Ref > b.granted.seq {
+		if b := c.term; b != nil && b.ended.seq == 0 && item.Owner != b.name && e.Ref > b.granted.seq {
 			b.ended = moment{now, e.Seq}
 		}
 	}
@@ -175,8 +175,8 @@ func (j *recordJudge) compete(r *ownerRecord, c *recordClient, e *wire.Event) {
 }
 
 func (r *ownerRecord) release(c *recordClient, e *wire.Event) {
-	if c.belief != nil && c.belief.ended.seq == 0 {
-		c.belief.ended = moment{e.At, e.Seq}
+	if c.term != nil && c.term.ended.seq == 0 {
+		c.term.ended = moment{e.At, e.Seq}
 	}
 	if !e.Forged {
 		r.owner = nil
@@ -192,10 +192,10 @@ func (j *recordJudge) won(r *ownerRecord, c *recordClient, e *wire.Event, item *
 	if !e.Reaches() {
 		return
 	}
-	b := c.belief
+	b := c.term
 	renewed := b != nil && b.ended.seq == 0 && b.name == item.Owner
 	if !renewed {
-		b = &ownerBelief{recordClient: c, name: item.Owner, granted: moment{e.At, e.Seq}}
+		b = &ownerTerm{recordClient: c, name: item.Owner, granted: moment{e.At, e.Seq}}
 	}
 	b.until, b.faked, b.skewed = item.Until, e.Forged, e.Action.Shift != 0
 	if !e.Forged {
@@ -204,14 +204,14 @@ func (j *recordJudge) won(r *ownerRecord, c *recordClient, e *wire.Event, item *
 	if !e.Forged && previous != nil && previous.id != c.id && previous.namespace == c.namespace && previous.ended.seq == 0 {
 		j.displaced(r, previous, b, e, item.ETag == "")
 	}
-	c.belief, c.shownOwner = b, b.name
+	c.term, c.shownOwner = b, b.name
 }
 
 // displaced judges a claim by b that took the record from a client which had not
 // let it go. A blind claim had no condition on the ETag.
-func (j *recordJudge) displaced(r *ownerRecord, previous, b *ownerBelief, e *wire.Event, blind bool) {
+func (j *recordJudge) displaced(r *ownerRecord, previous, b *ownerTerm, e *wire.Event, unconditional bool) {
 	switch {
-	case blind && previous.holds(e.At) && b.shownOwner != previous.name:
+	case unconditional && previous.activeAt(e.At) && b.shownOwner != previous.name:
 		j.report(b.recordClient, Finding{
 			Cause: "both-won",
 			Summary: fmt.Sprintf("Two clients both won %s. Client %d was granted it at %s, and client %d, which had not seen that, overwrote it with no condition.",

@@ -14,9 +14,9 @@ type tokenConn struct {
 	links map[string]time.Duration
 	// replacedExpiry is the earliest expiry of a token that was replaced in time, or Forever.
 	replacedExpiry time.Duration
-	// hinderedUntil is when skewproxy last held up the connection, or an Auth on it.
-	hinderedUntil time.Duration
-	size          int // its scopes and tokens
+	// delayedUntil is when skewproxy last held up the connection, or an Auth on it.
+	delayedUntil time.Duration
+	size         int // its scopes and tokens
 }
 
 // tokenScope holds the tokens for one entity, and how their renewal has gone.
@@ -27,8 +27,8 @@ type tokenScope struct {
 	refused uint64            // the Seq of the latest refusal that the client was shown
 	// waitingSince is when the client sent an Auth whose answer has not reached it, or Forever.
 	waitingSince time.Duration
-	// futileUntil is how long a fault refuses every renewal, or Forever after a faked success.
-	futileUntil time.Duration
+	// unrenewableUntil is how long a fault refuses every renewal, or Forever after a faked success.
+	unrenewableUntil time.Duration
 }
 
 // token is a token or a SASL session that the broker has accepted.
@@ -50,7 +50,7 @@ func (c *tokenConn) auth(e *wire.Event) bool {
 		c.scopes[e.Entity] = s
 		c.size++
 	}
-	s.futileUntil = max(s.futileUntil, e.Action.Relentless)
+	s.unrenewableUntil = max(s.unrenewableUntil, e.Action.Relentless)
 	if e.Side == wire.Request {
 		s.waitingSince = min(s.waitingSince, e.At)
 		return false
@@ -62,7 +62,7 @@ func (c *tokenConn) auth(e *wire.Event) bool {
 	case e.Refused():
 		s.refused = e.Seq
 	case e.Forged:
-		s.futileUntil = wire.Forever
+		s.unrenewableUntil = wire.Forever
 	case e.Expires > e.At:
 		c.accept(s, e)
 		return true
@@ -94,9 +94,9 @@ func laterToken(a, b *token) *token {
 	return a
 }
 
-// hopeless reports whether faults kept the client from renewing t.
-func (s *tokenScope) hopeless(t *token) bool {
-	return s.futileUntil >= t.expires || s.waitingSince < t.expires
+// renewalImpossible reports whether faults kept the client from renewing t.
+func (s *tokenScope) renewalImpossible(t *token) bool {
+	return s.unrenewableUntil >= t.expires || s.waitingSince < t.expires
 }
 
 func (c *tokenConn) use(e *wire.Event) {

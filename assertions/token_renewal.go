@@ -38,12 +38,12 @@ func (*tokenRenewal) Start() Judge {
 
 type tokenJudge struct {
 	ledger
-	conns       map[uint64]*tokenConn
-	firstExpiry map[int]time.Duration // by client
-	pausedUntil map[int]time.Duration // by client
-	tracked     int                   // tokens, and their scopes
-	accepted    int
-	outlasted   bool // a client went on past a token's expiry, with a newer one
+	conns         map[uint64]*tokenConn
+	firstExpiry   map[int]time.Duration // by client
+	pausedUntil   map[int]time.Duration // by client
+	tracked       int                   // tokens, and their scopes
+	accepted      int
+	ranPastExpiry bool // a client went on past a token's expiry, with a newer one
 }
 
 func (j *tokenJudge) Observe(e *wire.Event) {
@@ -57,16 +57,16 @@ func (j *tokenJudge) Observe(e *wire.Event) {
 		j.auth(e)
 	case c == nil:
 	case e.Kind == wire.Stalled:
-		c.hinderedUntil = max(c.hinderedUntil, e.At+e.Wait)
+		c.delayedUntil = max(c.delayedUntil, e.At+e.Wait)
 	case e.Kind == wire.Released && e.Op == wire.Auth:
-		c.hinderedUntil = max(c.hinderedUntil, e.At)
+		c.delayedUntil = max(c.delayedUntil, e.At)
 	case e.Kind != wire.Traffic:
 	case e.Op == wire.Close:
 		j.close(c, e)
 	case e.Side == wire.Request:
 		j.request(c, e)
 	case e.Refusal == wire.Unauthorized && !e.Forged:
-		j.lapse(c, c.expired(e.Entity, e.At), e, "the broker refused "+e.Native)
+		j.judgeExpiry(c, c.expired(e.Entity, e.At), e, "the broker refused "+e.Native)
 	}
 }
 
@@ -97,9 +97,9 @@ func (j *tokenJudge) request(c *tokenConn, e *wire.Event) {
 	switch t := c.newest(e.Entity); {
 	case t == nil || e.Op == wire.Other:
 	case e.At > t.expires:
-		j.lapse(c, t, e, "the client sent "+e.Native)
+		j.judgeExpiry(c, t, e, "the client sent "+e.Native)
 	case e.At > j.firstExpiry[e.Client]:
-		j.outlasted = true
+		j.ranPastExpiry = true
 	}
 }
 
@@ -107,25 +107,25 @@ func (j *tokenJudge) close(c *tokenConn, e *wire.Event) {
 	// A Kafka broker gives no reason when it hangs up on an expired session.
 	byExpiry := e.Refusal == wire.Unauthorized || e.Scope == wire.ScopeConnection
 	if t := c.expired(e.Entity, e.At); t != nil && byExpiry && e.Side == wire.Reply && !e.Forged && c.inUse(e.Link, t) {
-		j.lapse(c, t, e, "the broker ended the "+e.Scope.String())
+		j.judgeExpiry(c, t, e, "the broker ended the "+e.Scope.String())
 	}
 	if e.Link != "" {
 		delete(c.links, e.Link)
 	}
 	if e.Scope == wire.ScopeConnection {
-		j.outlasted = j.outlasted || e.At >= c.replacedExpiry
+		j.ranPastExpiry = j.ranPastExpiry || e.At >= c.replacedExpiry
 		j.tracked -= c.size
 		delete(j.conns, e.Conn)
 	}
 }
 
-// lapse judges the token t, whose expiry caused e.
-func (j *tokenJudge) lapse(c *tokenConn, t *token, e *wire.Event, effect string) {
+// judgeExpiry judges the token t, whose expiry caused e.
+func (j *tokenJudge) judgeExpiry(c *tokenConn, t *token, e *wire.Event, effect string) {
 	if t == nil || t.judged {
 		return
 	}
 	t.judged = true
-	if t.scope.hopeless(t) || max(c.hinderedUntil, j.pausedUntil[e.Client]) >= t.lastQuarter() {
+	if t.scope.renewalImpossible(t) || max(c.delayedUntil, j.pausedUntil[e.Client]) >= t.lastQuarter() {
 		j.unsure("A token expired at %s, but the faults left the client no way to renew it in time. Use a fault that ends sooner.", units.Seconds(t.expires))
 		return
 	}
@@ -150,7 +150,7 @@ func (j *tokenJudge) lapse(c *tokenConn, t *token, e *wire.Event, effect string)
 
 // Pending waits for the expiry of a replaced token, if that is near and nothing else has shown a renewal.
 func (j *tokenJudge) Pending(since time.Duration) time.Duration {
-	if expiry := j.replacedExpiry(); !j.outlasted && expiry > since && expiry <= since+longestTokenWait {
+	if expiry := j.replacedExpiry(); !j.ranPastExpiry && expiry > since && expiry <= since+longestTokenWait {
 		return expiry
 	}
 	return 0
@@ -166,6 +166,6 @@ func (j *tokenJudge) replacedExpiry() time.Duration {
 
 func (j *tokenJudge) Result(now time.Duration) Result {
 	passed := fmt.Sprintf("The client went on past a token's expiry with a newer one. It presented %s.", units.Count(j.accepted, "token"))
-	return j.result(when(j.outlasted || now >= j.replacedExpiry(), passed),
+	return j.result(when(j.ranPastExpiry || now >= j.replacedExpiry(), passed),
 		"The run did not outlast any token or session. Give the client short-lived ones, or run for longer.")
 }

@@ -7,9 +7,9 @@ import "github.com/skewproxy/skewproxy/wire"
 // since the last commit or abort that did. So a commit that a fault keeps from the
 // broker ends nothing, and one that a fault delays ends whatever is open by then.
 type transactions struct {
-	limits *ledger
-	latest map[txnSeries]map[int]*transaction // by epoch
-	asked  map[uint64]*transaction            // by the commit or abort that awaits its reply
+	limits  *ledger
+	latest  map[txnSeries]map[int]*transaction // by epoch
+	pending map[uint64]*transaction            // by the commit or abort that awaits its reply
 	// consumed holds the first request of each client's last committed transaction that settled inputs.
 	consumed map[int]uint64
 	// onCommitted, if set, is called when the broker has committed a transaction.
@@ -67,7 +67,7 @@ func (t *transaction) tornFinding() Finding {
 }
 
 func newTransactions(limits *ledger) transactions {
-	return transactions{limits: limits, latest: map[txnSeries]map[int]*transaction{}, asked: map[uint64]*transaction{}, consumed: map[int]uint64{}}
+	return transactions{limits: limits, latest: map[txnSeries]map[int]*transaction{}, pending: map[uint64]*transaction{}, consumed: map[int]uint64{}}
 }
 
 // join returns the transaction that the request e is part of, or nil if it is part of none.
@@ -86,13 +86,13 @@ func (x *transactions) join(e *wire.Event) *transaction {
 	}
 	if epochs := x.latest[series]; epochs != nil {
 		epochs[e.Epoch] = t
-		delete(epochs, e.Epoch-keptEpochs)
+		delete(epochs, e.Epoch-rememberedEpochs)
 	}
 	return t
 }
 
-// keptEpochs is how many epochs back a late request still finds its transaction.
-const keptEpochs = 8
+// rememberedEpochs is how many epochs back a late request still finds its transaction.
+const rememberedEpochs = 8
 
 func (x *transactions) observe(e *wire.Event) {
 	switch {
@@ -118,8 +118,8 @@ func (x *transactions) request(e *wire.Event) {
 	if e.Outcome == wire.Complete && (!e.Reaches() || e.Action.Kept()) {
 		t.troubled = true
 	}
-	if x.limits.room(len(x.asked), "transactions") {
-		x.asked[e.Seq] = t
+	if x.limits.room(len(x.pending), "transactions") {
+		x.pending[e.Seq] = t
 	}
 	if !e.Action.Kept() {
 		x.arrive(e, e.Seq)
@@ -129,10 +129,10 @@ func (x *transactions) request(e *wire.Event) {
 // arrive is for a commit or an abort that goes on to the broker at the event seq.
 func (x *transactions) arrive(request *wire.Event, seq uint64) {
 	t := x.latest[txnSeries{request.Proxy, request.Txn}][request.Epoch]
-	if t == nil || x.asked[request.Seq] == nil || !request.Reaches() || t.state == txnCommitted || t.state == txnAborted {
+	if t == nil || x.pending[request.Seq] == nil || !request.Reaches() || t.state == txnCommitted || t.state == txnAborted {
 		return
 	}
-	x.asked[request.Seq] = t
+	x.pending[request.Seq] = t
 	t.inDoubt = t.state == txnUnknown
 	if !t.inDoubt {
 		t.arrived = seq
@@ -147,11 +147,11 @@ func (x *transactions) arrive(request *wire.Event, seq uint64) {
 }
 
 func (x *transactions) answer(e *wire.Event) {
-	t := x.asked[e.Ref]
+	t := x.pending[e.Ref]
 	if t == nil {
 		return
 	}
-	delete(x.asked, e.Ref)
+	delete(x.pending, e.Ref)
 	commits := e.Outcome == wire.Complete
 	if commits {
 		t.noteShown(e)

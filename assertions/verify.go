@@ -39,8 +39,8 @@ type verifyJudge struct {
 	signal, fault uint64
 	// settled is the last event that finished a message, and settledBefore what it was at signal.
 	settled, settledBefore uint64
-	// frozen says that a client is being killed, and can act on nothing more.
-	frozen, ran bool
+	// dying says that a client is being killed, and can act on nothing more.
+	dying, ran bool
 }
 
 // deliveries holds the first and the last delivery of one message.
@@ -69,7 +69,7 @@ func (j *verifyJudge) Observe(e *wire.Event) {
 	case e.Kind == wire.Signalled && e.Action.Signal != wire.SignalPause, e.Kind == wire.Exited && e.Supervised:
 		j.signal, j.settledBefore = e.Seq, j.settled
 	case e.Kind == wire.Started:
-		j.frozen = false
+		j.dying = false
 	case e.Kind == wire.Verified && e.Note != "":
 		j.unsure("%s", e.Note)
 	case e.Kind == wire.Verified:
@@ -78,16 +78,16 @@ func (j *verifyJudge) Observe(e *wire.Event) {
 			j.fail(j.explain(e))
 		}
 	}
-	if e.Kind == wire.Traffic && e.Action.Signal == wire.SignalKill && !j.frozen {
-		j.freeze(e.At)
+	if e.Kind == wire.Traffic && e.Action.Signal == wire.SignalKill && !j.dying {
+		j.noteKill(e.At)
 	}
 }
 
 // readTime is how long a client is taken to need before its handler can have done anything with a delivery.
 const readTime = 50 * time.Millisecond
 
-func (j *verifyJudge) freeze(now time.Duration) {
-	j.frozen = true
+func (j *verifyJudge) noteKill(now time.Duration) {
+	j.dying = true
 	for _, m := range j.messages {
 		if now-m.lastAt < readTime {
 			m.unread++
@@ -116,7 +116,7 @@ func (j *verifyJudge) delivered(id string, e *wire.Event) {
 	}
 	m.last, m.lastAt = e.Seq, e.At
 	m.count++
-	if j.frozen {
+	if j.dying {
 		m.unread++
 	}
 	if e.Action.Verb == wire.Duplicate {

@@ -19,19 +19,19 @@ type Panel struct {
 	entries []*entry
 	tracker contract.Tracker
 	account account.Account
-	// lapses are the times when something other than the client was at fault.
-	lapses []lapse
-	// context holds the events that a judge who joins late must still be told.
-	context []wire.Event
+	// disruptions are the times when something other than the client was at fault.
+	disruptions []disruption
+	// declarations holds the events that a judge who joins late must still be told.
+	declarations []wire.Event
 
-	events  uint64
-	traffic bool
-	blind   string
-	broke   string // why skewproxy itself ended a connection
-	stopped bool
-	end     time.Duration
-	driver  *report.Driver
-	clocks  []report.Clock
+	events     uint64
+	traffic    bool
+	blind      string
+	proxyError string // why skewproxy itself ended a connection
+	stopped    bool
+	end        time.Duration
+	driver     *report.Driver
+	clocks     []report.Clock
 }
 
 // entry is an assertion in a run.
@@ -81,7 +81,7 @@ func (p *Panel) Remove(name string) bool {
 
 // Reset makes every judge forget what it has seen.
 func (p *Panel) Reset() {
-	*p = Panel{entries: p.entries, tracker: p.tracker, context: p.context, events: p.events, clocks: p.clocks}
+	*p = Panel{entries: p.entries, tracker: p.tracker, declarations: p.declarations, events: p.events, clocks: p.clocks}
 	for _, s := range p.entries {
 		p.start(s)
 	}
@@ -105,11 +105,11 @@ func (p *Panel) start(s *entry) {
 		lenient.Imply()
 	}
 	s.judge, s.final = s.Settings.Start(), nil
-	for i := range p.context {
-		s.judge.Observe(&p.context[i])
+	for i := range p.declarations {
+		s.judge.Observe(&p.declarations[i])
 	}
 	if p.blind != "" {
-		s.blind(0, p.blind)
+		s.finalizeIfNeedsDecoding(0, p.blind)
 	}
 }
 
@@ -128,7 +128,7 @@ func (p *Panel) Observe(e *wire.Event) {
 	}
 	if e.Kind == wire.Traffic {
 		p.traffic = true
-		p.heard(e)
+		p.noteBrokerReply(e)
 		p.noteSlowReply(e)
 		return
 	}
@@ -138,61 +138,61 @@ func (p *Panel) Observe(e *wire.Event) {
 func (p *Panel) note(e *wire.Event) {
 	switch e.Kind {
 	case wire.Declared:
-		p.context = append(p.context, *e)
+		p.declarations = append(p.declarations, *e)
 	case wire.Clock:
 		p.clocks = slices.DeleteFunc(p.clocks, func(c report.Clock) bool { return c.Proxy == e.Proxy })
 		p.clocks = append(p.clocks, report.Clock{Proxy: e.Proxy, Ahead: e.Ahead, Within: e.Within})
 	case wire.Blind:
 		if e.Refusal != wire.Accepted {
-			p.broke = "skewproxy ended a connection: " + e.Note + "."
-			p.abandon(e.At, p.broke)
+			p.proxyError = "skewproxy ended a connection: " + e.Note + "."
+			p.stopJudging(e.At, p.proxyError)
 			break
 		}
 		p.blind = "Some traffic was relayed without being understood: " + e.Note
 		for _, s := range p.entries {
-			s.blind(e.At, p.blind)
+			s.finalizeIfNeedsDecoding(e.At, p.blind)
 		}
 	case wire.Ready:
-		p.driven().SDK, p.driven().Version, p.driven().Settings = e.Native, e.Version, e.Settings
+		p.driverReport().SDK, p.driverReport().Version, p.driverReport().Settings = e.Native, e.Version, e.Settings
 	case wire.Unsupported:
-		p.driven().Unsupported = "unsupported"
+		p.driverReport().Unsupported = "unsupported"
 		if e.Note != "" {
-			p.driven().Unsupported = e.Note
+			p.driverReport().Unsupported = e.Note
 		}
-		p.abandon(e.At, "The driver does not support this workload.")
+		p.stopJudging(e.At, "The driver does not support this workload.")
 	case wire.Broken:
-		p.driven().Broken = e.Note
-		p.abandon(e.At, "The driver broke its contract.")
+		p.driverReport().Broken = e.Note
+		p.stopJudging(e.At, "The driver broke its contract.")
 	case wire.Gap, wire.Unanswered:
-		p.noteLapse(e)
+		p.noteDisruption(e)
 	case wire.Stopping:
 		p.stopped, p.end = true, e.At
 	}
 }
 
-func (p *Panel) driven() *report.Driver {
+func (p *Panel) driverReport() *report.Driver {
 	if p.driver == nil {
 		p.driver = &report.Driver{}
 	}
 	return p.driver
 }
 
-func (p *Panel) abandon(now time.Duration, why string) {
+func (p *Panel) stopJudging(now time.Duration, why string) {
 	for _, s := range p.entries {
-		s.close(now, why)
+		s.finalize(now, why)
 	}
 	p.stopped, p.end = true, now
 }
 
-// blind closes an entry whose judge depends on decoded traffic.
-func (s *entry) blind(now time.Duration, why string) {
+// finalizeIfNeedsDecoding closes an entry whose judge depends on decoded traffic.
+func (s *entry) finalizeIfNeedsDecoding(now time.Duration, why string) {
 	if s.Kind.Needs != 0 {
-		s.close(now, why)
+		s.finalize(now, why)
 	}
 }
 
-// close keeps a failure that has been proved, and makes anything else inconclusive.
-func (s *entry) close(now time.Duration, why string) {
+// finalize keeps a failure that has been proved, and makes anything else inconclusive.
+func (s *entry) finalize(now time.Duration, why string) {
 	result := s.result(now)
 	if result.Verdict != assertions.Fail {
 		result = assertions.Result{Verdict: assertions.Inconclusive, Reason: why}

@@ -47,7 +47,7 @@ func (p *Panel) Judge(about report.About, end Ending) report.Run {
 		run.Verdict = assertions.Inconclusive
 	}
 	for _, s := range p.entries {
-		result := p.excuse(s.result(end.At), s.Kind)
+		result := p.dropDisrupted(s.result(end.At), s.Kind)
 		a := s.report(result, end)
 		run.Assertions = append(run.Assertions, a)
 		if result.Recovery != nil {
@@ -71,9 +71,9 @@ func (s *entry) report(result assertions.Result, end Ending) report.Assertion {
 	if s.Level == Warn {
 		a.Level = string(Warn)
 	}
-	unprovoked := len(end.Faults) > 0 && !slices.ContainsFunc(end.Faults, func(f report.Fault) bool { return f.Fired+f.GaveUp > 0 })
+	noFaultFired := len(end.Faults) > 0 && !slices.ContainsFunc(end.Faults, func(f report.Fault) bool { return f.Fired+f.GaveUp > 0 })
 	switch {
-	case a.Verdict == assertions.Fail && (s.Type == ClientExit || s.Type == Recovers) && unprovoked:
+	case a.Verdict == assertions.Fail && (s.Type == ClientExit || s.Type == Recovers) && noFaultFired:
 		a.Verdict, a.Reason = assertions.Inconclusive, "The client failed, but no fault had fired."
 		if s.Type == Recovers {
 			a.Reason += " " + result.Findings[0].Summary
@@ -93,8 +93,8 @@ func (p *Panel) doubts(end Ending) []string {
 		reasons = append(reasons, end.CutShort)
 	}
 	switch {
-	case p.broke != "":
-		return append(reasons, p.broke)
+	case p.proxyError != "":
+		return append(reasons, p.proxyError)
 	case p.driver != nil && p.driver.Broken != "":
 		return append(reasons, "The driver broke its contract: "+p.driver.Broken)
 	case p.driver != nil && p.driver.Unsupported != "":
@@ -102,8 +102,8 @@ func (p *Panel) doubts(end Ending) []string {
 	case !p.traffic:
 		return append(reasons, "No client connected to the proxy. Point it at the address in its environment, such as SKEWPROXY_ADDR.")
 	}
-	if i := slices.IndexFunc(p.lapses, func(l lapse) bool { return l.to == unended }); i >= 0 {
-		reasons = append(reasons, p.lapses[i].why)
+	if i := slices.IndexFunc(p.disruptions, func(d disruption) bool { return d.to == ongoing }); i >= 0 {
+		reasons = append(reasons, p.disruptions[i].why)
 	}
 	for _, f := range end.Faults {
 		if doubt := faultDoubt(f); doubt != "" {

@@ -43,8 +43,8 @@ type Account struct {
 	logs     map[string]*Entity // by name in lower case
 	claimed  map[string]bool    // the same names, of logs whose partitions are claimed
 	open     int
-	// awaited holds the settlements that reached the broker and await its reply, by connection and Seq.
-	awaited map[uint64]map[uint64]*wire.Event
+	// pending holds the settlements that reached the broker and await its reply, by connection and Seq.
+	pending map[uint64]map[uint64]*wire.Event
 	// uncommitted holds what each open transaction has done.
 	uncommitted map[string][]*wire.Event
 }
@@ -69,8 +69,8 @@ func (a *Account) Observe(e *wire.Event) {
 	case wire.Setup, wire.Fed:
 		a.putIn(e)
 	case wire.Released:
-		if kept := e.Origin; kept != nil && kept.Side == wire.Request {
-			a.arrived(kept, e.At)
+		if released := e.Origin; released != nil && released.Side == wire.Request {
+			a.arrived(released, e.At)
 		}
 	case wire.Traffic:
 		a.traffic(e)
@@ -93,7 +93,7 @@ func (a *Account) traffic(e *wire.Event) {
 func (a *Account) request(e *wire.Event) {
 	switch e.Op {
 	case wire.Subscribe, wire.Poll:
-		a.eachItem(e, func(n *Entity, item *wire.Item, _ int) { n.ask(e, item) })
+		a.eachItem(e, func(n *Entity, item *wire.Item, _ int) { n.noteConsumer(e, item) })
 	case wire.Claim:
 		a.claim(e)
 	case wire.Publish, wire.Settle:
@@ -162,8 +162,8 @@ func (a *Account) putIn(e *wire.Event) {
 	})
 }
 
-// ask notes a subscription or a poll.
-func (n *Entity) ask(e *wire.Event, item *wire.Item) {
+// noteConsumer notes a subscription or a poll.
+func (n *Entity) noteConsumer(e *wire.Event, item *wire.Item) {
 	n.Consumed, n.Log = true, n.Log || e.Log
 	if e.Op != wire.Poll {
 		return
@@ -174,8 +174,8 @@ func (n *Entity) ask(e *wire.Event, item *wire.Item) {
 	}
 }
 
-// believe notes a completion that the client takes for done, and that the broker never got.
-func (n *Entity) believe(e *wire.Event, item *wire.Item) {
+// countBelieved notes a completion that the client takes for done, and that the broker never got.
+func (n *Entity) countBelieved(e *wire.Event, item *wire.Item) {
 	switch {
 	case e.Outcome != wire.Complete:
 	case e.Log:

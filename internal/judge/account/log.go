@@ -9,8 +9,8 @@ const maxPartitions = 10_000
 type Partition struct {
 	// Read says that a client has polled it, or was delivered from it.
 	Read bool
-	// placed says that the client's first position is known.
-	placed bool
+	// positionKnown says that the client's first position is known.
+	positionKnown bool
 	// The offsets after the last message that was delivered, committed, and read on from.
 	next, committed, fetched int64
 	// stored is the offset after the last message that a producer with an id has stored.
@@ -39,14 +39,14 @@ func (n *Entity) moveTo(p *Partition, offset int64) {
 		// Only of a log that was filled here is it known that each offset has a message.
 		switch {
 		case n.PutIn == 0:
-		case p.placed:
+		case p.positionKnown:
 			n.Skipped += int(passed)
 		default:
 			n.Before += int(passed)
 		}
 		p.next, p.committed, p.fetched = offset, p.committed+passed, p.fetched+passed
 	}
-	p.Read, p.placed = true, true
+	p.Read, p.positionKnown = true, true
 }
 
 // fetch follows a poll. Standing credit names no position.
@@ -58,10 +58,10 @@ func (n *Entity) fetch(e *wire.Event, item *wire.Item) {
 	}
 	n.Commits = n.Commits || e.Group != ""
 	n.moveTo(p, item.Offset)
-	n.readOn(p, item.Offset)
+	n.markFetched(p, item.Offset)
 }
 
-func (n *Entity) readOn(p *Partition, offset int64) {
+func (n *Entity) markFetched(p *Partition, offset int64) {
 	if offset > p.fetched {
 		n.Fetched += int(offset - p.fetched)
 		p.fetched = offset
@@ -70,9 +70,9 @@ func (n *Entity) readOn(p *Partition, offset int64) {
 
 func (n *Entity) deliverRecords(e *wire.Event, item *wire.Item, arrives bool) {
 	p := n.partition(item.Partition)
-	if !arrives && p.placed {
+	if !arrives && p.positionKnown {
 		// A link that goes on past a lost record leaves its client no way to know.
-		p.placed = !e.Tied || e.Action.Verb != wire.Drop || len(e.Faults) == 0
+		p.positionKnown = !e.Tied || e.Action.Verb != wire.Drop || len(e.Faults) == 0
 		return
 	}
 	n.moveTo(p, item.Offset)
@@ -85,7 +85,7 @@ func (n *Entity) deliverRecords(e *wire.Event, item *wire.Item, arrives bool) {
 		p.next = end
 	}
 	if e.Tied { // it came on standing credit, so no later poll says that it was read
-		n.readOn(p, end)
+		n.markFetched(p, end)
 	}
 }
 
@@ -95,19 +95,19 @@ func (n *Entity) commit(item *wire.Item) {
 	if end := min(item.Offset, p.next); end > p.committed {
 		more := int(end - p.committed)
 		n.Completed, p.committed = n.Completed+more, end
-		set(&n.Believed, &p.believed, p.believed-more)
-		set(&n.Tried, &p.tried, p.tried-more)
+		setPart(&n.Believed, &p.believed, p.believed-more)
+		setPart(&n.Tried, &p.tried, p.tried-more)
 	}
 }
 
 func (n *Entity) believeCommit(item *wire.Item) {
 	p := n.partition(item.Partition)
-	set(&n.Believed, &p.believed, max(p.believed, p.uncommitted(item)))
+	setPart(&n.Believed, &p.believed, max(p.believed, p.uncommitted(item)))
 }
 
 func (n *Entity) tryCommit(item *wire.Item) {
 	p := n.partition(item.Partition)
-	set(&n.Tried, &p.tried, max(p.tried, p.uncommitted(item)))
+	setPart(&n.Tried, &p.tried, max(p.tried, p.uncommitted(item)))
 }
 
 // uncommitted is how many more messages a commit would complete.
@@ -115,15 +115,15 @@ func (p *Partition) uncommitted(commit *wire.Item) int {
 	return int(min(commit.Offset, p.next) - p.committed)
 }
 
-// set changes a partition's part of its entity's total.
-func set(total, part *int, to int) {
+// setPart changes a partition's part of its entity's total.
+func setPart(total, part *int, to int) {
 	*total += max(0, to) - *part
 	*part = max(0, to)
 }
 
-// repeats reports whether the reply to a publish gives only offsets that its log has given
+// isResend reports whether the reply to a publish gives only offsets that its log has given
 // before. The broker has then recognised a resend, and stored nothing.
-func (a *Account) repeats(reply *wire.Event) bool {
+func (a *Account) isResend(reply *wire.Event) bool {
 	repeated := len(reply.Items) > 0
 	for i := range reply.Items {
 		item := &reply.Items[i]

@@ -89,7 +89,7 @@ func (a *Account) settleMessage(n *Entity, e *wire.Event, item *wire.Item) {
 	}
 	// Nobody answers a one-way settlement, so only the time shows that it came too late.
 	if e.OneWay && m.until > 0 && e.At > m.until {
-		n.believe(e, item)
+		n.countBelieved(e, item)
 		return
 	}
 	switch e.Outcome {

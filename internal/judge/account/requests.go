@@ -17,25 +17,25 @@ func (a *Account) arrived(e *wire.Event, now time.Duration) {
 	case !Publishes(e) && e.Op != wire.Settle:
 	case !e.Reaches():
 		if e.Op == wire.Settle && (e.OneWay || e.Action.Verb == wire.Fake) {
-			a.eachItem(e, func(n *Entity, item *wire.Item, _ int) { n.believe(e, item) })
+			a.eachItem(e, func(n *Entity, item *wire.Item, _ int) { n.countBelieved(e, item) })
 		}
 	case e.OneWay:
-		a.done(e, nil, now)
+		a.countAccepted(e, nil, now)
 	case e.Op == wire.Settle:
-		if a.awaited == nil {
-			a.awaited = map[uint64]map[uint64]*wire.Event{}
+		if a.pending == nil {
+			a.pending = map[uint64]map[uint64]*wire.Event{}
 		}
-		if a.awaited[e.Conn] == nil {
-			a.awaited[e.Conn] = map[uint64]*wire.Event{}
+		if a.pending[e.Conn] == nil {
+			a.pending[e.Conn] = map[uint64]*wire.Event{}
 		}
-		if len(a.awaited[e.Conn]) < MaxOpen {
-			a.awaited[e.Conn][e.Seq] = clone(e)
+		if len(a.pending[e.Conn]) < MaxOpen {
+			a.pending[e.Conn][e.Seq] = clone(e)
 		}
 	}
 }
 
 func (a *Account) reply(e *wire.Event) {
-	delete(a.awaited[e.Conn], e.Ref)
+	delete(a.pending[e.Conn], e.Ref)
 	switch request := e.Origin; {
 	case e.Op == wire.Transact:
 		a.endTransaction(e)
@@ -43,21 +43,21 @@ func (a *Account) reply(e *wire.Event) {
 		a.eachItem(e, func(n *Entity, item *wire.Item, _ int) { n.renew(item) })
 	case !Publishes(request) && e.Op != wire.Settle:
 	case !e.Forged || request.Action.Items != nil: // a fault may answer for some items only
-		a.done(request, e, e.At)
+		a.countAccepted(request, e, e.At)
 	}
 }
 
 // closed takes a settlement that reached the broker, and was never answered, for
 // done. If it was not, its message comes again and counts as unfinished once more.
 func (a *Account) closed(e *wire.Event) {
-	for _, seq := range slices.Sorted(maps.Keys(a.awaited[e.Conn])) {
-		a.done(a.awaited[e.Conn][seq], nil, e.At)
+	for _, seq := range slices.Sorted(maps.Keys(a.pending[e.Conn])) {
+		a.countAccepted(a.pending[e.Conn][seq], nil, e.At)
 	}
-	delete(a.awaited, e.Conn)
+	delete(a.pending, e.Conn)
 }
 
-// done counts the items of a publish or a settlement that the broker took. reply is nil if there was none.
-func (a *Account) done(request, reply *wire.Event, now time.Duration) {
+// countAccepted counts the items of a publish or a settlement that the broker took. reply is nil if there was none.
+func (a *Account) countAccepted(request, reply *wire.Event, now time.Duration) {
 	taken := *request
 	taken.At = now
 	if !request.Reaches() || request.Refused() || reply != nil && reply.Refused() {
@@ -66,7 +66,7 @@ func (a *Account) done(request, reply *wire.Event, now time.Duration) {
 			return
 		}
 	}
-	if reply != nil && request.Log && request.Op == wire.Publish && a.repeats(reply) {
+	if reply != nil && request.Log && request.Op == wire.Publish && a.isResend(reply) {
 		a.LastPublish = max(a.LastPublish, request.Seq)
 		a.Confirmed++
 		return

@@ -16,19 +16,19 @@ const Revision = 1
 // Checker checks one run's events, in order. It remembers them all, so it is for
 // tests. The zero Checker is ready.
 type Checker struct {
-	last wire.Event
-	seen map[uint64]*wire.Event
-	kept map[uint64]bool
+	last     wire.Event
+	seen     map[uint64]*wire.Event
+	heldBack map[uint64]bool
 }
 
 // Check says how e breaks the contract, or returns nil.
 func (c *Checker) Check(e *wire.Event) error {
 	if c.seen == nil {
-		c.seen, c.kept = map[uint64]*wire.Event{}, map[uint64]bool{}
+		c.seen, c.heldBack = map[uint64]*wire.Event{}, map[uint64]bool{}
 	}
 	err := c.check(e)
 	c.last = *e
-	c.seen[e.Seq], c.kept[e.Seq] = new(*e), e.Action.Kept()
+	c.seen[e.Seq], c.heldBack[e.Seq] = new(*e), e.Action.Kept()
 	if err != nil {
 		return fmt.Errorf("event %d (%s %s %s %s): %w", e.Seq, e.Kind, e.Op, e.Side, e.Native, err)
 	}
@@ -93,10 +93,10 @@ func (c *Checker) checkReply(e *wire.Event) error {
 }
 
 func (c *Checker) checkRelease(e *wire.Event) error {
-	if !c.kept[e.Ref] {
+	if !c.heldBack[e.Ref] {
 		return errors.New("its Ref is not an event that is delayed or held")
 	}
-	delete(c.kept, e.Ref)
+	delete(c.heldBack, e.Ref)
 	if k := c.seen[e.Ref]; k.Proxy != e.Proxy || k.Client != e.Client || k.Conn != e.Conn || k.Op != e.Op || k.Side != e.Side {
 		return errors.New("a release has the Proxy, Client, Conn, Op and Side of the event that it frees")
 	}

@@ -13,15 +13,15 @@ const maxOpen = 1 << 18
 // Tracker follows a run's open requests and kept events, once for all
 // assertions. The zero Tracker is ready.
 type Tracker struct {
-	conns   map[uint64]*connection
-	kept    map[uint64]*request
-	clients map[int]*waits
-	// heard is the Seq of each proxy's last word from its broker.
-	heard map[string]uint64
+	conns    map[uint64]*connection
+	heldBack map[uint64]*request
+	clients  map[int]*waits
+	// lastReply is the Seq of each proxy's last word from its broker.
+	lastReply map[string]uint64
 
-	open  int
-	spare []*request // copies to use again
-	lent  *request   // the Origin of the last event
+	open   int
+	spare  []*request // copies to use again
+	origin *request   // the Origin of the last event
 }
 
 // waits counts what one client is waiting for.
@@ -44,10 +44,10 @@ type request struct {
 // Follow sets the fields of e that are for assertions. Its Origin is valid until the next call.
 func (t *Tracker) Follow(e *wire.Event) {
 	if t.conns == nil {
-		t.conns, t.kept, t.clients, t.heard = map[uint64]*connection{}, map[uint64]*request{}, map[int]*waits{}, map[string]uint64{}
+		t.conns, t.heldBack, t.clients, t.lastReply = map[uint64]*connection{}, map[uint64]*request{}, map[int]*waits{}, map[string]uint64{}
 	}
-	if t.lent != nil {
-		t.spare, t.lent = append(t.spare, t.lent), nil
+	if t.origin != nil {
+		t.spare, t.origin = append(t.spare, t.origin), nil
 	}
 	w := t.clients[e.Client]
 	if w == nil {
@@ -62,15 +62,15 @@ func (t *Tracker) Follow(e *wire.Event) {
 		c := t.conn(e.Conn)
 		c.disturbed = true
 		if e.Wait >= wire.Forever {
-			c.stick()
+			c.markStuck()
 		}
 	case wire.Released:
-		t.lent = t.kept[e.Ref]
-		delete(t.kept, e.Ref)
+		t.origin = t.heldBack[e.Ref]
+		delete(t.heldBack, e.Ref)
 	}
-	if t.lent != nil {
-		t.lent.uncount()
-		e.Origin = &t.lent.Event
+	if t.origin != nil {
+		t.origin.uncount()
+		e.Origin = &t.origin.Event
 	}
 	e.Holds, e.Polls, e.Awaits = w.holds, w.polls, w.awaits
 }
@@ -79,20 +79,20 @@ func (t *Tracker) operation(e *wire.Event, w *waits) {
 	c := t.conn(e.Conn)
 	e.Stuck = c.stuck
 	if e.Action.Kept() {
-		t.kept[e.Seq] = t.copy(e, &w.holds)
+		t.heldBack[e.Seq] = t.copy(e, &w.holds)
 	}
 	if e.Side == wire.Reply && e.Kind == wire.Traffic && !e.Forged && e.Op != wire.Close {
-		t.heard[e.Proxy] = e.Seq
+		t.lastReply[e.Proxy] = e.Seq
 	}
 	if e.Side == wire.Request && !e.OneWay && t.open < maxOpen {
 		c.requests[e.Seq] = t.copy(e, w.counterFor(e))
 		t.open++
-	} else if t.lent = c.requests[e.Ref]; t.lent != nil {
+	} else if t.origin = c.requests[e.Ref]; t.origin != nil {
 		delete(c.requests, e.Ref)
 		t.open--
 	}
 	if e.Kind == wire.Traffic {
-		t.suffer(c, e)
+		t.applyToConn(c, e)
 	}
 }
 
@@ -108,17 +108,17 @@ func (w *waits) counterFor(e *wire.Event) *int {
 	}
 }
 
-// suffer follows what e does to the other requests on its connection.
-func (t *Tracker) suffer(c *connection, e *wire.Event) {
+// applyToConn follows what e does to the other requests on its connection.
+func (t *Tracker) applyToConn(c *connection, e *wire.Event) {
 	verb := e.Action.Verb
 	c.disturbed = c.disturbed || verb != wire.Pass || e.Action.Kept() || e.Action.Signal != ""
 	switch {
 	case e.Op == wire.Close && e.Scope == wire.ScopeConnection:
-		c.stick()
+		c.markStuck()
 		t.open -= len(c.requests)
 		delete(t.conns, e.Conn)
 	case verb == wire.Disconnect, verb == wire.Drop && e.Ordered && !e.OneWay:
-		c.stick()
+		c.markStuck()
 	case e.Op == wire.Close && e.Tied:
 		for _, r := range c.requests {
 			if r.Link == e.Link || strings.HasPrefix(r.Link, e.Link+"/") {
@@ -128,7 +128,7 @@ func (t *Tracker) suffer(c *connection, e *wire.Event) {
 	}
 }
 
-func (c *connection) stick() {
+func (c *connection) markStuck() {
 	if c.stuck {
 		return
 	}
@@ -180,7 +180,7 @@ func (t *Tracker) Overdue(deadline time.Duration) (oldest *wire.Event) {
 			continue
 		}
 		for _, r := range c.requests {
-			if r.counter != nil && r.At+r.Wait < deadline && t.heard[r.Proxy] < r.Seq && (oldest == nil || r.Seq < oldest.Seq) {
+			if r.counter != nil && r.At+r.Wait < deadline && t.lastReply[r.Proxy] < r.Seq && (oldest == nil || r.Seq < oldest.Seq) {
 				oldest = &r.Event
 			}
 		}

@@ -5,7 +5,7 @@ import "github.com/skewproxy/skewproxy/wire"
 // Upgrader gives the events of a revision 0 trace the fields that say what other
 // fields then implied. The zero Upgrader is ready.
 type Upgrader struct {
-	kept map[uint64]wire.Event // the release of each event that is delayed or held
+	heldBack map[uint64]wire.Event // the release of each event that is delayed or held
 }
 
 // Upgrade changes e in place.
@@ -14,16 +14,16 @@ func (u *Upgrader) Upgrade(e *wire.Event) {
 	case wire.Traffic:
 		upgradeTraffic(e)
 		if e.Action.Kept() {
-			if u.kept == nil {
-				u.kept = map[uint64]wire.Event{}
+			if u.heldBack == nil {
+				u.heldBack = map[uint64]wire.Event{}
 			}
-			u.kept[e.Seq] = Release(e)
+			u.heldBack[e.Seq] = Release(e)
 		}
 	case wire.Released:
 		// The later entries of an HTTP batch were released with no Op and no Side.
-		if release, ok := u.kept[e.Ref]; ok {
+		if release, ok := u.heldBack[e.Ref]; ok {
 			e.Op, e.Side = release.Op, release.Side
-			delete(u.kept, e.Ref)
+			delete(u.heldBack, e.Ref)
 		}
 		e.Expired = e.Code == "expired"
 	case wire.Exited:

@@ -7,25 +7,25 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// caller follows one driver's open calls, and what the wire shows of its work on them.
-type caller struct {
+// driverCalls follows one driver's open calls, and what the wire shows of its work on them.
+type driverCalls struct {
 	calls    map[uint64]*openCall // by the Seq of their start
 	byDigest map[string]*openCall // the open publishes
 	// attempts holds the last traffic of each operation, and resent the last time
 	// that a message was published again.
-	attempts map[wire.Op]sighting
+	attempts map[wire.Op]seenAt
 	resent   time.Duration
-	// excused is the end of the last thing that holds every call up: a throttle,
+	// blockedUntil is the end of the last thing that holds every call up: a throttle,
 	// a delay, or the making of a connection.
-	excused time.Duration
-	waits   map[uint64]allowedWait
+	blockedUntil time.Duration
+	waits        map[uint64]allowedWait
 	// fault and delivery are the last event that a fault fired on, and the last delivery.
 	fault, delivery uint64
 	// timeout is the longest that the wire has said it may take to notice a dead peer.
 	timeout time.Duration
 }
 
-type sighting struct {
+type seenAt struct {
 	seq uint64
 	at  time.Duration
 }
@@ -35,7 +35,7 @@ type openCall struct {
 	op            wire.Op
 	name, digest  string
 	started, wait time.Duration
-	last          sighting // of its own message on the wire
+	last          seenAt // of its own message on the wire
 }
 
 // allowedWait is an event that a fault keeps, or a request that the broker may keep.
@@ -44,18 +44,18 @@ type allowedWait struct {
 	until time.Duration
 	// op is the only operation that it holds up, unless it is Other.
 	op wire.Op
-	// then is the throttle that a kept event starts once it is released.
-	then time.Duration
+	// throttleAfter is the throttle that a kept event starts once it is released.
+	throttleAfter time.Duration
 }
 
-func newCaller() *caller {
-	return &caller{
+func newDriverCalls() *driverCalls {
+	return &driverCalls{
 		calls: map[uint64]*openCall{}, byDigest: map[string]*openCall{},
-		attempts: map[wire.Op]sighting{}, waits: map[uint64]allowedWait{},
+		attempts: map[wire.Op]seenAt{}, waits: map[uint64]allowedWait{},
 	}
 }
 
-func (c *caller) start(e *wire.Event) {
+func (c *driverCalls) start(e *wire.Event) {
 	call := &openCall{seq: e.Seq, op: e.Op, name: callName(e), started: e.At, wait: e.Wait}
 	if len(e.Items) > 0 && e.Op == wire.Publish {
 		call.digest = e.Items[0].Digest
@@ -65,7 +65,7 @@ func (c *caller) start(e *wire.Event) {
 }
 
 // end forgets a call, and reports whether it was open.
-func (c *caller) end(seq uint64) bool {
+func (c *driverCalls) end(seq uint64) bool {
 	call, open := c.calls[seq]
 	if open && c.byDigest[call.digest] == call {
 		delete(c.byDigest, call.digest)
@@ -76,8 +76,8 @@ func (c *caller) end(seq uint64) bool {
 
 // idleSince returns when the client last worked on a call or had a reason not to.
 // Once a call's message has been sent, sending new ones is no work on it.
-func (c *caller) idleSince(call *openCall) time.Duration {
-	since := max(call.started, c.excused)
+func (c *driverCalls) idleSince(call *openCall) time.Duration {
+	since := max(call.started, c.blockedUntil)
 	switch {
 	case call.op == wire.Close || call.op == wire.Transact: // these finish what is in flight first
 		since = max(since, c.attempts[wire.Publish].at, c.attempts[wire.Settle].at, c.attempts[wire.Transact].at)
@@ -94,17 +94,17 @@ func (c *caller) idleSince(call *openCall) time.Duration {
 	return since
 }
 
-func (c *caller) observe(e *wire.Event) {
+func (c *driverCalls) observe(e *wire.Event) {
 	switch e.Kind {
 	case wire.Released:
-		c.excused = max(c.excused, e.At+c.waits[e.Ref].then)
+		c.blockedUntil = max(c.blockedUntil, e.At+c.waits[e.Ref].throttleAfter)
 		delete(c.waits, e.Ref)
 	case wire.Stalled:
 		if e.Wait < wire.Forever {
-			c.excused = max(c.excused, e.At+e.Wait)
+			c.blockedUntil = max(c.blockedUntil, e.At+e.Wait)
 		}
 	case wire.Signalled:
-		c.excused = max(c.excused, e.At+pauseOf(e))
+		c.blockedUntil = max(c.blockedUntil, e.At+pauseOf(e))
 	case wire.Traffic:
 		c.timeout = max(c.timeout, e.Timeout)
 		if e.Op == wire.Deliver && e.Reaches() {
@@ -118,8 +118,8 @@ func (c *caller) observe(e *wire.Event) {
 	}
 }
 
-// sharedWork returns Other for the operations that any call may depend on.
-func sharedWork(op wire.Op) wire.Op {
+// callOpOf returns Other for the operations that any call may depend on.
+func callOpOf(op wire.Op) wire.Op {
 	switch op {
 	case wire.Connect, wire.Auth, wire.Subscribe, wire.List, wire.Close:
 		return wire.Other
@@ -130,10 +130,10 @@ func sharedWork(op wire.Op) wire.Op {
 	}
 }
 
-func (c *caller) noteAttempt(e *wire.Event) {
-	op, now := sharedWork(e.Op), sighting{e.Seq, e.At}
+func (c *driverCalls) noteAttempt(e *wire.Event) {
+	op, now := callOpOf(e.Op), seenAt{e.Seq, e.At}
 	if op == wire.Other {
-		c.excused = max(c.excused, e.At)
+		c.blockedUntil = max(c.blockedUntil, e.At)
 		return
 	}
 	c.attempts[op] = now
@@ -153,10 +153,10 @@ func (c *caller) noteAttempt(e *wire.Event) {
 	}
 }
 
-func (c *caller) noteWaits(e *wire.Event) {
+func (c *driverCalls) noteWaits(e *wire.Event) {
 	pause := max(e.Throttle, e.Action.Time, pauseOf(e))
 	if pause > 0 {
-		c.excused = max(c.excused, e.At+pause)
+		c.blockedUntil = max(c.blockedUntil, e.At+pause)
 	}
 	if e.Side == wire.Reply {
 		delete(c.waits, e.Ref)
@@ -165,8 +165,8 @@ func (c *caller) noteWaits(e *wire.Event) {
 	case e.Op == wire.Close && e.Scope == wire.ScopeConnection:
 		maps.DeleteFunc(c.waits, func(_ uint64, w allowedWait) bool { return w.conn == e.Conn })
 	case e.Action.Kept():
-		c.waits[e.Seq] = allowedWait{conn: e.Conn, until: wire.Forever, then: pause}
+		c.waits[e.Seq] = allowedWait{conn: e.Conn, until: wire.Forever, throttleAfter: pause}
 	case e.Side == wire.Request && !e.OneWay && e.Wait > 0 && e.Wait < wire.Forever:
-		c.waits[e.Seq] = allowedWait{conn: e.Conn, until: e.At + e.Wait, op: sharedWork(e.Op)}
+		c.waits[e.Seq] = allowedWait{conn: e.Conn, until: e.At + e.Wait, op: callOpOf(e.Op)}
 	}
 }

@@ -11,33 +11,33 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-type contestKey struct{ proxy, store, hub, group string }
+type balancingKey struct{ proxy, store, hub, group string }
 
-func (k contestKey) String() string {
+func (k balancingKey) String() string {
 	if k.group == k.hub { // rows are grouped by their table
 		return k.hub
 	}
 	return k.hub + " (" + k.group + ")"
 }
 
-// contest is the competition of one consumer group for a hub's partitions, or of
+// balancingGroup is the competition of one consumer group for a hub's partitions, or of
 // workers for the rows of a table.
-type contest struct {
-	contestKey
+type balancingGroup struct {
+	balancingKey
 	rules ownershipConverges
 	run   *runState
 
 	partitions map[string]*ownedPartition
-	claimants  []*claimant // those that compete now
-	owners     map[string]*claimant
+	consumers  []*groupConsumer // those that compete now
+	owners     map[string]*groupConsumer
 	// views holds the ETags that each client was last shown, until its next claim lands.
 	views map[int]map[string]string
 
 	// excess is how many partitions must change hands for the shares to be even,
 	// and best its least since the contest was last disturbed.
 	excess, best, unowned        int
-	disturbed, changed, improved time.Duration
-	settled                      bool
+	restarted, changed, improved time.Duration
+	converged                    bool
 	// handovers counts the partitions that have been asked for and not yet taken.
 	handovers int
 	// nextExpiry is a time before which no ownership expires.
@@ -56,38 +56,38 @@ type contest struct {
 }
 
 type ownedPartition struct {
-	owner    *claimant // or, during a handover, the consumer that has asked for it
+	owner    *groupConsumer // or, during a handover, the consumer that has asked for it
 	etag     string
 	seq      uint64 // of the claim that gave it the ETag
 	handover bool
 	until    time.Duration // when its ownership expires, or 0 if the record does not say
 }
 
-func newContest(key contestKey, rules ownershipConverges, run *runState) *contest {
-	return &contest{
-		contestKey: key, rules: rules, run: run,
-		partitions: map[string]*ownedPartition{}, owners: map[string]*claimant{},
+func newBalancingGroup(key balancingKey, rules ownershipConverges, run *runState) *balancingGroup {
+	return &balancingGroup{
+		balancingKey: key, rules: rules, run: run,
+		partitions: map[string]*ownedPartition{}, owners: map[string]*groupConsumer{},
 		views: map[int]map[string]string{}, nextExpiry: wire.Forever,
 	}
 }
 
-func (c *contest) size() int { return len(c.partitions) + len(c.owners) }
+func (c *balancingGroup) size() int { return len(c.partitions) + len(c.owners) }
 
-func (c *contest) partition(name string) *ownedPartition {
+func (c *balancingGroup) partition(name string) *ownedPartition {
 	if c.partitions[name] == nil {
 		c.partitions[name] = &ownedPartition{}
 	}
 	return c.partitions[name]
 }
 
-func (c *contest) observe(e *wire.Event) {
+func (c *balancingGroup) observe(e *wire.Event) {
 	known := len(c.partitions)
 	switch {
 	case e.Is(wire.Claim, wire.Request) && e.Outcome == wire.Acquire:
-		c.hear(e, c.claimant(e, writerName(e, &e.Items[0])))
+		c.noteActive(e, c.consumer(e, writerName(e, &e.Items[0])))
 		c.namespace = cmp.Or(c.namespace, e.Namespace)
 		if c.namespace != e.Namespace {
-			c.giveUp("they keep their records under different namespaces. Give them one endpoint, with shared: true on the hub's proxy.")
+			c.stopJudging("they keep their records under different namespaces. Give them one endpoint, with shared: true on the hub's proxy.")
 		}
 	case e.Is(wire.Claim, wire.Reply):
 		for i := range e.Items {
@@ -97,9 +97,9 @@ func (c *contest) observe(e *wire.Event) {
 		c.listed(e)
 	}
 	if len(c.partitions) > known {
-		c.disturb(e.At)
+		c.restartClock(e.At)
 	}
-	c.dismiss(e.At, func(m *claimant) bool { return c.vanished(m, e.At) })
+	c.removeConsumers(e.At, func(m *groupConsumer) bool { return c.vanished(m, e.At) })
 	c.measure(e.At)
 }
 
@@ -115,16 +115,16 @@ func asWritten(reply *wire.Event, i int) *wire.Item {
 	return &reply.Items[i]
 }
 
-func (c *contest) giveUp(why string) {
+func (c *balancingGroup) stopJudging(why string) {
 	c.doubt, c.closed = "The consumers of "+c.String()+" can't be judged: "+why, true
 }
 
-func (c *contest) listed(e *wire.Event) {
+func (c *balancingGroup) listed(e *wire.Event) {
 	m := c.latest(e.Client)
 	if m == nil {
-		m = &claimant{}
+		m = &groupConsumer{}
 	}
-	c.hear(e, m)
+	c.noteActive(e, m)
 	if c.couldTake(m, c.views[e.Client], false) {
 		c.missed++ // it made no claim at all after its last listing
 	}
@@ -138,7 +138,7 @@ func (c *contest) listed(e *wire.Event) {
 		if p.etag == "" {
 			p.etag = item.ETag
 		} else if p.seq == 0 && p.etag != item.ETag && item.Owner != "" && c.owners[item.Owner] == nil {
-			c.giveUp("one of them does not go through the proxy.")
+			c.stopJudging("one of them does not go through the proxy.")
 		}
 	}
 	c.views[e.Client], m.listing = view, e.Seq
@@ -147,7 +147,7 @@ func (c *contest) listed(e *wire.Event) {
 	}
 }
 
-func (c *contest) claimed(e *wire.Event, item *wire.Item, until time.Duration) {
+func (c *balancingGroup) claimed(e *wire.Event, item *wire.Item, until time.Duration) {
 	view := c.views[e.Client]
 	delete(c.views, e.Client)
 	if e.Forged {
@@ -169,11 +169,11 @@ func (c *contest) claimed(e *wire.Event, item *wire.Item, until time.Duration) {
 		}
 	case refusal == wire.Conflict && m != nil:
 		m.refusals++
-		m.lastLoss = [3]uint64{m.listing, p.seq, e.Seq}
+		m.lastConflict = [3]uint64{m.listing, p.seq, e.Seq}
 	}
 }
 
-func (c *contest) setHandover(p *ownedPartition, open bool, now time.Duration) {
+func (c *balancingGroup) setHandover(p *ownedPartition, open bool, now time.Duration) {
 	if p.handover == open {
 		return
 	}
@@ -186,7 +186,7 @@ func (c *contest) setHandover(p *ownedPartition, open bool, now time.Duration) {
 }
 
 // expire takes partitions from the owners that have not renewed them in time.
-func (c *contest) expire(now time.Duration) {
+func (c *balancingGroup) expire(now time.Duration) {
 	if now <= c.nextExpiry {
 		return
 	}
@@ -197,8 +197,8 @@ func (c *contest) expire(now time.Duration) {
 		case p.until >= now:
 			c.nextExpiry = min(c.nextExpiry, p.until)
 		default:
-			if c.settled {
-				c.disturb(now)
+			if c.converged {
+				c.restartClock(now)
 			}
 			p.owner.share--
 			p.owner, p.until, c.changed = nil, 0, now
@@ -210,7 +210,7 @@ func (c *contest) expire(now time.Duration) {
 
 // couldTake reports whether m was shown a partition that it should claim, and,
 // if fresh is asked for, whether a claim of any such one would succeed now.
-func (c *contest) couldTake(m *claimant, view map[string]string, fresh bool) bool {
+func (c *balancingGroup) couldTake(m *groupConsumer, view map[string]string, fresh bool) bool {
 	if view == nil {
 		return false
 	}
@@ -223,17 +223,17 @@ func (c *contest) couldTake(m *claimant, view map[string]string, fresh bool) boo
 			could = true
 		}
 	}
-	return could && m.share <= c.poorest().share
+	return could && m.share <= c.withSmallestShare().share
 }
 
 // move gives p to m, or to nobody. A consumer that gives up its last partition has left.
-func (c *contest) move(e *wire.Event, p *ownedPartition, m *claimant) {
+func (c *balancingGroup) move(e *wire.Event, p *ownedPartition, m *groupConsumer) {
 	from := p.owner
 	if from == m {
 		return
 	}
-	if c.settled {
-		c.disturb(e.At)
+	if c.converged {
+		c.restartClock(e.At)
 	}
 	p.owner, c.changed = m, e.At
 	c.moves++
@@ -243,24 +243,24 @@ func (c *contest) move(e *wire.Event, p *ownedPartition, m *claimant) {
 	}
 	if from != nil {
 		from.share--
-		c.dismiss(e.At, func(x *claimant) bool { return x == from && m == nil && from.share == 0 && !c.run.stay })
+		c.removeConsumers(e.At, func(x *groupConsumer) bool { return x == from && m == nil && from.share == 0 && !c.run.untilStopped })
 	}
 }
 
-// disturb starts the clock again: the next measure counts as an improvement.
-func (c *contest) disturb(now time.Duration) {
-	c.settled, c.best, c.disturbed, c.changed = false, math.MaxInt, now, now
+// restartClock starts the clock again: the next measure counts as an improvement.
+func (c *balancingGroup) restartClock(now time.Duration) {
+	c.converged, c.best, c.restarted, c.changed = false, math.MaxInt, now, now
 }
 
 // measure works out how uneven the shares are, and notes any improvement.
-func (c *contest) measure(now time.Duration) {
-	if len(c.claimants) == 0 {
+func (c *balancingGroup) measure(now time.Duration) {
+	if len(c.consumers) == 0 {
 		return
 	}
-	each, extra := len(c.partitions)/len(c.claimants), len(c.partitions)%len(c.claimants)
+	each, extra := len(c.partitions)/len(c.consumers), len(c.partitions)%len(c.consumers)
 	before := c.excess
 	c.excess, c.unowned = len(c.partitions), len(c.partitions)
-	for _, m := range c.claimants {
+	for _, m := range c.consumers {
 		c.unowned -= m.share
 		c.excess -= min(m.share, each)
 		if m.share > each && extra > 0 {
@@ -273,37 +273,37 @@ func (c *contest) measure(now time.Duration) {
 	}
 	if c.excess < c.best {
 		c.best, c.improved, c.moves, c.missed = c.excess, now, 0, 0
-		for _, m := range c.claimants {
+		for _, m := range c.consumers {
 			m.refusals = 0
 		}
 	}
 }
 
-func (c *contest) unsettled() bool {
-	return !c.closed && !c.settled && len(c.claimants) > 0 && len(c.partitions) > 0
+func (c *balancingGroup) converging() bool {
+	return !c.closed && !c.converged && len(c.consumers) > 0 && len(c.partitions) > 0
 }
 
 // even reports whether the shares are even, and every partition is with its owner.
-func (c *contest) even() bool { return c.excess == 0 && c.handovers == 0 }
+func (c *balancingGroup) even() bool { return c.excess == 0 && c.handovers == 0 }
 
-func (c *contest) steadyAt(now time.Duration) bool {
-	return c.unsettled() && c.even() && now >= c.changed+c.rules.Steady
+func (c *balancingGroup) steadyAt(now time.Duration) bool {
+	return c.converging() && c.even() && now >= c.changed+c.rules.Steady
 }
 
-func (c *contest) settle(now time.Duration) {
+func (c *balancingGroup) noteConverged(now time.Duration) {
 	if c.steadyAt(now) {
-		c.settled, c.steadyShares = true, c.shares()
+		c.converged, c.steadyShares = true, c.shares()
 	}
 }
 
-func (c *contest) poorest() *claimant {
-	return slices.MinFunc(c.claimants, func(a, b *claimant) int { return cmp.Compare(a.share, b.share) })
+func (c *balancingGroup) withSmallestShare() *groupConsumer {
+	return slices.MinFunc(c.consumers, func(a, b *groupConsumer) int { return cmp.Compare(a.share, b.share) })
 }
 
 // shares writes each consumer's number of partitions, in the order of joining: 3:1.
-func (c *contest) shares() string {
-	counts := make([]string, len(c.claimants))
-	for i, m := range c.claimants {
+func (c *balancingGroup) shares() string {
+	counts := make([]string, len(c.consumers))
+	for i, m := range c.consumers {
 		counts[i] = strconv.Itoa(m.share)
 	}
 	return strings.Join(counts, ":")
