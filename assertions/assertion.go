@@ -12,8 +12,8 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// MaxTracked is how many messages, locks or calls one judge keeps at a time. One
-// that would need more is inconclusive, unless it has already found a failure.
+// MaxTracked is how many messages, locks or calls one judge keeps at a time. A judge that would
+// need more is inconclusive, unless it has already found a failure.
 const MaxTracked = 1_000_000
 
 // trackLimit is MaxTracked, except in tests of overflow.
@@ -37,8 +37,8 @@ type Judge interface {
 
 // Waiter is a judge with deadlines, which the end of a run waits for.
 type Waiter interface {
-	// Pending returns the last of the deadlines that were open at since and
-	// still are, or 0 when there is none.
+	// Pending returns the latest deadline that was open at the time since and is still open, or 0
+	// if there is none.
 	Pending(since time.Duration) time.Duration
 }
 
@@ -48,10 +48,10 @@ type Type struct {
 	Summary string
 	// Needs is what a protocol must show for the assertion to be judged.
 	Needs wire.Feature
-	// Wants is what it makes use of, where a protocol can show it.
+	// Wants is what the assertion also uses if the protocol can show it.
 	Wants wire.Feature
-	// Driven marks an assertion that judges a driver's reports. Every run of a
-	// driver has it, and then passes it when there is nothing to judge.
+	// Driven marks an assertion that judges a driver's reports. It is added to every run of a
+	// driver, and then passes if it has nothing to judge.
 	Driven bool
 	// New returns a pointer to the assertion's settings, with their defaults.
 	New func() Assertion

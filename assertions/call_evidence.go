@@ -7,8 +7,8 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// callEvidence joins what drivers say of their publishes and settlements with what
-// the wire shows of them. A log's commits name no message, and are left out.
+// callEvidence matches the publishes and settlements that drivers report with those seen on the
+// wire. Commits to a log are left out, because they name no message.
 type callEvidence struct {
 	limits      *ledger
 	operations  map[operationKey]*operation
@@ -17,7 +17,8 @@ type callEvidence struct {
 	usage       map[operationKey]*usage       // by client and operation
 	txns        transactions
 	succeeded   []*operation
-	// openPublishes holds the publishes whose calls are open, and closed each client's last shutdown that succeeded.
+	// openPublishes counts the open calls of each publish. lastShutdown holds each client's last
+	// successful shutdown call.
 	openPublishes map[*operation]int
 	lastShutdown  map[int]uint64
 	// decoded says that the traffic is understood, and faulted that a fault fired.
@@ -40,9 +41,11 @@ type operation struct {
 	usage *usage
 	// accepted counts the attempts that reached the broker and that it did not refuse.
 	accepted int
-	// excused says that the client had no way to know, or did tell its caller.
+	// excused says that the client could not have known of the failure, or reported it to its
+	// caller.
 	excused bool
-	// The last attempt, the last refusal shown, and the call's successful end.
+	// The Seq of the last attempt, of the last refusal that the client saw, and of the call's
+	// successful end.
 	attempt, refusal, success uint64
 	code, call                string
 	client                    int
@@ -56,11 +59,11 @@ type pendingOperation struct {
 	reached bool
 }
 
-// usage is how a client does one operation.
+// usage describes one client's publishes, or its settlements, as a whole.
 type usage struct {
 	seen bool
-	// untraceable says that an attempt may pass unnoticed: one got no reply by
-	// design, or did not show its message.
+	// untraceable says that attempts can't all be matched to calls: one asked for no reply, or did
+	// not identify its message.
 	untraceable bool
 	lastError   uint64 // its last error that named no message
 }
@@ -73,7 +76,8 @@ func newCallEvidence(limits *ledger) callEvidence {
 	}
 }
 
-// lacksEvidence reports whether nothing that the client saw supports its claim.
+// lacksEvidence reports whether nothing on the wire supports the success that the SDK reported for
+// op.
 func (ev *callEvidence) lacksEvidence(op *operation) bool {
 	if op.accepted > 0 && op.committed() || op.excused || op.usage.untraceable {
 		return false
@@ -81,8 +85,8 @@ func (ev *callEvidence) lacksEvidence(op *operation) bool {
 	return op.usage.seen || ev.decoded && !ev.faulted
 }
 
-// committed reports whether op needed no commit, or one that may have worked had
-// reached the broker by the time that the SDK claimed success.
+// committed reports whether op needed no commit, or a commit that may have succeeded reached the
+// broker before the SDK reported success.
 func (op *operation) committed() bool {
 	return len(op.txns) == 0 || slices.ContainsFunc(op.txns, func(t *transaction) bool {
 		return t.faked || (t.state == txnCommitted || t.state == txnUnknown) && (op.success == 0 || t.arrived < op.success)
@@ -159,7 +163,7 @@ func (ev *callEvidence) deliver(e *wire.Event) {
 	for i := range e.Items {
 		key := operationKey{e.Client, wire.Settle, e.Items[i].Digest}
 		if old := ev.operations[key]; old != nil && old.success != 0 && old.accepted == 0 {
-			delete(ev.operations, key) // settling this delivery can't make the earlier claim true
+			delete(ev.operations, key) // settling this delivery can't justify the success reported for the last
 		}
 		op := ev.operationFor(key)
 		for _, name := range settlementNames(e, &e.Items[i]) {
@@ -196,7 +200,8 @@ func (ev *callEvidence) request(e *wire.Event) {
 			continue
 		}
 		op.attempt = e.Seq
-		// A settlement's call returns before its transaction ends, and claims nothing about that.
+		// A settlement call returns before its transaction ends, so its success says nothing about
+		// the commit.
 		if txn != nil && e.Op == wire.Publish && !slices.Contains(op.txns, txn) {
 			op.txns = append(op.txns, txn)
 		}
@@ -210,7 +215,7 @@ func (ev *callEvidence) request(e *wire.Event) {
 	}
 }
 
-// reply takes the broker's answer, or one that the proxy made up in its place.
+// reply records the broker's reply, or one that the proxy forged.
 func (ev *callEvidence) reply(e *wire.Event) {
 	pending, answered := ev.pending[e.Ref], true
 	for i := range pending {
@@ -255,7 +260,7 @@ func (ev *callEvidence) answerFor(e *wire.Event, pending []pendingOperation, i i
 	return e.Refusal, e.Code, len(e.Items) == 0
 }
 
-// callEnded takes the end of a call, or an error that the SDK announced.
+// callEnded records the end of a call, or an error that the SDK reported outside a call.
 func (ev *callEvidence) callEnded(e *wire.Event) {
 	if len(e.Items) == 0 {
 		if e.Code != "" {
@@ -282,7 +287,7 @@ func (ev *callEvidence) callEnded(e *wire.Event) {
 	}
 }
 
-// callStarted takes the beginning of a publish call.
+// callStarted records the start of a publish call.
 func (ev *callEvidence) callStarted(e *wire.Event) {
 	if len(e.Items) == 0 {
 		return
@@ -293,8 +298,8 @@ func (ev *callEvidence) callStarted(e *wire.Event) {
 	}
 }
 
-// excuseAll is for a client that a fault has ended, perhaps just before it sent
-// what it had queued. A refusal that it had already swallowed still counts.
+// excuseAll excuses the unsent operations of a client that a fault has ended, since they may have
+// been queued. A refusal that it had already hidden still counts.
 func (ev *callEvidence) excuseAll(client int) {
 	for _, op := range ev.operations {
 		if op.client == client {

@@ -28,9 +28,14 @@ func init() {
 	})
 }
 
-// noFalseSuccess catches a success that the SDK made up: a publish or a settlement
-// that ends well though no attempt at it reached the broker or was committed, and a
-// shutdown that ends well and leaves a publish behind. It decides when the run ends.
+// noFalseSuccess checks each success that a driver reports against the wire. It decides when the
+// run ends.
+//
+// It fails when a publish or a settlement succeeded though no attempt reached the broker or was
+// committed. It also fails when a shutdown succeeded and left a publish with no result that the
+// broker never accepted. It is inconclusive when some traffic was not decoded, or when the wire
+// showed no operation of the reported kind at all. Otherwise it passes, even with no success to
+// check.
 type noFalseSuccess struct{}
 
 func (*noFalseSuccess) Start() Judge {
@@ -53,9 +58,12 @@ func falseSuccess(op *operation) (Finding, bool) {
 	return f, refusal == 0
 }
 
-// noHiddenFailure catches a refusal that the SDK swallowed: a call that ends well
-// though the client was shown an error for it or for its commit, and no retry
-// worked. Each delivery of a message is judged apart. It decides when the run ends.
+// noHiddenFailure checks that an SDK reports the refusals that it receives. It judges each delivery
+// of a message separately, and decides when the run ends.
+//
+// It fails when a call succeeded though the operation or its commit was refused, no retry worked,
+// and the SDK reported no error afterwards. It is inconclusive when some traffic was not decoded.
+// Otherwise it passes, even with no success to check.
 type noHiddenFailure struct{}
 
 func (*noHiddenFailure) Start() Judge { return newOutcomeJudge(hiddenFailure) }
@@ -71,13 +79,13 @@ func hiddenFailure(op *operation) (Finding, bool) {
 	return f, refusal != 0 && op.usage.lastError < op.attempt
 }
 
-// outcomeJudge blames claims of success that nothing on the wire supports. Reports
-// and traffic reach it in no fixed order, so it decides when the run ends.
+// outcomeJudge fails reported successes that nothing on the wire supports. Driver reports and
+// traffic arrive in no fixed order, so it decides when the run ends.
 type outcomeJudge struct {
 	ledger
 	seen  callEvidence
 	check func(*operation) (Finding, bool)
-	// checksShutdowns says that it also judges what a shutdown leaves behind.
+	// checksShutdowns says that it also judges the publishes still open at a shutdown.
 	checksShutdowns bool
 }
 
@@ -93,7 +101,7 @@ func (j *outcomeJudge) Observe(e *wire.Event) {
 		return
 	}
 	if j.doubt != "" {
-		return // what it could not track may be what supports a claim
+		return // the missing evidence may be in what it could not track
 	}
 	for _, op := range j.seen.succeeded {
 		if !j.seen.lacksEvidence(op) {
@@ -111,7 +119,8 @@ func (j *outcomeJudge) Observe(e *wire.Event) {
 	}
 }
 
-// judgeShutdowns fails a close that succeeded while an earlier publish had neither a result nor a place at the broker.
+// judgeShutdowns fails a successful shutdown if an earlier publish had no result and the broker had
+// not accepted it.
 func (j *outcomeJudge) judgeShutdowns() {
 	byStart := func(a, b *operation) int { return cmp.Compare(a.start, b.start) }
 	for _, op := range slices.SortedFunc(maps.Keys(j.seen.openPublishes), byStart) {

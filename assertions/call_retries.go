@@ -17,10 +17,15 @@ func init() {
 	})
 }
 
-// callRetries catches an SDK that hands a passing error to its caller. It follows
-// each driver's open publish calls. A fault hits the calls whose messages it fell on
-// or, if it fell on no publish, all of that client's. The client has tried again once
-// it sends the message again, or connects again. It decides as each call ends.
+// callRetries checks that an SDK retries a publish after a transient error. It tracks each driver's
+// open publish calls, and decides as each one ends.
+//
+// It fails when a call that a fault hit ends in an error with no retry. It passes when faults hit
+// at least one call, and each such call succeeded or was retried. It is inconclusive when no fault
+// hit a call.
+//
+// A fault on a publish hits the calls for those messages. Any other fault hits all of the client's
+// open calls. Sending the message again or reconnecting counts as a retry.
 type callRetries struct{}
 
 // Start returns a judge that has seen nothing yet.

@@ -21,10 +21,12 @@ func init() {
 	})
 }
 
-// callReturns catches a call that hangs. It follows each driver's open calls. A
-// call's clock starts again at each attempt on the wire, and stands still while the
-// client has a reason to wait: a delay, a throttle, an outage or a pause. It fails
-// as soon as a clock runs out.
+// callReturns checks that a driver's calls do not hang. Each open call has a timer, which restarts
+// at each attempt on the wire. It does not run while the client has a reason to wait: a delay, a
+// throttle, an outage or a pause.
+//
+// It fails as soon as a timer runs out. It is inconclusive only if it reaches a tracking limit.
+// Otherwise it passes, even with no call.
 type callReturns struct {
 	After time.Duration `yaml:"after" doc:"How long a call may stay open, past its own wait, with no new attempt on the wire. 0s allows for the common SDKs' default timeouts and back-offs, and for any longer timeout that the wire states."`
 }
@@ -46,7 +48,7 @@ type callJudge struct {
 	returned int
 	// outageEnd is when the last outage ends.
 	outageEnd time.Duration
-	// nextCheck is a time until which no call can be overdue.
+	// nextCheck is the earliest time at which a call can be overdue.
 	nextCheck time.Duration
 }
 
@@ -80,7 +82,8 @@ func (j *callJudge) Observe(e *wire.Event) {
 	}
 }
 
-// failOverdue records the calls that are overdue, before an event can excuse them.
+// failOverdue fails the overdue calls. It runs before an event is applied, since the event could
+// extend their deadlines.
 func (j *callJudge) failOverdue(now time.Duration) {
 	for _, f := range j.overdue(now) {
 		j.fail(f)

@@ -15,6 +15,11 @@ func init() {
 	})
 }
 
+// clientExit checks the exit status of the client processes.
+//
+// It fails when a client exits with an error and skewproxy did not stop it. It passes when a
+// command was run and no client did so. It is inconclusive when no command was run. The run also
+// reports a failure as inconclusive if it has faults and none of them fired.
 type clientExit struct{}
 
 func (*clientExit) Start() Judge { return &exitJudge{} }

@@ -11,17 +11,17 @@ import (
 type driverCalls struct {
 	calls    map[uint64]*openCall // by the Seq of their start
 	byDigest map[string]*openCall // the open publishes
-	// attempts holds the last traffic of each operation, and resent the last time
-	// that a message was published again.
+	// attempts holds the last traffic of each operation. resent is when a message was last
+	// published again.
 	attempts map[wire.Op]seenAt
 	resent   time.Duration
-	// blockedUntil is the end of the last thing that holds every call up: a throttle,
-	// a delay, or the making of a connection.
+	// blockedUntil is the end of the last wait that delays every call: a throttle, a delay, or
+	// setting up a connection.
 	blockedUntil time.Duration
 	waits        map[uint64]allowedWait
 	// fault and delivery are the last event that a fault fired on, and the last delivery.
 	fault, delivery uint64
-	// timeout is the longest that the wire has said it may take to notice a dead peer.
+	// timeout is the longest timeout stated on the wire for detecting a dead peer.
 	timeout time.Duration
 }
 
@@ -35,16 +35,17 @@ type openCall struct {
 	op            wire.Op
 	name, digest  string
 	started, wait time.Duration
-	last          seenAt // of its own message on the wire
+	last          seenAt // the last time that its message was on the wire
 }
 
-// allowedWait is an event that a fault keeps, or a request that the broker may keep.
+// allowedWait is a legitimate wait: for an event that a fault holds back, or for a request that the
+// broker may keep open.
 type allowedWait struct {
 	conn  uint64
 	until time.Duration
-	// op is the only operation that it holds up, unless it is Other.
+	// op is the only operation that it delays. Other means all of them.
 	op wire.Op
-	// throttleAfter is the throttle that a kept event starts once it is released.
+	// throttleAfter is the throttle that starts when a held-back event is released.
 	throttleAfter time.Duration
 }
 
@@ -74,8 +75,8 @@ func (c *driverCalls) end(seq uint64) bool {
 	return open
 }
 
-// idleSince returns when the client last worked on a call or had a reason not to.
-// Once a call's message has been sent, sending new ones is no work on it.
+// idleSince returns when the client last worked on a call, or last had a reason to wait. Once the
+// call's message has been sent, sending other messages does not count.
 func (c *driverCalls) idleSince(call *openCall) time.Duration {
 	since := max(call.started, c.blockedUntil)
 	switch {
@@ -118,7 +119,8 @@ func (c *driverCalls) observe(e *wire.Event) {
 	}
 }
 
-// callOpOf returns Other for the operations that any call may depend on.
+// callOpOf maps a wire operation to the kind of call that it serves. It returns Other for those
+// that any call may depend on.
 func callOpOf(op wire.Op) wire.Op {
 	switch op {
 	case wire.Connect, wire.Auth, wire.Subscribe, wire.List, wire.Close:

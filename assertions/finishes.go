@@ -18,6 +18,11 @@ func init() {
 	})
 }
 
+// finishes checks that every client ends by itself within the run's duration.
+//
+// It fails for each client that is still running when the duration is up. It passes when all the
+// clients have finished. It is inconclusive when a fault was still delaying a client at that time,
+// or when the run ended earlier and not every client had finished.
 type finishes struct{}
 
 func (*finishes) Start() Judge { return &finishJudge{running: map[int]*process{}} }
@@ -32,7 +37,7 @@ type process struct {
 	lastFault, lastRequest uint64
 	heldBack               int
 	embedded               bool
-	// stalledUntil is when a finite wait that we imposed on it ends.
+	// stalledUntil is when the last finite wait that was imposed on the client ends.
 	stalledUntil time.Duration
 }
 

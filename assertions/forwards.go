@@ -18,10 +18,14 @@ func init() {
 	})
 }
 
-// forwards requires that a pipeline loses nothing between its input and its output.
-// It follows each fed message from its delivery to its completion, and each publish
-// that has its id in the body. A driver's output has its input's body. It decides
-// when the run ends, which waits a while for the outputs of completed inputs.
+// forwards checks that a client which consumes and then publishes loses nothing in between. An
+// output belongs to an input if its body has the input's id or, for a driver, equals the input's
+// body. It decides when the run ends, and the run first waits for missing outputs.
+//
+// It fails when an input was completed and no output of it is stored. It passes when at least one
+// completed input has a stored output, and none has lost its output. It is inconclusive when no
+// input was completed, no output can be matched to an input, or an output's outcome is unknown. An
+// output that is still in flight is not judged.
 type forwards struct {
 	Within time.Duration `yaml:"within" doc:"How long the end of a run waits for the output of an input that is already completed."`
 }
@@ -135,7 +139,7 @@ func (j *forwardsJudge) judgeAll(now time.Duration) {
 	}
 }
 
-// judge decides on a completed input that has no output known to be stored.
+// judge decides on a completed input with no output that is known to be stored.
 func (j *forwardsJudge) judge(in *input, now time.Duration) {
 	last, early := j.lastAttempt(in), now < j.deadline(in)
 	switch {
@@ -151,7 +155,8 @@ func (j *forwardsJudge) judge(in *input, now time.Duration) {
 	}
 }
 
-// lossFinding names what lost the output of in. last is its latest sending, if there was one.
+// lossFinding explains how the output of in was lost. last is the latest attempt to send it, or
+// nil.
 func (j *forwardsJudge) lossFinding(in *input, last *attempt) Finding {
 	done := in.completion
 	f := Finding{Events: evidence(in.deliveries[len(in.deliveries)-1], done.seq)}

@@ -17,17 +17,20 @@ func init() {
 	})
 }
 
-// A request may cross the reply that throttles it. Requests can't all have done
-// so when there are more than maxCrossing, or when they are crossingSpread apart.
+// A request may cross the throttling reply in flight. That can't explain more than maxCrossing
+// early requests, or two that are crossingSpread apart.
 const (
 	maxCrossing    = 5
 	crossingSpread = 100 * time.Millisecond
 )
 
-// honoursThrottle requires that the client waits out a throttle: on the whole
-// connection where replies are ordered, and elsewhere before it repeats the operation.
-// It follows the throttle in force on each, and fails at the first early request
-// that can't have crossed the reply.
+// honoursThrottle checks that the client waits out a throttle. Where replies are ordered, a
+// throttle covers the whole connection. Elsewhere it covers repeats of the same operation.
+//
+// It fails at the first early request that can't have crossed the throttling reply in flight. It
+// passes when the client waited out at least one throttle. It is inconclusive when no request
+// followed a throttle, when the only ones that did may have crossed the reply, or when some traffic
+// was not decoded.
 type honoursThrottle struct {
 	Tolerance time.Duration `yaml:"tolerance" doc:"How early a request may be, for coarse timers. A throttle no longer than this is not judged."`
 }
@@ -41,7 +44,7 @@ type throttleJudge struct {
 	ledger
 	tolerance time.Duration
 	backOffs  map[throttleScope]*backOff
-	injected  map[uint64]time.Duration // the throttles put in place of requests, until their replies
+	injected  map[uint64]time.Duration // the lengths of injected throttles, by the request that awaits its reply
 	honoured  int
 	crossed   bool
 }
@@ -58,11 +61,11 @@ type backOff struct {
 	seq         uint64
 	from, until time.Duration // from is when the client can first know of it
 	length      time.Duration
-	heldBack    bool   // its reply has not gone on yet
-	blockedOp   string // the operation that the client can't send again without having read it
+	heldBack    bool   // a fault is holding back the throttling reply
+	blockedOp   string // an operation that the client can't repeat before reading that reply
 	earlyAt     time.Duration
-	early       int // requests within it
-	earlyInARow int // and within those before it
+	early       int // requests sent during this throttle
+	earlyInARow int // the same, including the consecutive throttles before it
 }
 
 func scopeOf(e *wire.Event) throttleScope {

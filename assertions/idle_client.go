@@ -9,21 +9,22 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// duty is one kind of work that a client may owe.
+// duty is work that a client is expected to do, such as polling a queue that has a backlog. A duty
+// is "owed" while the client should be doing it and is not.
 type duty struct {
 	cause, advice string
 	// what completes "The client made no progress, though ...".
 	what func() string
-	// owed reports whether the client owes the work now, and is not at it.
+	// owed reports whether the client should be doing the work now, and is not.
 	owed func() bool
 	// proof is an event which shows that the work is owed, if there is one.
 	proof    uint64
 	patience time.Duration
 
-	// from is the reading of the idle clock that the wait is measured from, and
-	// since the run time at which it last started afresh.
+	// from is the idle clock's value when the wait began. since is the run time at which the wait
+	// last restarted.
 	from, since time.Duration
-	// progress holds the last events that worked on it.
+	// progress holds the last two events that made progress on it.
 	progress [2]uint64
 }
 
@@ -32,9 +33,10 @@ type idleClient struct {
 	judge *idleJudge
 	index int
 	clock idleClock
-	// grace is the reading of the clock before which nothing is overdue, because of an error or a lost reply.
+	// grace is the idle clock's value before which nothing is overdue. Errors and lost replies
+	// extend it.
 	grace time.Duration
-	// timeout is the longest that it has said it may take to notice a dead peer.
+	// timeout is the longest timeout that the client has stated for detecting a dead peer.
 	timeout time.Duration
 
 	duties                []*duty // all but those of queues
@@ -45,10 +47,10 @@ type idleClient struct {
 	usedEntities          map[string]bool // the entities that it has published to or polled
 	conns                 map[uint64]bool
 
-	seenOnWire, spawned bool // it has been on the wire; its process is ours to watch
+	seenOnWire, spawned bool // it has sent a request; skewproxy started its process
 	gone, done          bool // it has exited; its driver has finished its workload
-	reported            bool // its present silence has already failed
-	// cutOff says that a fault has ended a connection or a link of its, and it has not polled since.
+	reported            bool // its current hang has already been reported
+	// cutOff says that a fault closed one of its connections or links, and it has not polled since.
 	cutOff bool
 
 	lastFault, lastClose uint64
@@ -82,12 +84,12 @@ func (c *idleClient) observe(e *wire.Event) {
 	case wire.Exited:
 		c.exit(e)
 	case wire.Due, wire.Met, wire.Audit, wire.Verified:
-		return // they are the run's, and say nothing of this client's waits
+		return // these events concern the run, not this client's waits
 	}
 	c.polls, c.clock.waiting = e.Polls, waitsAfter(e)
 }
 
-// check fails a duty that is overdue, and keeps those that are not owed from ageing.
+// check fails an overdue duty, and restarts the wait of each duty that is not owed.
 func (c *idleClient) check(now time.Duration) {
 	if d := c.overdue(now); d != nil {
 		c.judge.fail(c.finding(d))
@@ -132,7 +134,7 @@ func (c *idleClient) dueTime(d *duty) time.Duration {
 	return c.clock.timeAt(max(d.from+d.patience, c.grace))
 }
 
-// addDuty adds a duty, whose wait starts now.
+// addDuty adds a duty and starts its wait.
 func (c *idleClient) addDuty(d *duty, e *wire.Event) *duty {
 	d.from, d.since = c.clock.elapsed, e.At
 	if d.patience == 0 {
@@ -142,7 +144,7 @@ func (c *idleClient) addDuty(d *duty, e *wire.Event) *duty {
 	return d
 }
 
-// noteProgress notes progress on a duty, which may be nil. Its wait starts again after wait.
+// noteProgress records progress on d, which may be nil. Its wait restarts once wait has passed.
 func (c *idleClient) noteProgress(d *duty, e *wire.Event, wait time.Duration) {
 	if d != nil {
 		d.from, d.since, d.progress = c.clock.elapsed+wait, e.At, [2]uint64{d.progress[1], e.Seq}
@@ -150,7 +152,7 @@ func (c *idleClient) noteProgress(d *duty, e *wire.Event, wait time.Duration) {
 	}
 }
 
-// extendGrace gives the client this long from now, whatever it owes.
+// extendGrace makes sure that no duty is overdue for this long from now.
 func (c *idleClient) extendGrace(patience time.Duration) {
 	c.grace = max(c.grace, c.clock.elapsed+patience)
 }
@@ -166,7 +168,7 @@ func (c *idleClient) traffic(e *wire.Event) {
 		c.lastRequest, c.lastStuck = Mark{e.At, e.Native}, e.Stuck && e.Ordered
 	}
 	if e.Stuck && e.Ordered && e.Op != wire.Close {
-		return // trying again where nothing more comes is no progress
+		return // a retry on a connection that can get no more replies is not progress
 	}
 	if len(e.Faults) > 0 {
 		c.lastFault = e.Seq
@@ -190,7 +192,7 @@ func (c *idleClient) traffic(e *wire.Event) {
 	c.allowForFault(e)
 }
 
-// addDeclaredDuties takes on the duties that the scenario declares, at the client's first operation.
+// addDeclaredDuties adds the duties that the scenario declares, at the client's first request.
 func (c *idleClient) addDeclaredDuties(e *wire.Event) {
 	c.seenOnWire = true
 	if !c.spawned {
@@ -241,7 +243,8 @@ func (c *idleClient) consumed(e *wire.Event) {
 	c.noteProgress(c.consuming, e, pollThrottle(e))
 }
 
-// pollThrottle is how long one node has told the client not to poll it. That excuses no other work.
+// pollThrottle is how long one node has told the client not to poll it. It delays only the polls of
+// that node.
 func pollThrottle(e *wire.Event) time.Duration {
 	if e.Op != wire.Poll || !e.Ordered || e.Action.Outage > 0 || e.Action.Signal != "" {
 		return 0
@@ -262,8 +265,8 @@ func (c *idleClient) allowForFault(e *wire.Event) {
 	c.clock.suspend(e, finiteWait(e)-pollThrottle(e))
 }
 
-// refusesOnlyUnusedEntities reports whether a refusal is only of entities that the client has
-// never worked on, while it has on others. That is no reason for it to stop.
+// refusesOnlyUnusedEntities reports whether e refuses only entities that the client has never used,
+// while it has used others. Such a refusal is no reason to stop working.
 func (c *idleClient) refusesOnlyUnusedEntities(e *wire.Event) bool {
 	for i := range e.Items {
 		refusal, _ := e.RefusalOf(&e.Items[i])
@@ -275,7 +278,7 @@ func (c *idleClient) refusesOnlyUnusedEntities(e *wire.Event) bool {
 	return len(c.usedEntities) > 0 && len(e.Items) > 0
 }
 
-// closed is for a Close, or for a disconnect whose Close is yet to come.
+// closed handles a Close. final is false for a disconnect whose Close event is yet to come.
 func (c *idleClient) closed(e *wire.Event, final bool) {
 	if e.Side == wire.Reply && e.Scope != wire.ScopeGroup && (e.Ref == 0 || e.Forged) {
 		c.lastClose, c.cutOff = e.Seq, true
@@ -288,8 +291,8 @@ func (c *idleClient) closed(e *wire.Event, final bool) {
 	delete(c.conns, e.Conn)
 	if len(c.conns) == 0 && e.Side == wire.Request {
 		c.log.group = ""
-		// With no process to watch, a client that hangs up may have ended. One that does so
-		// because it was cut off has not recovered.
+		// With no process to watch, a client that closes its last connection is assumed to have
+		// exited. That does not apply if a fault cut it off first: then it has failed to recover.
 		c.gone = c.gone || !c.spawned && !c.cutOff
 	}
 }

@@ -16,13 +16,13 @@ const (
 	statelessTimeout = 2 * time.Minute
 )
 
-// idleClock measures the time that a client has had for its own work. It stands
-// still while the client waits for something that is sure to come: a reply from
-// the broker, an event that a fault keeps back, or the end of a throttle or an outage.
+// idleClock measures the time in which a client was free to work. It stops while the client waits
+// for something that is sure to come: a reply from the broker, an event that a fault holds back, or
+// the end of a throttle or an outage.
 type idleClock struct {
-	elapsed, asOf time.Duration // it showed reading at the run time asOf
+	elapsed, asOf time.Duration // the clock's value, and the run time at which it had that value
 	waiting       bool
-	stoppedUntil  time.Duration // it stands until this run time in any case
+	stoppedUntil  time.Duration // it is stopped until this run time, even if not waiting
 }
 
 func (c *idleClock) elapsedAt(now time.Duration) time.Duration {
@@ -32,7 +32,7 @@ func (c *idleClock) elapsedAt(now time.Duration) time.Duration {
 	return c.elapsed + max(0, now-max(c.asOf, c.stoppedUntil))
 }
 
-// timeAt returns the run time at which it will show reading, if nothing else happens.
+// timeAt returns the run time at which the clock will reach elapsed, if nothing else happens.
 func (c *idleClock) timeAt(elapsed time.Duration) time.Duration {
 	if c.waiting && elapsed >= c.elapsed {
 		return wire.Forever
@@ -40,8 +40,8 @@ func (c *idleClock) timeAt(elapsed time.Duration) time.Duration {
 	return min(max(c.asOf, c.stoppedUntil)+elapsed-c.elapsed, wire.Forever)
 }
 
-// advance brings the clock up to e. It leaves out the time in which skewproxy did not
-// run, or in which the messages were not yet there.
+// advance brings the clock up to the time of e. It skips time in which skewproxy did not run, or
+// was still feeding messages.
 func (c *idleClock) advance(e *wire.Event) {
 	if e.Kind == wire.Gap || e.Kind == wire.Fed {
 		c.elapsed, c.asOf = c.elapsedAt(e.At-e.Wait), e.At
@@ -60,7 +60,8 @@ func (c *idleClock) suspend(e *wire.Event, wait time.Duration) {
 // waitsAfter reports whether e's client is waiting for a reply or a release.
 func waitsAfter(e *wire.Event) bool { return e.Holds > 0 || e.Awaits > 0 }
 
-// finiteWait is imposedWait, but 0 for a stall with no end, which the client must time out on.
+// finiteWait is like imposedWait, but returns 0 for an endless stall, since the client must time
+// out on that.
 func finiteWait(e *wire.Event) time.Duration {
 	if e.Kind == wire.Stalled && e.Wait >= wire.Forever {
 		return 0
@@ -99,7 +100,8 @@ func defaultTimeout(e *wire.Event) time.Duration {
 	return statelessTimeout
 }
 
-// brokerWait is how long the broker could have kept the request that e is or answers.
+// brokerWait is how long the broker may keep a request open before answering. e is the request or
+// its reply.
 func brokerWait(e *wire.Event) time.Duration {
 	if e.Origin != nil {
 		e = e.Origin

@@ -9,14 +9,16 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// idle-hang names a hang early, and says where it is. Whether the client recovered
-// in the end is for recovers to say.
+// idle-hang checks that a client with work to do makes progress on it. It detects a hang early and
+// says where it is. Whether the client recovers in the end is judged by recovers.
 //
-// Each client has duties: to poll a queue that has a backlog (idle_queue.go), to
-// fetch as a member of a group (idle_log.go), and whatever the scenario declares.
-// A duty fails when it has been owed for too long on the client's idle clock, with
-// no progress on it. A client's duties change only with its own events, so they are
-// looked at just before each of those, and when the result is asked for.
+// It fails when a duty has gone without progress for too long on the client's idle clock. It passes
+// when a client worked on a duty and none became overdue. It is inconclusive when the wire showed
+// no duty, or when a client went silent while holding a message, which may be only a slow handler.
+//
+// A client's duties are to poll a queue that has a backlog (idle_queue.go), to fetch as a member of
+// a group (idle_log.go), and whatever the scenario declares. They are checked just before each of
+// the client's events, and when the result is asked for.
 
 func init() {
 	Register(Type{
@@ -49,13 +51,14 @@ type idleJudge struct {
 	progressCount int
 
 	keepsPublishing, consumesUntilStopped, neverPauses bool // what is declared
-	// untilStopped says that the clients are drivers with no count, so saying done ends no duty.
+	// untilStopped says that the clients are drivers with no message count, so their duties
+	// continue after they report done.
 	untilStopped bool
 }
 
 type queueID struct{ proxy, entity string }
 
-// maxClients is above any run's clients, and keeps a damaged trace from asking for more.
+// maxClients is more than any run has. It bounds the memory that a damaged trace can use.
 const maxClients = 1024
 
 func (j *idleJudge) Observe(e *wire.Event) {
@@ -69,7 +72,7 @@ func (j *idleJudge) Observe(e *wire.Event) {
 	case wire.Setup, wire.Fed:
 		j.addBacklog(e)
 	case wire.Recovering:
-		j.progressCount++ // recovers says what is owed
+		j.progressCount++ // recovers knows what work is left
 	case wire.Gap, wire.Stopping:
 		for _, c := range j.clients {
 			c.observe(e)
@@ -85,7 +88,8 @@ func (j *idleJudge) Observe(e *wire.Event) {
 	}
 }
 
-// replyTimeout is how long a client that has stated a timeout may wait for what a fault lost.
+// replyTimeout is how long a client may wait for a reply that a fault lost. stated is the client's
+// own timeout, or 0.
 func (j *idleJudge) replyTimeout(e *wire.Event, stated time.Duration) time.Duration {
 	return cmp.Or(j.settings.ReplyTimeout, j.settings.After, usualPatience+max(stated, defaultTimeout(e)))
 }

@@ -11,11 +11,11 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// logModel is a client's side of the logs: its group, and the nodes that it fetches from.
+// logModel tracks one client as a consumer of logs: its group, and the nodes that it fetches from.
 //
-// The wire alone shows one duty: a member whose fetches were empty must send
-// something. One that is paused or busy still sends heartbeats, or has records in
-// hand. Under never-pauses it must also fetch every partition that it has.
+// With nothing declared there is one duty: a member whose last fetches were empty must send some
+// request. A paused or busy member does not fail, because it still sends heartbeats or has records
+// to process. Under never-pauses it must also fetch every partition assigned to it.
 type logModel struct {
 	client           *idleClient
 	group, leftGroup string
@@ -23,7 +23,7 @@ type logModel struct {
 	lastHeartbeat    time.Duration
 	nodes            []*logNode
 	fetches          int
-	// unfetched holds the partitions that it owes a fetch, at a node that is not known.
+	// unfetched holds the partitions that it must fetch, and whose node is not known yet.
 	unfetched                 map[string]bool
 	membership, fetchAssigned *duty
 	// moved holds the first refusal of each partition that it asks the wrong node for.
@@ -37,7 +37,7 @@ type logNode struct {
 	partitions map[string]bool
 	answeredAt int              // how many fetches the client had sent when this node last answered one
 	gotRecords bool             // the last fetch brought records
-	unsettled  map[string]int64 // the offset that would commit them, by partition
+	unsettled  map[string]int64 // by partition, the offset that would commit the delivered records
 }
 
 type refusedAt struct {
@@ -89,7 +89,7 @@ func (l *logModel) request(e *wire.Event) {
 	}
 	switch {
 	case e.Op == wire.Poll && e.Wait >= wire.Forever:
-		l.node(e).gotRecords = false // new credit ends the work on what was delivered, whose checkpoints are kept elsewhere
+		l.node(e).gotRecords = false // new credit means that the last records are done; checkpoints are stored elsewhere
 	case e.Op == wire.Poll:
 		l.fetch(e)
 	case e.Op == wire.Subscribe:
@@ -138,7 +138,8 @@ func (l *logModel) answered(e *wire.Event) {
 	l.client.noteProgress(l.membership, e, pollThrottle(e))
 }
 
-// heartbeat keeps a member alive. One that beats slowly is given two of its intervals.
+// heartbeat records a heartbeat. A member is allowed at least two of its heartbeat intervals of
+// silence.
 func (l *logModel) heartbeat(e *wire.Event) {
 	l.join(e)
 	if l.lastHeartbeat > 0 {
@@ -193,7 +194,8 @@ func (l *logModel) node(e *wire.Event) *logNode {
 	n.duty = l.client.addDuty(&duty{
 		cause: "broker-stalled",
 		owed: func() bool {
-			// A client that fetches in rounds asks no node while it works on another's records.
+			// A client that polls its nodes in turn polls none while it processes another node's
+			// records.
 			inRound := l.processing() && l.fetches-n.answeredAt < 2*len(l.nodes)
 			return len(n.partitions) > 0 && !n.processing() && !inRound
 		},
@@ -235,7 +237,8 @@ func (l *logModel) assigned(e *wire.Event) {
 	}, e)
 }
 
-// forgetPartitions is for a rebalance, after which the client may have others.
+// forgetPartitions clears the assignment at a rebalance, which may give the client other
+// partitions.
 func (l *logModel) forgetPartitions() {
 	clear(l.unfetched)
 	for _, n := range l.nodes {
@@ -243,15 +246,15 @@ func (l *logModel) forgetPartitions() {
 	}
 }
 
-// dropUnsettledExcept takes from the client the records of every partition but these.
+// dropUnsettledExcept forgets the uncommitted records of all other partitions.
 func (l *logModel) dropUnsettledExcept(partitions map[string]bool) {
 	for _, n := range l.nodes {
 		maps.DeleteFunc(n.unsettled, func(partition string, _ int64) bool { return !partitions[partition] })
 	}
 }
 
-// checkLeaders finds a client that is busy and gets nowhere: it keeps asking a node
-// that no longer leads a partition, and never looks up the one that does.
+// checkLeaders fails a client that keeps asking a node for a partition that has moved, and never
+// looks up the new leader.
 func (l *logModel) checkLeaders(e *wire.Event) {
 	if e.Forged || len(l.moved) == 0 && !e.Refused() {
 		return

@@ -10,8 +10,8 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// backlog is a queue whose messages are known, because they were put in here. While
-// nobody attends to it, its last subscriber has the duty to poll it.
+// backlog is a queue whose number of messages is known, because skewproxy put them in. While no
+// client has credit on it or holds a message from it, its last subscriber must poll it.
 type backlog struct {
 	duty
 	// waiting counts the messages that have never been delivered.
@@ -24,7 +24,8 @@ type backlog struct {
 	index      int         // in the subscriber's heap, or -1
 }
 
-// queueModel is a client's side of the queues: its credit, what it holds, and the backlogs that it owes.
+// queueModel tracks one client as a consumer of queues: its credit, its unsettled messages, and the
+// backlogs that it must poll.
 type queueModel struct {
 	client *idleClient
 	// links holds each link's state, by connection. What is tied to no link is under the zero linkID.
@@ -32,9 +33,10 @@ type queueModel struct {
 	linkByMessage      map[unsettledMessage]*queueLink
 	credits, unsettled int
 	unpolled           backlogHeap
-	// busyUntil is the last reading of the idle clock at which it held a message.
+	// busyUntil is the idle clock's value when the client last held a message.
 	busyUntil time.Duration
-	// silentFrom is when the last of its locks ends, or its last request for anything but a heartbeat if that is later.
+	// silentFrom is when its last lock ends or, if later, when it last sent a request other than a
+	// heartbeat.
 	silentFrom time.Duration
 }
 
@@ -73,7 +75,7 @@ func (j *idleJudge) addBacklog(e *wire.Event) {
 	b.change(e, func() { b.waiting, b.proof = b.waiting+e.Count, e.Seq })
 }
 
-// change applies a change to a backlog, and keeps its place among its subscriber's duties right.
+// change calls apply, and then updates the backlog's place in its subscriber's heap.
 func (b *backlog) change(e *wire.Event, apply func()) {
 	if b == nil {
 		return
@@ -95,8 +97,8 @@ func (b *backlog) change(e *wire.Event, apply func()) {
 	}
 }
 
-// oldest returns the duty of the backlog that has waited longest, or nil. A client
-// that holds a message may be working on it, and owes none.
+// oldest returns the duty of the backlog that has waited longest, or nil. It is nil while the
+// client holds a message, since it may be processing it.
 func (q *queueModel) oldest() *duty {
 	if len(q.unpolled) == 0 || q.client.hasUnsettled() {
 		return nil
@@ -223,7 +225,7 @@ func (q *queueModel) endCredit(e *wire.Event, l *queueLink) {
 
 func (q *queueModel) addUses(e *wire.Event, id queueID, n int) {
 	if q.client.judge.queues[id] == nil && n > 0 {
-		// Messages may be fed to it later, when it must be known to be attended.
+		// Messages may be fed to this queue later, so its uses must be counted from now.
 		q.client.judge.addBacklog(&wire.Event{Proxy: id.proxy, Entity: id.entity})
 	}
 	b := q.client.judge.queues[id]
@@ -286,7 +288,7 @@ func (q *queueModel) publish(e *wire.Event) {
 	}
 }
 
-// closed ends what a Close takes with it.
+// closed drops the credit, subscriptions and unsettled messages of the links that e closes.
 func (q *queueModel) closed(e *wire.Event) {
 	for name, l := range q.links[e.Conn] {
 		id := linkID{e.Conn, name}
@@ -302,7 +304,7 @@ func (q *queueModel) closed(e *wire.Event) {
 		}
 		clear(l.subscribed)
 		if e.Scope == wire.ScopeConsumer {
-			continue // what it was given can still be settled
+			continue // messages already delivered can still be settled
 		}
 		for m := range l.messages {
 			q.dropUnsettled(e, m)

@@ -18,10 +18,15 @@ func init() {
 	})
 }
 
-// publishOrder requires that messages are stored in the order of a driver's calls, or
-// else of their first sending. A second copy counts, since a reader can't tell it
-// from news: a, b, a leaves the older value last. It compares each attempt as it is
-// acknowledged, and all of them again once the audit has placed the unanswered ones.
+// publishOrder checks that the broker stores a client's messages to one queue or partition in the
+// order of publishing. That is the order of a driver's calls, or else of the first attempts. A
+// second copy counts too, since a reader can't tell it from a new message: a, b, a leaves the older
+// value last.
+//
+// It fails when a message is stored after one that was published later. It passes when at least two
+// messages were published and none is out of order. It is inconclusive with fewer, or when an
+// unanswered attempt leaves the order unknown. It compares each attempt when it is acknowledged,
+// and all of them again after the broker is read back.
 type publishOrder struct {
 	IgnoreRepeats bool `yaml:"ignore_repeats" doc:"Judge only the first copy of each message, for readers that skip repeats."`
 }
@@ -40,7 +45,7 @@ func (a *publishOrder) Start() Judge {
 type orderJudge struct {
 	publishOrder
 	heldFindings
-	latest map[orderedStream]*attempt // of the stored messages, the last to be published
+	latest map[orderedStream]*attempt // the stored message that was published last
 }
 
 // orderedStream is the messages whose order must be kept.
@@ -59,8 +64,8 @@ func (j *orderJudge) Observe(e *wire.Event) {
 	j.decide(e)
 }
 
-// compareAll goes through what is stored, in the broker's order. Where the broker
-// can't be read back, the arrival of a publish that it never answers stands for its place.
+// compareAll checks all stored attempts in the broker's order. If the broker can't be read back, a
+// publish that gets no reply is ordered by when it arrived.
 func (j *orderJudge) compareAll() {
 	var stored []*attempt
 	for _, m := range j.messages {
@@ -82,8 +87,8 @@ func (a *attempt) stream() orderedStream {
 	return orderedStream{a.message.destination, a.message.client, a.restarts, a.partition, a.log && a.oneWay && !a.audited}
 }
 
-// dropPartialOffsets leaves a stream to its order of arrival when only some of its
-// attempts have offsets, as on a log whose replies state none.
+// dropPartialOffsets clears the offsets of a stream in which only some attempts have one, so that
+// it is ordered by arrival. This happens on a log whose replies give no offsets.
 func dropPartialOffsets(stored []*attempt) {
 	slices.SortStableFunc(stored, func(a, b *attempt) int {
 		return cmp.Or(cmp.Compare(a.arrival, b.arrival), cmp.Compare(a.index, b.index))
@@ -131,7 +136,8 @@ func (j *orderJudge) compare(a *attempt) {
 	}
 }
 
-// countsInsteadOf reports whether a has no place of its own in the order if b is stored.
+// countsInsteadOf reports whether attempt a is left out of the order because b, of the same
+// message, is stored.
 func (j *orderJudge) countsInsteadOf(b, a *attempt) bool { return j.IgnoreRepeats || b.sameCopy(a) }
 
 func (j *orderJudge) publishedBefore(a, b *attempt) bool {
@@ -151,8 +157,8 @@ func (a *attempt) firstTry() *attempt {
 	return a.message.attempts[i]
 }
 
-// repeatsBatchOf reports whether a's message went before b in b's own request. A
-// batch whose reply is lost can only be sent again from its start.
+// repeatsBatchOf reports whether a's message was also sent ahead of b in the same batch. That is
+// allowed, because a batch whose reply is lost can only be resent whole.
 func (a *attempt) repeatsBatchOf(b *attempt) bool {
 	return slices.ContainsFunc(a.message.attempts, func(before *attempt) bool {
 		return before != a && before.seq == b.seq && before.index < b.index && before.outcome() != outcomeLost

@@ -6,8 +6,8 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// linkID is the link that a message or a lock came over. With no name it is tied
-// to no connection, as over HTTP.
+// linkID identifies the link that a message or a lock came over. An empty name means that the
+// message or lock outlives its connection, as over HTTP.
 type linkID struct {
 	conn uint64
 	name string
@@ -28,8 +28,9 @@ func (l linkID) closedBy(e *wire.Event) bool {
 	return e.Scope == wire.ScopeConnection || l.name == e.Link || strings.HasPrefix(l.name, e.Link+"/")
 }
 
-// closing returns the Close that e is, or that its fault amounts to, or nil.
-// Both peers' links end with a disconnect, even if a silent one shows no Close yet.
+// closing returns e if it is a Close, an equivalent Close if a fault disconnects at e, and nil
+// otherwise. A disconnect ends the links on both sides, even a silent one that has no Close event
+// yet.
 func closing(e *wire.Event) *wire.Event {
 	switch {
 	case e.Kind != wire.Traffic:

@@ -9,31 +9,32 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// minRenewalTime is the time that a client needs to save a lock. A fault that leaves less has made the lapse unavoidable.
+// minRenewalTime is the time that a client needs to renew a lock. If a fault leaves it less, the
+// lapse is not the client's fault.
 const minRenewalTime = time.Second
 
-// heldLock is a lock in a client's hands.
+// heldLock is a lock that a client holds.
 type heldLock struct {
 	label    string
 	holder   *lockHolder
 	index    int // in its holder's heap, and -1 once it is no longer held
 	link     linkID
 	names    []lockName // the last is the valid one
-	standing bool       // it outlasts settlements: a lease or a session's lock
+	standing bool       // a lease or a session's lock, which a settlement does not end
 	fixed    bool
 
 	grant, extension uint64 // the events that gave it and last extended it
 	extendedAt       time.Duration
 	until, slack     time.Duration
 	shift            time.Duration // added to the expiry that the client was shown
-	exercised        bool          // the client has had to keep it
+	exercised        bool          // the client had to keep it, for example by renewing
 
 	renewing int // renewals on their way to the broker and back
-	heldBack int // its events that faults are keeping back
-	// Since the last extension that reached the client: how long faults have held
-	// up this lock alone, and the renewals that failed through no fault of the client's.
+	heldBack int // how many of its events a fault is delaying or holding
+	// These count from the last extension that reached the client: the time for which faults
+	// delayed this lock alone, and the renewals that failed through no fault of the client's.
 	delayed, delayedTo time.Duration
-	stalledBefore      time.Duration // how much of its holder's stalls was over by then
+	stalledBefore      time.Duration // the holder's total stall time at that extension
 	failedRenewals     int
 	lastFailed         uint64
 }
@@ -52,7 +53,7 @@ func (l *heldLock) lostToFaults() time.Duration {
 	return min(l.delayed, wire.Forever) + l.holder.stalled - l.stalledBefore
 }
 
-// deadline is when a lapse is both certain and the client's own.
+// deadline is the time after which the lock has certainly lapsed, and no fault is to blame.
 func (l *heldLock) deadline() time.Duration { return l.until + l.slack + l.lostToFaults() }
 
 // delayedByFault reports whether a fault has used up some of the lock's time.
@@ -63,14 +64,14 @@ func (l *heldLock) cameLate() bool {
 	return l.slack > max(minRenewalTime, l.until-l.extendedAt) && l.slack < wire.Forever/2
 }
 
-// delay allows for a wait that concerns this lock alone. Waits that overlap count once.
+// delay extends the deadline by a wait that affects only this lock. Waits that overlap count once.
 func (l *heldLock) delay(from, to time.Duration) {
 	l.delayed += max(0, to-max(from, l.delayedTo))
 	l.delayedTo = max(l.delayedTo, to)
 	l.reschedule()
 }
 
-// reschedule must follow any change to the deadline of this lock alone.
+// reschedule restores the heap's order. Call it after changing this lock's deadline.
 func (l *heldLock) reschedule() {
 	if l.held() {
 		heap.Fix(&l.holder.locks, l.index)
@@ -91,9 +92,9 @@ func (l *heldLock) extend(e *wire.Event, item *wire.Item) {
 	l.reschedule()
 }
 
-// renewalFailed counts a renewal that failed, and reports whether the client can no
-// longer be asked to save the lock: it has tried again already, a retry is sure
-// to fail too, there is no time for one, or it was told that all is well.
+// renewalFailed counts a failed renewal, and reports whether the client can no longer be expected
+// to keep the lock. That is so if it has already retried, a fault faked a success, there is no time
+// to retry, or the fault will hit every retry until the lock expires.
 func (l *heldLock) renewalFailed(e *wire.Event) bool {
 	l.failedRenewals++
 	l.lastFailed = e.Seq

@@ -7,14 +7,15 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// lockHolder is one client's locks. The time for which faults stall the whole
-// client is summed once, here, so that a stall costs the same however many locks it holds.
+// lockHolder holds one client's locks. Stalls of the whole client are summed here and not in each
+// lock, so recording one takes constant time.
 type lockHolder struct {
 	locks lockHeap
-	// stalled is the length of all its stalls, of which the last ends at stalledTo.
+	// stalled is the total length of its stalls, and stalledTo is when the last one ends.
 	stalled, stalledTo time.Duration
 	pausedTo           time.Duration
-	// lastConn is its newest connection. Those up to deadConn were an ended process's.
+	// lastConn is its newest connection. Connections up to deadConn belonged to a process that has
+	// exited.
 	lastConn, deadConn uint64
 }
 
@@ -25,7 +26,7 @@ func (h *lockHolder) stall(at, wait time.Duration) {
 	h.stalledTo = max(h.stalledTo, end)
 }
 
-// stalledBy returns how much of its stalls is over at now.
+// stalledBy returns how much stall time has elapsed by now.
 func (h *lockHolder) stalledBy(now time.Duration) time.Duration {
 	return max(0, h.stalled-max(0, h.stalledTo-now))
 }

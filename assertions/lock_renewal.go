@@ -21,12 +21,17 @@ func init() {
 	})
 }
 
-// lockRenewal requires that a client keeps the locks that it still wants, and only
-// those. It follows each lock from its grant until the client settles or releases it,
-// or its link closes. A lapse fails when the client shows that it still wanted the
-// lock, by using it late, or at the deadline if it has declared that it settles all.
-// Time that a fault takes from the client is added to the deadline, and a lock that
-// a fault has put beyond saving is not judged.
+// lockRenewal checks that a client renews the locks that it still needs, and no others. It tracks
+// each lock from its grant until the client settles or releases it, or its link closes.
+//
+// It fails when the client uses a lock after it has lapsed, or the broker refuses a request because
+// the lock is lost. If the client is declared to settle all it receives, a lapse alone fails. It
+// also fails when the client keeps renewing a lock that it has settled. It passes when the client
+// had to keep at least one lock, and lost none. It is inconclusive when no lock had to be kept, or
+// when a lock was used so close to its expiry that it may have lapsed.
+//
+// Time that a fault takes from the client is added to the lock's deadline. A lock that a fault has
+// made impossible to renew is not judged.
 type lockRenewal struct{}
 
 func (*lockRenewal) Start() Judge {
@@ -38,14 +43,14 @@ type lockJudge struct {
 	names      map[lockName]*heldLock
 	holders    map[int]*lockHolder // by client
 	conns      map[uint64]*lockConn
-	leases     map[string]lockSet // the standing locks, by label
+	leases     map[string]lockSet // leases and session locks, by label
 	settled    settledLocks
 	settlesAll bool
 
 	held, granted, maintained, lapsedUnused int
 }
 
-// lockConn is what ends with a connection.
+// lockConn is the state that is dropped when a connection closes.
 type lockConn struct {
 	links    map[linkID]lockSet
 	uses     map[uint64][]lockUse // by the request that awaits a reply
@@ -87,18 +92,18 @@ type lockName struct {
 type lockUse struct {
 	lock *heldLock
 	name string
-	// settles says that its success ends the lock for good.
+	// settles says that the request, if it succeeds, ends the lock.
 	settles bool
-	// renewing says that it is a renewal which has gone on to the broker.
+	// renewing says that the request is a renewal that was forwarded to the broker.
 	renewing bool
-	// blameless says that a refusal would not be the client's doing.
+	// blameless says that a refusal would not be the client's fault.
 	blameless bool
-	// doubtful says that it came after the lock may have lapsed, and before it must have.
+	// doubtful says that the request came between the lock's earliest and latest possible expiry.
 	doubtful bool
-	finding  int // the number, from 1, of the finding that it brought
+	finding  int // the 1-based index of the finding that the request caused, or 0
 }
 
-// finish notes that the request is no longer on its way.
+// finish notes that the request is no longer in flight.
 func (u lockUse) finish() {
 	if u.renewing {
 		u.lock.renewing--
@@ -169,7 +174,8 @@ func (j *lockJudge) traffic(e *wire.Event) {
 	}
 }
 
-// stall holds a whole client up. That does not save a lock that has lapsed already.
+// stall records a wait that affects all of a client's locks. Locks that are already overdue fail
+// first.
 func (j *lockJudge) stall(h *lockHolder, at, wait time.Duration) {
 	if j.settlesAll {
 		for _, l := range byGrant(h.overdue(at)) {
@@ -179,7 +185,7 @@ func (j *lockJudge) stall(h *lockHolder, at, wait time.Duration) {
 	h.stall(at, wait)
 }
 
-// pause excuses the locks that end before a stopped process can renew them.
+// pause stops judging the locks that will expire before a paused process can renew them.
 func (j *lockJudge) pause(e *wire.Event) {
 	if pauseOf(e) == 0 {
 		return
@@ -194,7 +200,8 @@ func (j *lockJudge) pause(e *wire.Event) {
 	}
 }
 
-// outage excuses every lock at the broker, since nothing says how soon a client must be back.
+// outage stops judging every lock at the broker, because there is no limit on how soon a client
+// must reconnect.
 func (j *lockJudge) outage(e *wire.Event) {
 	for _, l := range j.all() {
 		if l.names[0].proxy == e.Proxy && !j.failIfOverdue(l, e.At) {
@@ -299,7 +306,8 @@ func (j *lockJudge) endAll(locks []*heldLock, now time.Duration) {
 	}
 }
 
-// connClosed is for a connection whose replies will never come.
+// connClosed drops the requests and held-back grants of a closed connection, since their replies
+// will never arrive.
 func (j *lockJudge) connClosed(c *lockConn) {
 	c.closed = true
 	for _, uses := range c.uses {
@@ -312,13 +320,14 @@ func (j *lockJudge) connClosed(c *lockConn) {
 		if event.grant {
 			delete(c.heldBack, seq)
 			for _, l := range event.locks {
-				j.forget(l) // it never arrived
+				j.forget(l) // the client never received the grant
 			}
 		}
 	}
 }
 
-// failIfOverdue fails a lock that has lapsed in the hands of a client that settles all it receives.
+// failIfOverdue fails a lock that is past its deadline, if the client is declared to settle all it
+// receives. It reports whether the lock is no longer tracked.
 func (j *lockJudge) failIfOverdue(l *heldLock, now time.Duration) bool {
 	if l.held() && j.overdue(l, now) {
 		j.failLock(l, l.lapseFinding())
@@ -335,7 +344,7 @@ func (j *lockJudge) failLock(l *heldLock, f Finding) {
 	j.fail(f)
 }
 
-// end is for a lock that the client gave up, or that went with its link.
+// end stops tracking a lock that the client released, or whose link closed.
 func (j *lockJudge) end(l *heldLock, now time.Duration) {
 	switch {
 	case now > l.deadline():
@@ -346,7 +355,8 @@ func (j *lockJudge) end(l *heldLock, now time.Duration) {
 	j.forget(l)
 }
 
-// stopJudging is for a lock that a fault has put beyond saving.
+// stopJudging stops tracking a lock without a failure: it was settled, or a fault made it
+// impossible to keep.
 func (j *lockJudge) stopJudging(l *heldLock) {
 	if l.held() && l.exercised {
 		j.maintained++
@@ -371,7 +381,7 @@ func (j *lockJudge) forget(l *heldLock) {
 	}
 }
 
-// Pending waits for the locks in hand, until each is renewed, settled or overdue.
+// Pending waits until each held lock is renewed, settled or overdue.
 func (j *lockJudge) Pending(since time.Duration) (last time.Duration) {
 	for _, h := range j.holders {
 		for _, l := range h.locks {

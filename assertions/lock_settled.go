@@ -8,11 +8,12 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// rememberedSettled is how many of the latest settled locks are watched for renewals, at least.
+// rememberedSettled is the minimum number of recently settled locks that are watched for renewals.
 const rememberedSettled = 10_000
 
-// settledLocks finds a client that goes on renewing what it has settled. One
-// renewal may race the settlement, and be retried if it fails. A second is a timer that was never stopped.
+// settledLocks detects a client that keeps renewing a lock after settling its message. One renewal
+// is allowed, because it may race the settlement, and so is a retry if it fails. A second renewal
+// means that a timer was never stopped.
 type settledLocks struct {
 	newer, older map[lockName]*settledLock
 }
@@ -21,7 +22,7 @@ type settledLock struct {
 	label      string
 	settlement uint64
 	at         time.Duration // when the client could first know that it was settled
-	renewal    uint64        // the last one since then that needs no retry
+	renewal    uint64        // the last renewal since then, or 0 if the client may retry it
 }
 
 func (s *settledLocks) add(l *heldLock, settlement uint64, at time.Duration) {
@@ -46,7 +47,7 @@ func (s *settledLocks) forget(name lockName) {
 	delete(s.older, name)
 }
 
-// checkRenewal takes a renewal, and returns a finding if it is one too many.
+// checkRenewal records a renewal, and returns a finding if it is one too many.
 func (s *settledLocks) checkRenewal(e *wire.Event, name lockName) (f Finding, found bool) {
 	l := s.find(name)
 	if l == nil {

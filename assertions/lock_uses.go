@@ -40,7 +40,8 @@ func (j *lockJudge) request(e *wire.Event, item *wire.Item) {
 		return
 	}
 	use := j.use(e, l, item)
-	// What is given back for a time can be put off again with the same receipt.
+	// A message that is given back with a delay keeps its receipt, and can be delayed again with
+	// it.
 	use.settles = e.Op == wire.Settle && !l.standing && item.Until == 0
 	if use.settles && e.OneWay {
 		j.settled.add(l, e.Seq, e.At)
@@ -58,7 +59,8 @@ func expectsReply(e *wire.Event) bool {
 	return e.Action.Verb != wire.Drop && e.Action.Verb != wire.Detach && e.Action.Verb != wire.Disconnect
 }
 
-// use is for a request which shows that the client still wants the lock.
+// use records a request which shows that the client still needs the lock, and fails it if it is too
+// late.
 func (j *lockJudge) use(e *wire.Event, l *heldLock, item *wire.Item) lockUse {
 	settles := e.Op == wire.Settle && !l.standing
 	use := lockUse{lock: l, name: item.Lock, blameless: l.delayedByFault() || e.Action.Kept() || l.renewing > 0}
@@ -169,7 +171,8 @@ func (j *lockJudge) renewalAnswered(e *wire.Event, use lockUse, item *wire.Item)
 	}
 }
 
-// rename keeps the lock's first name and its latest ones, so that a stale one is still known.
+// rename gives the lock a new name. Its first name and latest few stay known, so that a stale
+// receipt is recognised.
 func (j *lockJudge) rename(l *heldLock, name lockName) {
 	const latest = 4
 	if len(l.names) > latest {

@@ -17,11 +17,14 @@ func init() {
 	})
 }
 
-// noDuplicates requires that each published message is stored at most once. It
-// counts the attempts at a message that a reply, a commit or the audit shows to be
-// stored. A retry that the broker recognises is no second copy, and nor is what a
-// client sends after it was killed. It decides at once where the replies prove two
-// copies, and otherwise when the broker has been read back.
+// noDuplicates checks that each published message is stored at most once. It counts the attempts
+// that a reply, a commit or reading the broker back shows to be stored. A retry that the broker
+// deduplicates is not a second copy, and nor is what a client sends after it was killed.
+//
+// It fails when a message is stored twice, unless a driver reported that publish as failed. It does
+// so at once if the replies prove two copies, and otherwise after the broker is read back. It
+// passes when messages were published and none is stored twice. It is inconclusive when none was
+// published, or when an unanswered attempt may be a second copy.
 type noDuplicates struct{}
 
 // Start returns a judge that has seen nothing yet.

@@ -21,10 +21,15 @@ func init() {
 	})
 }
 
-// noLoss requires that every message is stored, or its caller told otherwise. It
-// follows publishes with an outbox and decides when the run ends, since a client may
-// send a message again until then. A message that is still on its way is not judged.
-// It also follows the commits of a log, and fails one that skips messages at once.
+// noLoss checks that every published message is stored, or that the SDK reported the failure. It
+// judges publishes when the run ends, since a client may resend until then. A message that is still
+// in flight is not judged.
+//
+// It fails when a message is not stored though the client was told it was, reported success, or
+// asked for no acknowledgement. It also fails a transaction that a late commit or abort ended and,
+// at once, a commit that skips messages of a log. It passes when at least one message or commit was
+// judged, and nothing was lost. It is inconclusive when there was none, or when the wire can't show
+// whether a message is stored or its caller was told.
 type noLoss struct {
 	Within time.Duration `yaml:"within" doc:"How long the end of a run waits for a failed publish to be sent again."`
 }
@@ -93,7 +98,8 @@ func (j *lossJudge) judge(m *outMessage, now time.Duration) {
 	}
 }
 
-// unfinished reports whether the client had neither given m up nor been told that it was stored.
+// unfinished reports whether the client was still working on m: it had not given up, and had not
+// been told that m was stored.
 func (j *lossJudge) unfinished(m *outMessage, now time.Duration) bool {
 	last := m.last()
 	failed, since := m.attempts[0].hasFailed()
@@ -102,10 +108,10 @@ func (j *lossJudge) unfinished(m *outMessage, now time.Duration) bool {
 		return last.txn != nil && last.txn.state != txnCommitted && !last.txn.faked || last.txn == nil && !last.acknowledged && !last.oneWay
 	case last.txn != nil && last.txn.state == txnAborted:
 		if failed, _ := last.hasFailed(); !failed {
-			return true // the client took it back by its own choice
+			return true // the client chose to abort
 		}
 		if j.txns.consumed[m.client] > last.txn.first {
-			return true // it went on from its inputs, whose outputs may now differ; exactly-once judges that
+			return true // it reprocessed its inputs, so the outputs may differ; exactly-once judges that
 		}
 	}
 	if j.exited[m.client] {
@@ -115,7 +121,7 @@ func (j *lossJudge) unfinished(m *outMessage, now time.Duration) bool {
 	return last.onItsWay() || justFailed
 }
 
-// checkStored looks for a reason not to trust that m is stored.
+// checkStored makes the result inconclusive if there is reason to doubt that m is stored.
 func (j *lossJudge) checkStored(m *outMessage) {
 	found, a := j.audits[m.destination], m.first(outcomeStored)
 	switch {

@@ -7,7 +7,7 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// groupConsumer is a consumer. A client that has only listed is one with no name.
+// groupConsumer is one consumer in a balancing group. It has no name until its first claim.
 type groupConsumer struct {
 	name       string
 	client     int
@@ -26,7 +26,8 @@ func (c *balancingGroup) exit(e *wire.Event) {
 	c.measure(e.At)
 }
 
-// consumer returns the consumer with the given name, which takes over from its client's nameless one.
+// consumer returns the consumer with the given name. A new name goes to the client's unnamed
+// consumer, if it has one.
 func (c *balancingGroup) consumer(e *wire.Event, name string) *groupConsumer {
 	m := c.owners[name]
 	if m == nil {
@@ -49,7 +50,7 @@ func (c *balancingGroup) latest(client int) *groupConsumer {
 	return nil
 }
 
-// noteActive notes a sign of life from m, which joins the contest if it was not in it.
+// noteActive records activity by m, and adds m to the group if it is not competing yet.
 func (c *balancingGroup) noteActive(e *wire.Event, m *groupConsumer) {
 	m.client, m.lastActive, m.lastSeq = e.Client, e.At, e.Seq
 	if !m.competing {
@@ -59,12 +60,12 @@ func (c *balancingGroup) noteActive(e *wire.Event, m *groupConsumer) {
 	}
 }
 
-// vanished reports whether m seems to have died unseen, or to go by a new name.
+// vanished reports whether m seems to have exited unnoticed, or to have changed its name.
 func (c *balancingGroup) vanished(m *groupConsumer, now time.Duration) bool {
 	return m.share == 0 && now-m.lastActive > c.rules.Within/2 && (!c.run.running[m.client] || c.latest(m.client) != m)
 }
 
-// removeConsumers takes the consumers that have gone out of the contest.
+// removeConsumers removes from the group the consumers for which gone is true.
 func (c *balancingGroup) removeConsumers(now time.Duration, gone func(*groupConsumer) bool) {
 	left := false
 	for _, m := range c.consumers {

@@ -22,11 +22,15 @@ func init() {
 	})
 }
 
-// ownershipConverges tracks who owns each partition, from the claims that the store
-// accepts, and which consumers compete. It passes once the shares are even and have
-// stayed so, and fails when they have gone too long without getting more even. It
-// does not count refused claims: a consumer whose every claim is refused has a share
-// of none. A partition that has been asked for counts for the one that asked.
+// ownershipConverges checks that competing consumers come to share the partitions evenly. It tracks
+// each partition's owner from the claims that the store accepts, so a consumer whose claims are all
+// refused has a share of 0. During a handover, a partition counts for the consumer that asked for
+// it.
+//
+// It passes once the shares are even and have stayed unchanged for Steady. It fails when they have
+// not become more even for Within. It is inconclusive when nothing was claimed, the consumers or
+// the run ended too soon, faults left too few chances to claim, or the consumers don't all use one
+// store through the proxy.
 type ownershipConverges struct {
 	Within  time.Duration `yaml:"within" doc:"How long the shares may go without getting more even. Make it longer than the time in which the clients' ownership expires."`
 	Steady  time.Duration `yaml:"steady" doc:"How long even shares must stay unchanged."`
@@ -48,16 +52,18 @@ func (o *ownershipConverges) Start() Judge {
 // maxBalancingGroups bounds the consumer groups that are followed, since every event visits each.
 const maxBalancingGroups = 1000
 
-// runState is what bears on every contest: the clients' lives, and the faults.
+// runState is the state that all groups share: which clients are running, and when faults acted.
 type runState struct {
 	running map[int]bool // the clients that are known to be alive
-	// untilStopped says that they consume until they are stopped, so a release is no farewell.
+	// untilStopped says that the clients consume until they are stopped, so releasing the last
+	// partition does not mean leaving.
 	untilStopped bool
-	// A fault on any proxy, or a slow store, may stall a balancing loop. kept holds the events that
-	// one is keeping back, and hindered is when one last acted.
+	// A fault on any proxy, or a slow store, may stall a balancing loop. heldBack holds the events
+	// that a fault is holding back, and lastFaultAt is when a fault or a slow store last had an
+	// effect.
 	heldBack    map[uint64]bool
 	lastFaultAt time.Duration
-	// slowReplies counts the store's latest replies, for as long as each was slow.
+	// slowReplies counts the store's consecutive slow replies.
 	slowReplies int
 }
 
@@ -84,9 +90,9 @@ func (s *runState) observe(e *wire.Event) {
 }
 
 const (
-	// slowReply is a round trip after which a consumer may have given its round up.
+	// slowReply is a round trip so long that a consumer may have abandoned its balancing round.
 	slowReply = time.Second
-	// slowStore is how many such replies in a row hinder the consumers as a fault does.
+	// slowStore is how many slow replies in a row count as a fault.
 	slowStore = 3
 )
 
@@ -151,7 +157,7 @@ func (j *ownershipJudge) traffic(e *wire.Event) {
 	j.tracked += c.size() - before
 }
 
-// groupOf finds or starts the contest that e belongs to. It is nil past the limit.
+// groupOf finds or adds the group that e belongs to. It returns nil past the tracking limit.
 func (j *ownershipJudge) groupOf(e *wire.Event) *balancingGroup {
 	key := balancingKey{e.Proxy, e.Entity, e.EntityOf(&e.Items[0]), e.Group}
 	if i := slices.IndexFunc(j.groups, func(c *balancingGroup) bool { return c.balancingKey == key }); i >= 0 {
@@ -203,8 +209,9 @@ func (j *ownershipJudge) Pending(since time.Duration) time.Duration {
 	return last
 }
 
-// deadline is when the shares must have improved. Faults may have made every claim
-// hopeless, so those that acted until a time put it off, unless chances were missed.
+// deadline is when the shares must have improved. Faults may have made every claim fail, so the
+// wait counts from the last fault, but from no later than until. Faults stop extending it once the
+// consumers have missed enough chances to claim.
 func (c *balancingGroup) deadline(until time.Duration) time.Duration {
 	from := c.improved
 	switch {
@@ -217,7 +224,7 @@ func (c *balancingGroup) deadline(until time.Duration) time.Duration {
 	return from + c.rules.Within
 }
 
-// overdue returns the contest's failure, if time has run out by now.
+// overdue returns the group's failure, if its deadline has passed.
 func (c *balancingGroup) overdue(now time.Duration) (Finding, bool) {
 	deadline := c.deadline(wire.Forever)
 	if !c.converging() || now < deadline || c.even() && c.changed < deadline {
@@ -270,7 +277,7 @@ func (c *balancingGroup) diagnose() Finding {
 	}
 }
 
-// outcome returns the shares that the contest settled at, or why it has no verdict.
+// outcome returns the shares that the group converged on, or why it has no verdict.
 func (c *balancingGroup) outcome(now time.Duration) (shares, doubt string) {
 	switch {
 	case c.closed:

@@ -20,8 +20,8 @@ func (k balancingKey) String() string {
 	return k.hub + " (" + k.group + ")"
 }
 
-// balancingGroup is the competition of one consumer group for a hub's partitions, or of
-// workers for the rows of a table.
+// balancingGroup tracks the consumers that compete for one set of partitions: a consumer group on a
+// hub, or workers on the rows of a table.
 type balancingGroup struct {
 	balancingKey
 	rules ownershipConverges
@@ -30,11 +30,11 @@ type balancingGroup struct {
 	partitions map[string]*ownedPartition
 	consumers  []*groupConsumer // those that compete now
 	owners     map[string]*groupConsumer
-	// views holds the ETags that each client was last shown, until its next claim lands.
+	// views holds the ETags from each client's last listing, until its next claim is answered.
 	views map[int]map[string]string
 
-	// excess is how many partitions must change hands for the shares to be even,
-	// and best its least since the contest was last disturbed.
+	// excess is how many partitions must change owner for the shares to be even. best is its lowest
+	// value since restartClock.
 	excess, best, unowned        int
 	restarted, changed, improved time.Duration
 	converged                    bool
@@ -49,8 +49,8 @@ type balancingGroup struct {
 	moves, missed int
 	lastMoves     [4]uint64
 
-	namespace string // what the consumers call the hub's home
-	// doubt says why the contest can't be judged, and closed that it is judged no further.
+	namespace string // the namespace that the consumers give for the hub
+	// doubt says why the group can't be judged. closed says that it is no longer judged.
 	doubt  string
 	closed bool
 }
@@ -208,8 +208,8 @@ func (c *balancingGroup) expire(now time.Duration) {
 	c.measure(now)
 }
 
-// couldTake reports whether m was shown a partition that it should claim, and,
-// if fresh is asked for, whether a claim of any such one would succeed now.
+// couldTake reports whether view showed m a partition that it should claim. With fresh, the ETags
+// that it saw for all such partitions must also still be current.
 func (c *balancingGroup) couldTake(m *groupConsumer, view map[string]string, fresh bool) bool {
 	if view == nil {
 		return false
@@ -247,7 +247,8 @@ func (c *balancingGroup) move(e *wire.Event, p *ownedPartition, m *groupConsumer
 	}
 }
 
-// restartClock starts the clock again: the next measure counts as an improvement.
+// restartClock restarts the wait for convergence. The next call of measure counts as an
+// improvement.
 func (c *balancingGroup) restartClock(now time.Duration) {
 	c.converged, c.best, c.restarted, c.changed = false, math.MaxInt, now, now
 }
@@ -283,7 +284,7 @@ func (c *balancingGroup) converging() bool {
 	return !c.closed && !c.converged && len(c.consumers) > 0 && len(c.partitions) > 0
 }
 
-// even reports whether the shares are even, and every partition is with its owner.
+// even reports whether the shares are even and no handover is pending.
 func (c *balancingGroup) even() bool { return c.excess == 0 && c.handovers == 0 }
 
 func (c *balancingGroup) steadyAt(now time.Duration) bool {

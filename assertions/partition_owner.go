@@ -128,7 +128,7 @@ func (j *partitionJudge) give(m *groupMember, key groupPartition, seq uint64) {
 	p.owner, p.given = m, seq
 }
 
-// giveUpAllExcept has e's member give up all its partitions but these.
+// giveUpAllExcept records that e's member has given up all its partitions except those in items.
 func (j *partitionJudge) giveUpAllExcept(e *wire.Event, items []wire.Item) {
 	m := j.members[memberID{e.Proxy, e.Group, e.Member}]
 	if m == nil {
@@ -146,7 +146,7 @@ func (j *partitionJudge) giveUpAllExcept(e *wire.Event, items []wire.Item) {
 	}
 }
 
-// lost returns how e's member gave up a partition that is now another's, or nil.
+// lost returns the record of e's member giving up a partition that another member now owns, or nil.
 func (j *partitionJudge) lost(e *wire.Event, key groupPartition) *givenUp {
 	m, p := j.members[memberID{e.Proxy, e.Group, e.Member}], j.partitions[key]
 	if m == nil || p == nil || p.owner == m || !p.owner.owns[key] {
@@ -184,7 +184,7 @@ func (j *partitionJudge) commit(e *wire.Event) {
 	}
 }
 
-// committed takes the answer to a commit. One that the broker refused has done no harm.
+// committed handles the reply to a commit. A refused commit has done no harm.
 func (j *partitionJudge) committed(e *wire.Event) {
 	stale := j.stale[e.Ref]
 	delete(j.stale, e.Ref)

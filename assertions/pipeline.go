@@ -29,7 +29,7 @@ type partitionID struct {
 	partition string
 }
 
-// inputName is one of the ways in which deliveries and settlements name a message.
+// inputName is one way in which deliveries and settlements identify a message.
 type inputName struct {
 	partitionID
 	message, lock string
@@ -67,7 +67,8 @@ func newPipeline() *pipeline {
 	return p
 }
 
-// idsOf returns what ties a message to others: the fed ids in its body, or else the body itself.
+// idsOf returns the keys that match outputs to inputs: the fed ids in the body, or else the body's
+// digest.
 func idsOf(carries, digest string) []string {
 	if carries == "" {
 		return []string{digest}
@@ -185,7 +186,8 @@ func (p *pipeline) completedBy(e *wire.Event, item *wire.Item) []*input {
 		}
 		return nil
 	}
-	// An input stays on the list until its commit is sure, so that a later commit can stand in for one that fails.
+	// An input stays on the list until its commit is confirmed, so that a later commit can cover it
+	// if that one fails.
 	waiting := p.uncommitted[partitionOf(e, item)]
 	for len(waiting) > 0 && waiting[0].completed() && p.completing[waiting[0].completion.seq] == nil {
 		waiting = waiting[1:]
@@ -195,7 +197,7 @@ func (p *pipeline) completedBy(e *wire.Event, item *wire.Item) []*input {
 	return waiting[:n]
 }
 
-// settled takes back the completions that the broker refused.
+// settled undoes the completions that the broker refused.
 func (p *pipeline) settled(e *wire.Event) {
 	completed := p.completing[e.Ref]
 	if e.Forged && len(e.Items) > 0 && e.Origin != nil && len(e.Items) < len(e.Origin.Items) {

@@ -7,16 +7,18 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// recovers asks for evidence that the clients work again after the faults. It keeps
-// the account of messages, and knows when the faults were.
+// recovers checks that the clients work again after the faults. It counts the messages, and tracks
+// when the faults acted.
 //
-// A consumer has recovered when it has finished its backlog and the fresh messages
-// that go in after the last fault (recovers_consumer.go). A producer has when a later
-// publish is stored (recovers_producer.go). With work left, a client fails when it
-// exits, or when its patience runs out (recovers_patience.go). recovers_verdict.go decides.
+// It passes when a consumer has finished its backlog and the fresh messages put in after the last
+// fault (recovers_consumer.go), or when a producer's later publish is stored
+// (recovers_producer.go). A slow recovery is a warning. It fails when a client with work left
+// exits, makes no progress for too long (recovers_patience.go) or exceeds within, and when messages
+// were destroyed or skipped. It is inconclusive when the run ends before either, or when the client
+// seems to be set up for other messages. recovers_verdict.go decides.
 //
-// A scenario that does not list recovers has it implied. Then nothing is fed, and it
-// is content with any work that was finished after the last fault.
+// A scenario that does not list recovers gets a lenient, implied form. Then no fresh messages are
+// fed, and any work finished after the last fault is enough.
 
 func init() {
 	Register(Type{
@@ -36,7 +38,7 @@ type recovers struct {
 	implied bool
 }
 
-// Imply makes it the lenient form that a run has without asking.
+// Imply switches to the lenient form, for a scenario that does not list recovers.
 func (a *recovers) Imply() { a.implied = true }
 
 func (a *recovers) Start() Judge {
@@ -62,10 +64,11 @@ type recoveryJudge struct {
 	// firstFault is the first event that a fault fired on, and lastFault the last that one disturbed.
 	firstFault, lastFault uint64
 	firstFaultAt          time.Duration
-	// lastBounded is the last that a fault with an end disturbed, and faultsEnd when its effect ended.
+	// lastBounded is the last event disturbed by a fault that ends, and faultsEnd is when its
+	// effect ended.
 	lastBounded uint64
 	faultsEnd   time.Duration
-	endless     bool // lastFault is of a fault with no end
+	endless     bool // lastFault came from a fault that never ends
 	// recovering is the last Recovering event, and recoveringAt its time.
 	recovering     uint64
 	recoveringAt   time.Duration
@@ -106,7 +109,7 @@ func (j *recoveryJudge) Observe(e *wire.Event) {
 	}
 }
 
-// note follows what is the same for consumers and producers.
+// note records the state that consumers and producers share.
 func (j *recoveryJudge) note(e *wire.Event) {
 	switch e.Kind {
 	case wire.Declared:
@@ -119,7 +122,8 @@ func (j *recoveryJudge) note(e *wire.Event) {
 			j.clients[e.Client] = &recoveringClient{embedded: e.Embedded}
 		}
 	case wire.Exited:
-		// What a process finishes as it is stopped shows nothing of its successor.
+		// Work that a process finishes while it is being stopped does not show that its replacement
+		// works.
 		if c := j.clients[e.Client]; c != nil && c.signalled {
 			j.noteFault(e, false)
 		}
@@ -182,7 +186,8 @@ func (j *recoveryJudge) noteFault(e *wire.Event, endless bool) {
 	}
 }
 
-// afterFaults reports whether the event seq came after the faults, or after they were as they will stay.
+// afterFaults reports whether the event seq came after the last fault. If only endless faults
+// remain, it is enough that it came after the recovery phase began.
 func (j *recoveryJudge) afterFaults(seq uint64) bool {
 	return seq > j.lastFault || seq > j.lastBounded && j.recovering > j.lastBounded && seq > j.recovering
 }

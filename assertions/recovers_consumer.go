@@ -12,10 +12,11 @@ import (
 )
 
 const (
-	// maxGiveBacks is how often each message may be given back before the client is taken to refuse them all.
+	// maxGiveBacks is the average number of give-backs per message at which the client is assumed
+	// to reject them all.
 	maxGiveBacks = 5
-	// returnGrace is how long a message that was given back has to come again. After
-	// that, the broker has dead-lettered it, which the wire does not show.
+	// returnGrace is how long to wait for the redelivery of a message that was given back. After
+	// that the broker is assumed to have dead-lettered it, which the wire does not show.
 	returnGrace = 3 * time.Second
 
 	noCommitsAdvice = "If it keeps its position elsewhere, give recovers the setting commits: false."
@@ -35,10 +36,10 @@ type consumerEvidence struct {
 	deliveredBefore int
 	lastDestroyed   uint64
 	received        int // by a driver's reports
-	// recovered is the standing once it has recovered, until the next fault or fresh message. Messages
-	// that others publish afterwards are not held against it.
+	// recovered holds the status at recovery, until the next fault or fed message. Messages that
+	// others publish afterwards don't undo it.
 	recovered *recoveryStatus
-	// refused is the broker's own first refusal, in words.
+	// refused describes the first refusal that came from the broker and not from a fault.
 	refused string
 }
 
@@ -106,7 +107,8 @@ func (j *recoveryJudge) observeConsumer(e *wire.Event, before account.Totals) {
 	}
 }
 
-// checkRejectsAll fails a client that completed messages before the fault, and has set all aside since.
+// checkRejectsAll fails a client that completed messages before the fault, and has dead-lettered or
+// deferred every one since.
 func (j *recoveryJudge) checkRejectsAll(e *wire.Event, totals account.Totals) {
 	c := &j.consumer
 	if j.implied || totals.Completed == 0 || j.lastFault == 0 || c.lastFed < j.lastBounded || totals.Fresh == 0 || j.recovering == 0 || j.afterFaults(c.lastFinished) {
@@ -128,7 +130,8 @@ func (j *recoveryJudge) workloadCount() int {
 	return j.workload.Count
 }
 
-// totals is the account's, but a message that a driver's SDK has only prefetched is not finished.
+// totals returns the account's totals, but counts messages that a driver's SDK has only prefetched
+// as unfinished.
 func (j *recoveryJudge) totals() account.Totals {
 	totals := j.account.Duty()
 	if unhandled := totals.Finished - j.consumer.received; totals.Completed == 0 && totals.Fetched > 0 && j.consumer.received > 0 && unhandled > 0 {
@@ -149,8 +152,8 @@ func (j *recoveryJudge) consumerHasWorkLeft() bool {
 	return (owed || j.absentMember() >= 0) && j.consumer.recovered == nil
 }
 
-// absentMember returns one of several clients that runs on outside its group, or -1. The
-// others take over its partitions, so no message is left to show that it has stopped.
+// absentMember returns a client that has left its group and is still running, or -1. With several
+// clients the others take over its partitions, so no leftover message would show that it stopped.
 func (j *recoveryJudge) absentMember() int {
 	if len(j.clients) < 2 || j.lastFault == 0 {
 		return -1
@@ -172,7 +175,8 @@ func (j *recoveryJudge) clientsGone() bool {
 	return len(j.clients) > 0
 }
 
-// presumedDeadLetteredAt is when the messages that are left are taken for dead-lettered, or Forever.
+// presumedDeadLetteredAt is when the remaining messages are assumed to be dead-lettered, or
+// Forever.
 func (j *recoveryJudge) presumedDeadLetteredAt() time.Duration {
 	totals, finished := j.totals(), j.consumer.lastFinished
 	requeued := totals.Believed > 0 && j.lastClose > finished // a close brings back what was never settled
@@ -192,7 +196,8 @@ func (j *recoveryJudge) consumerStatus(now time.Duration) (s recoveryStatus) {
 		s.left = units.Count(totals.Owed, "message") + " left"
 	}
 	drained := totals.Owed == 0 || now > j.presumedDeadLetteredAt()
-	// To finish what it had in hand shows nothing: it must have been given more.
+	// Finishing messages that it already held proves nothing. It must finish one that was delivered
+	// after the fault.
 	worksAgain := j.recovering > j.lastBounded && c.redelivered != 0 && c.lastFinished >= c.redelivered && j.afterFaults(c.lastFinished)
 	s.at = c.finishedAt
 	switch {
@@ -210,13 +215,14 @@ func (j *recoveryJudge) consumerStatus(now time.Duration) (s recoveryStatus) {
 	case j.account.PutIn == 0 && !j.clientsGone():
 		s.doubt = "The client was given messages and did not settle them. Another consumer of that broker may have, so run it on a local one."
 		if worksAgain && totals.Finished > c.deliveredBefore {
-			s.recovered, s.doubt = true, "" // on a stream that nobody here controls, there is always more in hand
+			s.recovered, s.doubt = true, "" // on a stream that skewproxy does not feed, some messages are always unfinished
 		}
 	}
 	return s
 }
 
-// setupDoubt says why a client that has completed nothing may only be set up for other messages.
+// setupDoubt explains how a client that has completed nothing may be misconfigured for this
+// scenario, or returns "". final says that waiting will not change that.
 func (j *recoveryJudge) setupDoubt(totals account.Totals) (doubt string, final bool) {
 	polled, filled := j.entities()
 	refusedAll := totals.GivenBack >= maxGiveBacks*totals.Delivered || totals.DeadLettered > 0 && totals.Owed == 0
@@ -299,7 +305,7 @@ func (j *recoveryJudge) consumerFinished() bool {
 	return finished+repeats >= given && (given > 0 || worked) || j.implied && worked
 }
 
-// checkLosses fails a client for the messages that can never come.
+// checkLosses fails a client for messages that will never be delivered: destroyed or skipped ones.
 func (j *recoveryJudge) checkLosses() {
 	totals := j.totals()
 	switch {

@@ -7,35 +7,39 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// patience says how long the clients together may get nothing done. The wait starts
-// afresh with each piece of work that is finished, and with each fault. What a fault
-// may cost a sound client is added: a timeout, or the time until a lock lapses.
+// patience tracks how long the clients, taken together, may go without progress. The wait restarts
+// with each finished piece of work and with each fault. It is extended by what a fault may cost a
+// correct client: a timeout, or the time until a lock lapses.
 type patience struct {
 	base time.Duration
-	// allowsDefaults says that the common SDKs' timeouts are allowed for, and stated is the longest that the wire states.
+	// allowsDefaults says that the common SDKs' default timeouts are allowed for. stated is the
+	// longest timeout seen on the wire.
 	allowsDefaults bool
 	stated         time.Duration
-	// handler is how long a driver works on a message, or the longest that an application has been seen to.
+	// handler is the time to process one message: a driver's setting, or the longest seen for an
+	// application.
 	handler time.Duration
 	driven  bool
 	// startUp is how long the first process took from spawnedAt to its first work.
 	spawnedAt, startUp time.Duration
 
 	clock    idleClock
-	waiting  map[int]int // of each client that waits, how many of its events are held
+	waiting  map[int]int // for each waiting client, how many of its events are held back
 	heldBack int
-	// gaps is the time since the last fault with an end that was not the clients' own.
+	// gaps is the time in which skewproxy did not run or was feeding messages, since the last fault
+	// that ends.
 	gaps time.Duration
 
-	// from is the clock's reading when the wait last started, and until the reading at which it ends at the earliest.
+	// from is the clock's value when the wait last restarted. until is the earliest value at which
+	// it can end.
 	from, until time.Duration
-	// startedAt is the run time of the last start that an endless fault did not cause.
+	// startedAt is the run time of the last restart, ignoring those caused by endless faults.
 	startedAt    time.Duration
 	lastProgress uint64
 	// processing says that a client may be working on a message.
 	processing bool
-	// lockEnd is when the last lock ends that may keep a message from a sound client,
-	// and anyLockEnd the same for all locks.
+	// lockEnd is the latest expiry of the locks that may keep a message from a correct client.
+	// anyLockEnd is the latest expiry of any lock.
 	lockEnd, anyLockEnd time.Duration
 	// giveBackEnd is when the last message that was given back can be delivered again.
 	giveBackEnd  time.Duration
@@ -94,7 +98,7 @@ func (p *patience) traffic(e *wire.Event) {
 		p.restart(e)
 	}
 	if p.faulted && e.Is(wire.Subscribe, wire.Request) && e.Ordered {
-		p.until = max(p.until, p.from+p.base+p.stated) // a group waits out a member that is gone
+		p.until = max(p.until, p.from+p.base+p.stated) // a group waits for a lost member's session to time out
 	}
 	p.noteLocks(e)
 	switch {
@@ -129,7 +133,8 @@ func (p *patience) allowForFault(e *wire.Event) {
 // takeover is how long a new process may have to wait until its predecessor's session or claims have lapsed.
 func (p *patience) takeover() time.Duration { return p.timeout(2 * usualTimeout) }
 
-// timeout is the longer of what the wire states and, if that is allowed for, what is usual.
+// timeout returns the longest timeout stated on the wire, or usual if that is longer and defaults
+// are allowed for.
 func (p *patience) timeout(usual time.Duration) time.Duration {
 	if !p.allowsDefaults {
 		return p.stated
@@ -137,10 +142,11 @@ func (p *patience) timeout(usual time.Duration) time.Duration {
 	return max(p.stated, usual)
 }
 
-// noteLocks follows the locks that a message may be waiting behind. A client that
-// lets the same messages lapse again and again earns no more time by that.
+// noteLocks tracks the locks that may delay a redelivery. A client that lets the same messages
+// lapse repeatedly gets no extra time for it.
 func (p *patience) noteLocks(e *wire.Event) {
-	// An application that renews is at work. That can't go on for ever, so it counts only within the duration.
+	// An application that renews a lock is still working. It could renew forever, so this counts
+	// only until the run's duration is up.
 	extends := !p.due && (e.Op == wire.Renew && !p.driven || e.Op == wire.Settle)
 	if e.Op != wire.Deliver && e.Op != wire.Renew && e.Op != wire.Settle && e.Op != wire.Subscribe {
 		return
@@ -166,10 +172,11 @@ func (p *patience) restart(e *wire.Event) {
 	p.lockEnd = max(p.lockEnd, p.anyLockEnd)
 }
 
-// allow gives the clients extra time beyond the usual, from now.
+// allow extends the wait to at least base plus extra from now.
 func (p *patience) allow(extra time.Duration) { p.until = max(p.until, p.clock.elapsed+p.base+extra) }
 
-// progress notes that a piece of work is finished. unfinished says that a delivered message still is not.
+// progress records a finished piece of work. unfinished says that some delivered message is still
+// unfinished.
 func (p *patience) progress(e *wire.Event, unfinished bool) {
 	if waited := p.clock.elapsed - p.from; p.processing && !p.driven && !p.faulted {
 		p.handler = max(p.handler, waited)
@@ -183,7 +190,7 @@ func (p *patience) progress(e *wire.Event, unfinished bool) {
 	}
 }
 
-// allowed is how long the present wait may last on the clock, locks aside.
+// allowed is how long the current wait may last on the idle clock, ignoring locks.
 func (p *patience) allowed() time.Duration {
 	allowed := p.base + 2*p.handler
 	if p.processing && !p.driven {
@@ -200,8 +207,8 @@ func (p *patience) deadline() time.Duration {
 	return max(p.clock.timeAt(p.from+p.allowed()), p.lockEnd+p.base)
 }
 
-// limit is when a run that has been ending since then gives up on a client which an
-// endless fault or its broker keeps waiting.
+// limit is when the run stops waiting for a client whose idle clock an endless fault or the broker
+// keeps stopped. since is when the run began to end.
 func (p *patience) limit(since time.Duration) time.Duration {
 	if !p.started {
 		return 0

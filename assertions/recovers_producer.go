@@ -16,11 +16,13 @@ type producerEvidence struct {
 	recovered             bool
 	// lastStored is the last publish that was stored, and whose reply the client got.
 	lastStored uint64
-	// unstored says that a publish failed, and untold that the client got no answer to one. A later success ends both.
+	// unstored says that a publish failed, and unanswered that the client got no reply to one. A
+	// later success clears both.
 	unstored, unanswered bool
 	// cutOff says that the last fault was more than a refusal, so the client may be waiting to connect again.
 	cutOff bool
-	// ended counts a driver's messages whose calls have ended, and lastCall is where the last of them began.
+	// ended holds a driver's messages whose calls have ended. lastCall is the Seq at which the last
+	// of those calls began.
 	ended       map[string]bool
 	lastCall    uint64
 	lastCallEnd time.Duration
@@ -58,8 +60,8 @@ func (j *recoveryJudge) observeProducer(e *wire.Event, confirmedBefore int) {
 	p.storedAt = e.At
 }
 
-// minPublishingTime is how long a producer that must go on has to show that it does. Its SDK may
-// finish a retry for a caller that has given up.
+// minPublishingTime is how long a continuous producer must keep publishing to count as recovered.
+// One success is not enough: the SDK may finish a retry after its caller has given up.
 const minPublishingTime = time.Second
 
 func (j *recoveryJudge) publishesAgain() bool {

@@ -8,9 +8,9 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// recoveryStatus is where the clients stand.
+// recoveryStatus says how far the clients have recovered.
 type recoveryStatus struct {
-	// recovered says that the evidence is in, since the run time at.
+	// recovered says that they have recovered, and at is the run time at which they did.
 	recovered bool
 	at        time.Duration
 	// left says what work is left, if any is. It completes "The client exited, with ...".
@@ -28,7 +28,8 @@ func (j *recoveryJudge) status(now time.Duration) recoveryStatus {
 	return j.consumerStatus(now)
 }
 
-// hasWorkLeft reports whether patience is running. It is cheap, since it is asked at every event.
+// hasWorkLeft reports whether the clients are expected to make progress. It is called at every
+// event, so it must be cheap.
 func (j *recoveryJudge) hasWorkLeft() bool {
 	if j.produces() {
 		return j.producerHasWorkLeft()
@@ -36,7 +37,7 @@ func (j *recoveryJudge) hasWorkLeft() bool {
 	return j.consumerHasWorkLeft()
 }
 
-// overdue returns the failure that time alone has brought by now, if there is one.
+// overdue returns the failure for a deadline that has passed by now, if there is one.
 func (j *recoveryJudge) overdue(now time.Duration) (f Finding, late bool) {
 	deadline, target := j.patience.deadline(), j.withinDeadline()
 	if now <= min(deadline, target) || !j.hasWorkLeft() {
@@ -62,7 +63,7 @@ func (j *recoveryJudge) overdue(now time.Duration) (f Finding, late bool) {
 	return f, true
 }
 
-// withinDeadline is when the user's own limit on the recovery runs out.
+// withinDeadline is when the limit set by within runs out, or Forever.
 func (j *recoveryJudge) withinDeadline() time.Duration {
 	if j.Within == 0 || j.recovering <= j.lastBounded && (j.lastBounded == 0 || j.patience.heldBack > 0) {
 		return wire.Forever
@@ -70,7 +71,8 @@ func (j *recoveryJudge) withinDeadline() time.Duration {
 	return j.recoveryStart() + j.Within + j.patience.gaps
 }
 
-// recoveryStart is when the last fault ended or, for faults that stay, when the fresh messages went in.
+// recoveryStart is when the last fault ended or, if all faults are endless, when the fresh messages
+// were put in.
 func (j *recoveryJudge) recoveryStart() time.Duration {
 	if j.lastBounded == 0 {
 		return j.recoveringAt
@@ -97,7 +99,7 @@ func (j *recoveryJudge) diagnose() (cause, advice string) {
 func (j *recoveryJudge) ended(e *wire.Event) {
 	c := j.clients[e.Client]
 	if c == nil || e.Kind == wire.Done && !c.embedded {
-		return // a driver's word changes nothing, and its exit follows
+		return // a driver is judged at its exit, which follows
 	}
 	c.exited = true
 	for _, other := range j.clients {
@@ -183,8 +185,9 @@ func (j *recoveryJudge) inconclusive(s recoveryStatus) Result {
 	return r
 }
 
-// trailingWait is how long the run goes on for clients that have hung up by themselves, and after a
-// recovery: an SDK's retry may yet crash its caller, or show a repeat or a change of order.
+// trailingWait is how long the run continues after a recovery, or after the clients close their own
+// connections. In that time an SDK's retry may still crash its caller, or cause a duplicate or a
+// reordering.
 const trailingWait = 3 * time.Second
 
 func (j *recoveryJudge) Pending(since time.Duration) time.Duration {

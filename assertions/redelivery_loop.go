@@ -21,10 +21,14 @@ func init() {
 	})
 }
 
-// redeliveryLoop tracks each message from its first delivery until it is removed. It
-// counts the deliveries that the client wastes: those after which the message returns
-// though no fault stood in the way of removing it. It fails as soon as one message has
-// too many, and at the end of the run for one that is still coming back.
+// redeliveryLoop checks that no message keeps coming back. It tracks each message from its first
+// delivery until it is removed. A delivery is "wasted" if the message returns though no fault
+// prevented its removal.
+//
+// It fails as soon as a message has more than Max wasted deliveries. At the end of the run, fewer
+// are enough if the message is still coming back. It passes when messages were removed and none is
+// looping. It is inconclusive when none was removed, when it is too soon to tell a loop from a
+// harmless redelivery, or when some traffic was not decoded.
 type redeliveryLoop struct {
 	Max int `yaml:"max" doc:"How many deliveries of one message the client may waste. If the message is still coming back when the run ends, more than half as many fail too, and so do three after the client first deleted it."`
 }
@@ -47,8 +51,9 @@ type loopJudge struct {
 	max     int
 	queues  map[loopQueueKey]*loopQueue
 	tracked int
-	broken  map[uint64]uint64 // by connection, the last event that ended its links against the client's will
-	// removed counts the messages that are gone, and recovered those that had come back first.
+	broken  map[uint64]uint64 // by connection, the last event at which a fault or the broker ended its links
+	// removed counts the messages that are gone, and removedAfterReturn those of them that had been
+	// redelivered.
 	removed, removedAfterReturn int
 }
 
@@ -132,7 +137,7 @@ func (j *loopJudge) forget(q *loopQueue, id string) {
 	j.tracked--
 }
 
-// conclude fails the loops that the end of the run cut short.
+// conclude fails the messages that are still looping when the run ends.
 func (j *loopJudge) conclude(now time.Duration) {
 	looping := map[*loopMessage]*loopQueue{}
 	for _, q := range j.queues {
@@ -167,7 +172,7 @@ func (j *loopJudge) Result(now time.Duration) Result {
 			}
 		}
 	}
-	if afterReturn > 0 { // the client has shown that it copes with one return
+	if afterReturn > 0 { // the client has shown that it handles one redelivery
 		open = slices.DeleteFunc(open, func(m *loopMessage) bool { return m.deliveries < 3 })
 	}
 	switch {

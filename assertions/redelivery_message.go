@@ -14,17 +14,19 @@ const (
 	loopDeliveriesKept = 32
 	// loopBacklogSize is how many messages must have had a stale delete for it to be a backlog.
 	loopBacklogSize = 3
-	// loopAfterDelete is how many deliveries of a finished message make a loop, if it is still coming back.
+	// loopAfterDelete is how many wasted deliveries after a delete request make a loop, if the
+	// message is still coming back.
 	loopAfterDelete = 3
-	// loopQuiet is how overdue a message must be to have stopped coming back.
+	// loopQuiet is how late a redelivery must be before the message is assumed to be gone.
 	loopQuiet = 2 * time.Second
 )
 
 // loopQueue is the messages of one entity that have been delivered and not removed.
 type loopQueue struct {
 	messages map[string]*loopMessage
-	// staleMessages had a stale delete. The waits are from a delivery to the first
-	// and to the latest such delete.
+	// staleMessages counts the messages that had a stale delete: one sent after its lock ended.
+	// firstWait and lastWait are the times from delivery to delete, for the first and the latest of
+	// those.
 	staleMessages       int
 	firstWait, lastWait time.Duration
 	lastStale           uint64
@@ -45,7 +47,7 @@ type loopDelivery struct {
 	deleted   time.Duration // when the client asked to remove it, or 0
 	abandoned bool
 	returns   time.Duration // when an abandoned message can be delivered again, or 0 for at once
-	excused   bool          // a return would not be the client's doing
+	excused   bool          // a redelivery would not be the client's fault
 	stale     bool
 }
 
@@ -56,8 +58,8 @@ type loopMessage struct {
 	// The events of its first delivery, and of its last lost delete, stale delete and abandon.
 	first, lostDelete, lastStale, lastAbandon  uint64
 	deliveries, wasted, staleDeletes, abandons int
-	// deleteRequested says that the client has asked to remove it. No retry of a failing
-	// handler explains the deliveries wasted from then on.
+	// deleteRequested says that the client has asked to remove the message. Later wasted deliveries
+	// can't be retries of a failing handler.
 	deleteRequested bool
 	wastedAfter     int
 	longestGap      time.Duration
@@ -186,8 +188,9 @@ func (m *loopMessage) markStale(q *loopQueue, d *loopDelivery, e *wire.Event) {
 	}
 }
 
-// gone reports whether the message seems removed, though no delete is known to have
-// worked: one was not refused, or the broker's own limit has moved it aside.
+// gone reports whether the message seems to be removed, though no delete is known to have worked.
+// Either a late delete was not refused, or the message stopped coming, as when the broker
+// dead-letters it.
 func (m *loopMessage) gone(q *loopQueue, now time.Duration) bool {
 	d := m.latest()
 	due := max(d.at, d.until)

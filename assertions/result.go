@@ -27,7 +27,7 @@ type Result struct {
 	Findings []Finding `json:"findings,omitzero"`
 	// Recovery is how long the clients took to recover, if the assertion measured that.
 	Recovery *time.Duration `json:"recovery,omitzero"`
-	// Decided marks a result of recovers that the run need not go on for.
+	// Decided marks a result of recovers that is final, so the run can end.
 	Decided bool `json:"-"`
 	// Empty marks a result that is inconclusive only because there was nothing to judge.
 	Empty bool `json:"-"`
@@ -38,9 +38,9 @@ type Finding struct {
 	Summary string `json:"summary"`
 	// Cause is a short name for the kind of failure, for scripts and tests.
 	Cause string `json:"cause,omitzero"`
-	// Events are the few that prove it, by Seq.
+	// Events holds the Seq of the few events that prove the failure.
 	Events []uint64 `json:"events"`
-	// Marks are the moments in the story when nothing showed on the wire.
+	// Marks are the moments in the finding's timeline that have no event.
 	Marks  []Mark `json:"marks,omitzero"`
 	Advice string `json:"advice,omitzero"`
 }
@@ -51,14 +51,16 @@ type Mark struct {
 	Text string        `json:"text"`
 }
 
-// maxFindings is how many findings a judge keeps; the first ones tell the story.
+// maxFindings is how many findings a judge keeps. Later ones are dropped.
 const maxFindings = 20
 
-// ledger is what every judge keeps: its failures, and its first reason to doubt a pass.
+// ledger is embedded in every judge. It records the failures, and the first reason to be
+// inconclusive.
 type ledger struct {
 	findings []Finding
 	doubt    string
-	// overflowed says that something went untracked. Later failures could be due to that, and don't count.
+	// overflowed says that a tracking limit was reached. Later failures are ignored, because the
+	// missing state could be their cause.
 	overflowed bool
 }
 
@@ -68,16 +70,18 @@ func (l *ledger) fail(f Finding) {
 	}
 }
 
+// unsure records a reason to be inconclusive. Only the first is kept.
 func (l *ledger) unsure(format string, args ...any) {
 	if l.doubt == "" {
 		l.doubt = fmt.Sprintf(format, args...)
 	}
 }
 
-// room reports whether a table that holds n things may take another.
+// room reports whether a table with n entries may take another. If not, it marks the ledger as
+// overflowed.
 func (l *ledger) room(n int, things string) bool { return l.within(n, trackLimit, things) }
 
-// within is room for a table with a limit of its own.
+// within is like room, for a table with its own limit.
 func (l *ledger) within(n, limit int, things string) bool {
 	if n >= limit && !l.overflowed {
 		l.overflowed, l.doubt = true, fmt.Sprintf("It reached the limit of %d tracked %s.", limit, things)
@@ -85,9 +89,9 @@ func (l *ledger) within(n, limit int, things string) bool {
 	return n < limit
 }
 
-// result gives the verdict. passed says what a pass rests on, and is empty when
-// nothing was judged; empty then says how to make the assertion bite. open holds
-// the failures that the passing of time alone has brought.
+// result returns the verdict. passed is the reason for a pass, or "" if nothing was judged. In that
+// case empty tells the user how to give the assertion something to judge. open holds the failures
+// whose deadlines have passed since the last event.
 func (l *ledger) result(passed, empty string, open ...Finding) Result {
 	if l.overflowed {
 		open = nil
@@ -116,7 +120,7 @@ func declares(e *wire.Event, p wire.Promise) bool {
 	return e.Kind == wire.Declared && e.Native == string(p)
 }
 
-// when returns text if there is ground for it, as result wants its passed.
+// when returns text if ground is true, and "" otherwise.
 func when(ground bool, text string) string {
 	if !ground {
 		return ""
@@ -124,7 +128,8 @@ func when(ground bool, text string) string {
 	return text
 }
 
-// imposedWait is how long e tells or forces its client to wait, short of keeping an event back.
+// imposedWait is how long e tells or forces its client to wait. It does not include the time for
+// which a fault delays or holds e itself.
 func imposedWait(e *wire.Event) time.Duration {
 	switch {
 	case e.Kind == wire.Stalled:

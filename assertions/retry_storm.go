@@ -20,11 +20,14 @@ func init() {
 	})
 }
 
-// retryStorm requires that a client backs off. It follows chains of attempts at one
-// thing: connecting to one node, publishing one message, renewing one lock. A request
-// is a repeat only if the one before it in its chain has come to nothing, so many
-// calls that fail side by side, and are each tried again, count once. It fails as
-// soon as a chain has too many repeats within the window.
+// retryStorm checks that a client backs off. It tracks chains of attempts at one thing: connecting
+// to one node, publishing one message, renewing one lock. A request is a repeat only if the
+// previous one in its chain failed or was a renewal. So concurrent calls that all fail and are each
+// retried count as one repeat.
+//
+// It fails as soon as a chain has more than Max repeats within Per. It passes when there was
+// something to repeat and no chain did. It is inconclusive when nothing failed and no lock was
+// renewed.
 type retryStorm struct {
 	Op  []wire.Op     `yaml:"op" doc:"Judge only this operation, or a list of them. Its repeats then count after any answer that brought nothing, such as an empty poll."`
 	Max int           `yaml:"max" doc:"The most repeats that are allowed within per."`
@@ -69,7 +72,7 @@ type chainKey struct {
 
 type chain struct {
 	latest   uint64 // the last request that counted
-	failure  uint64 // the event that showed it to have come to nothing, once there is one
+	failure  uint64 // the event that showed that request to have failed, or 0
 	failedAt time.Duration
 	limit    int
 	repeats  []repeat
@@ -152,8 +155,8 @@ func (j *stormJudge) limitAfter(e *wire.Event) int {
 	return j.Max
 }
 
-// connClosed is for the end of a connection. A client that had several to one node
-// makes each of them again on its own schedule, so each has the limit.
+// connClosed handles the end of a connection. A client with several connections to one node
+// reconnects each separately, so the limit is multiplied by their number.
 func (j *stormJudge) connClosed(e *wire.Event) {
 	connect, ok := j.connects[e.Conn]
 	if !ok {

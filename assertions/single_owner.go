@@ -18,9 +18,14 @@ func init() {
 	})
 }
 
-// singleOwner judges what clients believe, since a broker never has two true
-// holders. A client believes what it was shown, and proves its belief by acting as
-// the owner. Each way of keeping ownership has a judge of its own.
+// singleOwner checks that no two clients act as the owner of one lease or partition. A broker never
+// has two real owners, so it judges what the clients believe: what each was told, and whether it
+// then acts as the owner. Leases, ownership records and group assignments each have their own
+// judge.
+//
+// It fails when two clients act as the owner for longer than Grace, or both win the same claim. It
+// passes when clients competed and that never happened. It is inconclusive when no two clients
+// competed, or when the wire can't show whether a displaced owner stopped working.
 type singleOwner struct {
 	Grace time.Duration `yaml:"grace" doc:"How long two beliefs may overlap, which allows for requests that were already on their way."`
 }

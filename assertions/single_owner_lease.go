@@ -32,7 +32,8 @@ type leaseHolder struct {
 	until    time.Duration // when that ends
 	faked    bool          // the broker knows nothing of that success
 	toldLost moment        // when it was shown that the lease is lost
-	// writing is set while its last write has no definite answer, so that the next may be an SDK's retry.
+	// writing is set while its last write has no definite reply. Its next write may then be an
+	// SDK's retry.
 	writing bool
 
 	successor *leaseHolder // who was granted the lease after it
@@ -44,15 +45,15 @@ type moment struct {
 	seq uint64
 }
 
-// overlap is two shown grants of one lease.
+// overlap is a lease that was granted to a second client while first still held it.
 type overlap struct {
 	lease *trackedLease
 	first *leaseHolder
 }
 
-// leaseJudge is single-owner for leases that the broker keeps. It tracks, for each
-// lease, the clients that were shown a grant and have not given it up. It fails one
-// that still acts as the holder when a later grant is older than the grace.
+// leaseJudge is single-owner for leases that the broker manages. For each lease it tracks the
+// clients that were told they hold it and have not released it. It fails a client that still acts
+// as the holder more than the grace after a later grant.
 type leaseJudge struct {
 	ledger
 	grace     time.Duration
@@ -203,8 +204,8 @@ func (j *leaseJudge) acted(l *trackedLease, b *leaseHolder, e *wire.Event) {
 	}
 }
 
-// overlapped reports two grants that both stood, as shown, for longer than the
-// grace. Without a forged one that takes a break, which its victim can't foresee.
+// overlapped fails two grants that both looked valid to their clients for longer than the grace.
+// One of them must be forged. Otherwise the lease was broken, which the first holder can't foresee.
 func (j *leaseJudge) overlapped(o overlap, now time.Duration) (Finding, bool) {
 	end := o.first.takenOver.at + j.grace
 	valid := func(b *leaseHolder) bool {
@@ -217,7 +218,7 @@ func (j *leaseJudge) overlapped(o overlap, now time.Duration) (Finding, bool) {
 	return b.falseGrant(o.lease, 0), true
 }
 
-// report records a failure, once for each belief.
+// report records a failure and forgets the holder, so that it is reported once.
 func (j *leaseJudge) report(l *trackedLease, b *leaseHolder, f Finding) {
 	j.fail(f)
 	l.forget(func(x *leaseHolder) bool { return x == b })

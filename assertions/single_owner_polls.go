@@ -8,7 +8,7 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// polled judges a poll of the queue that a row stands for.
+// polled judges a poll of the queue that an ownership row refers to.
 func (j *recordJudge) polled(r *ownerRecord, e *wire.Event) {
 	c := r.client(e.Client)
 	if e.Side == wire.Reply {

@@ -10,11 +10,11 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// recordJudge is single-owner for ownership that clients write down themselves, in a
-// blob or a row, where only an ETag keeps two writers apart. It tracks the clients
-// whose claim of each record succeeded. It fails a claim that overwrites an owner
-// unseen. A row whose key is a queue's name stands for that queue, and then it also
-// fails a client that polls the queue after its next owner has begun to.
+// recordJudge is single-owner for ownership that clients record themselves in a blob or a row,
+// protected only by an ETag. It tracks the clients whose claim of each record succeeded, and fails
+// a claim that overwrites an owner that it had not seen. If a row's key is a queue's name, the row
+// records who owns that queue. Then it also fails a client that polls the queue after the next
+// owner has started to.
 type recordJudge struct {
 	ledger
 	grace   time.Duration
@@ -22,7 +22,7 @@ type recordJudge struct {
 	byQueue map[string][]*ownerRecord
 	// contested counts the records that two clients claimed.
 	contested int
-	// takenOver is a row that was taken from an owner which had not let it go.
+	// takenOver is a row that was taken from an owner that had not released it.
 	takenOver *ownerRecord
 	sawPolls  bool
 }
@@ -44,7 +44,8 @@ type recordClient struct {
 	namespace  string     // clients that differ in it write to different blobs
 	shownOwner string     // the owner that it last saw
 	term       *ownerTerm // its latest time as the owner, or nil
-	// pollOpen is set while its last poll has no definite answer, so that the next may be an SDK's retry.
+	// pollOpen is set while its last poll has no definite reply. Its next poll may then be an SDK's
+	// retry.
 	pollOpen bool
 	reported bool
 }
@@ -207,8 +208,8 @@ func (j *recordJudge) won(r *ownerRecord, c *recordClient, e *wire.Event, item *
 	c.term, c.shownOwner = b, b.name
 }
 
-// displaced judges a claim by b that took the record from a client which had not
-// let it go. A blind claim had no condition on the ETag.
+// displaced judges a claim by b that took the record from a client that had not released it.
+// unconditional says that the claim had no ETag condition.
 func (j *recordJudge) displaced(r *ownerRecord, previous, b *ownerTerm, e *wire.Event, unconditional bool) {
 	switch {
 	case unconditional && previous.activeAt(e.At) && b.shownOwner != previous.name:

@@ -14,7 +14,8 @@ type tokenConn struct {
 	links map[string]time.Duration
 	// replacedExpiry is the earliest expiry of a token that was replaced in time, or Forever.
 	replacedExpiry time.Duration
-	// delayedUntil is when skewproxy last held up the connection, or an Auth on it.
+	// delayedUntil is the end of the last fault that stalled the connection or delayed an Auth on
+	// it.
 	delayedUntil time.Duration
 	size         int // its scopes and tokens
 }

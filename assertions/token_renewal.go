@@ -24,11 +24,14 @@ const (
 	longestTokenWait = 3 * time.Minute
 )
 
-// tokenRenewal tracks the tokens that a broker has accepted on each connection: for
-// one entity, or for the whole connection. It fails when the client makes a request
-// with only expired tokens, or when the broker ends a link or a connection that is in
-// use because its token expired. An idle one may expire. It passes once a client has
-// gone on past the expiry of a token that it replaced.
+// tokenRenewal checks that a client renews its credentials in time. It tracks the tokens that the
+// broker has accepted on each connection, for one entity or for the whole connection.
+//
+// It fails when the client makes a request with only expired tokens, or when an expiry makes the
+// broker refuse a request or close a link or connection that is in use. An idle one may expire. It
+// passes once a client has continued past the expiry of a token that it replaced. It is
+// inconclusive when the run outlasted no token, when faults made a renewal impossible, or when some
+// traffic was not decoded.
 type tokenRenewal struct{}
 
 // Start returns a judge that has seen nothing yet.
@@ -104,7 +107,7 @@ func (j *tokenJudge) request(c *tokenConn, e *wire.Event) {
 }
 
 func (j *tokenJudge) close(c *tokenConn, e *wire.Event) {
-	// A Kafka broker gives no reason when it hangs up on an expired session.
+	// A Kafka broker gives no reason when it closes the connection of an expired session.
 	byExpiry := e.Refusal == wire.Unauthorized || e.Scope == wire.ScopeConnection
 	if t := c.expired(e.Entity, e.At); t != nil && byExpiry && e.Side == wire.Reply && !e.Forged && c.inUse(e.Link, t) {
 		j.judgeExpiry(c, t, e, "the broker ended the "+e.Scope.String())

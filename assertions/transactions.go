@@ -2,10 +2,10 @@ package assertions
 
 import "github.com/skewproxy/skewproxy/wire"
 
-// transactions follows transactions as the broker sees them. The wire has no
-// "begin": a transaction is all that reached the broker under one Txn and Epoch
-// since the last commit or abort that did. So a commit that a fault keeps from the
-// broker ends nothing, and one that a fault delays ends whatever is open by then.
+// transactions tracks transactions as the broker sees them. The wire has no "begin", so a
+// transaction is everything that reached the broker under one Txn and Epoch since the last commit
+// or abort. A commit that a fault drops therefore ends nothing, and a delayed one ends whichever
+// transaction is open when it arrives.
 type transactions struct {
 	limits  *ledger
 	latest  map[txnSeries]map[int]*transaction // by epoch
@@ -126,7 +126,7 @@ func (x *transactions) request(e *wire.Event) {
 	}
 }
 
-// arrive is for a commit or an abort that goes on to the broker at the event seq.
+// arrive records that a commit or an abort was forwarded to the broker at the event seq.
 func (x *transactions) arrive(request *wire.Event, seq uint64) {
 	t := x.latest[txnSeries{request.Proxy, request.Txn}][request.Epoch]
 	if t == nil || x.pending[request.Seq] == nil || !request.Reaches() || t.state == txnCommitted || t.state == txnAborted {
@@ -157,7 +157,7 @@ func (x *transactions) answer(e *wire.Event) {
 		t.noteShown(e)
 	}
 	if !commits && e.Ref == t.end && t.torn() && e.Refused() {
-		t.state = txnOpen // the broker saw through a late abort
+		t.state = txnOpen // the broker rejected the late abort
 	}
 	if e.Forged || t.state != txnUnknown {
 		return
@@ -173,7 +173,7 @@ func (x *transactions) answer(e *wire.Event) {
 	}
 }
 
-// noteShown notes what the client makes of the answer to a commit.
+// noteShown records what the reply to a commit told the client.
 func (t *transaction) noteShown(e *wire.Event) {
 	t.troubled = e.Refused() || !e.Reaches() || e.Action.Kept()
 	t.faked = t.faked || e.Forged && !e.Refused()
@@ -192,7 +192,8 @@ func (x *transactions) commit(t *transaction) {
 	}
 }
 
-// takeOver aborts what is open when a producer starts a series again.
+// takeOver aborts the open transactions when a producer initialises the same transactional id
+// again.
 func (x *transactions) takeOver(e *wire.Event) {
 	if e.Forged || e.Refused() {
 		return

@@ -12,11 +12,14 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// The user's own command decides this assertion, once, just before the judging
-// ends. Until then the judge counts each message's deliveries and notes when the
-// client was interrupted, so that a failure can say which mistake it points to: a
-// message that came twice, or one that never came back after the interruption. It
-// looks at the messages whose ids the command printed, or else at all of them.
+// verify reports the result of the user's own command, which runs once after the clients stop. It
+// passes when the command exits with status 0, and fails with any other status. It is inconclusive
+// when no command ran, or when it gave no result.
+//
+// To explain a failure, the judge counts each message's deliveries and notes when a client was
+// killed or stopped. The finding then points to a message that came twice, or to one that was
+// settled before the interruption and never came back. It considers the messages whose ids the
+// command printed, or else all of them.
 
 func init() {
 	Register(Type{
@@ -37,7 +40,8 @@ type verifyJudge struct {
 	messages map[string]*deliveries // by id
 	// signal is the last event that killed or stopped a client, and fault the last that any fault fired on.
 	signal, fault uint64
-	// settled is the last event that finished a message, and settledBefore what it was at signal.
+	// settled is the last event that finished a message. settledBefore is its value at the time of
+	// signal.
 	settled, settledBefore uint64
 	// dying says that a client is being killed, and can act on nothing more.
 	dying, ran bool
@@ -83,7 +87,7 @@ func (j *verifyJudge) Observe(e *wire.Event) {
 	}
 }
 
-// readTime is how long a client is taken to need before its handler can have done anything with a delivery.
+// readTime is the assumed minimum time between a delivery and its handler doing any work.
 const readTime = 50 * time.Millisecond
 
 func (j *verifyJudge) noteKill(now time.Duration) {
@@ -109,7 +113,7 @@ func (j *verifyJudge) delivered(id string, e *wire.Event) {
 	m := j.messages[id]
 	if m == nil {
 		if len(j.messages) >= trackLimit {
-			return // only the explanation is poorer
+			return // this affects only the explanation, not the verdict
 		}
 		m = &deliveries{id: id, first: e.Seq}
 		j.messages[id] = m

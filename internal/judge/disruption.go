@@ -11,20 +11,20 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// disruption is a part of the run in which skewproxy did not run, or a broker was slow or
-// did not answer. A client is not failed for what happened across one.
+// disruption is a period in which skewproxy did not run, or a broker was slow or did not answer. A
+// finding that overlaps one is dropped, since the client may not be at fault.
 type disruption struct {
 	from, to uint64 // by Seq
 	start    time.Duration
 	proxy    string
-	// brief says that it is too short to have cost a client more than a lock.
+	// brief says that it is too short to trigger a timeout, though a lock may have lapsed in it.
 	brief bool
 	why   string
 }
 
 const (
 	ongoing = math.MaxUint64
-	// briefGap is below any common timeout. A lock may have had less than that left.
+	// briefGap is shorter than any common timeout.
 	briefGap = 3 * time.Second
 	// slowReply is how long a broker must take over one request for that to count.
 	slowReply = 3 * time.Second
@@ -64,7 +64,7 @@ func (p *Panel) noteSlowReply(e *wire.Event) {
 	p.addDisruption(disruption{from: r.Seq, to: e.Seq, start: r.At, proxy: e.Proxy, brief: true, why: why}, e.Seq)
 }
 
-// noteBrokerReply ends the silence of a broker that says something.
+// noteBrokerReply ends the ongoing disruptions of a broker that answers again.
 func (p *Panel) noteBrokerReply(e *wire.Event) {
 	if len(p.disruptions) == 0 || e.Side != wire.Reply || e.Forged || e.Op == wire.Close {
 		return
@@ -76,7 +76,8 @@ func (p *Panel) noteBrokerReply(e *wire.Event) {
 	}
 }
 
-// dropDisrupted leaves out the findings that a lapse touches. A failure with none left is inconclusive.
+// dropDisrupted removes the findings that overlap a disruption. A failure with no finding left is
+// inconclusive.
 func (p *Panel) dropDisrupted(result assertions.Result, kind assertions.Type) assertions.Result {
 	if result.Verdict != assertions.Fail || len(p.disruptions) == 0 {
 		return result
@@ -96,7 +97,8 @@ func (p *Panel) dropDisrupted(result assertions.Result, kind assertions.Type) as
 	return result
 }
 
-// overlaps reports whether the lapse falls between a finding's first event and its last event or mark.
+// overlaps reports whether the disruption falls between a finding's first event and its last event
+// or mark.
 func (d disruption) overlaps(f assertions.Finding) bool {
 	if len(f.Events) == 0 {
 		return true

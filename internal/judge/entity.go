@@ -7,12 +7,12 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// covers reports whether an assertion is for an entity. What names none concerns every assertion.
+// covers reports whether the assertion applies to an entity. Every assertion covers the empty name.
 func (s *Spec) covers(entity string) bool {
 	return entity == "" || slices.ContainsFunc(s.Entity, func(pattern string) bool { return match.Glob(pattern, entity) })
 }
 
-// concerns reports whether an assertion that is limited to some entities is shown e.
+// concerns reports whether e is about an entity that the assertion applies to.
 func (s *Spec) concerns(e *wire.Event) bool {
 	if len(s.Entity) == 0 {
 		return true

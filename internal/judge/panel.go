@@ -19,9 +19,10 @@ type Panel struct {
 	entries []*entry
 	tracker contract.Tracker
 	account account.Account
-	// disruptions are the times when something other than the client was at fault.
+	// disruptions are the periods in which skewproxy or a broker, and not the client, caused
+	// trouble.
 	disruptions []disruption
-	// declarations holds the events that a judge who joins late must still be told.
+	// declarations holds the Declared events, to replay to a judge that is added later.
 	declarations []wire.Event
 
 	events     uint64
@@ -38,11 +39,12 @@ type Panel struct {
 type entry struct {
 	Spec
 	judge assertions.Judge
-	// final is the result of a judge who can be shown no more.
+	// final is the fixed result of a judge that receives no more events, or nil.
 	final *assertions.Result
 }
 
-// Add starts an assertion. One with no name is given its type's, numbered if that is taken.
+// Add starts an assertion. One with no name is named after its type, with a number if that name is
+// taken.
 func (p *Panel) Add(spec Spec) (name string, err error) {
 	spec.Name, err = UniqueName(spec.Name, spec.Type, func(name string) bool { return p.find(name) >= 0 })
 	if err != nil {
@@ -113,7 +115,7 @@ func (p *Panel) start(s *entry) {
 	}
 }
 
-// Observe gives e to every judge who is still judging.
+// Observe gives e to every judge whose result is not final.
 func (p *Panel) Observe(e *wire.Event) {
 	p.events++
 	p.tracker.Follow(e)
@@ -184,14 +186,14 @@ func (p *Panel) stopJudging(now time.Duration, why string) {
 	p.stopped, p.end = true, now
 }
 
-// finalizeIfNeedsDecoding closes an entry whose judge depends on decoded traffic.
+// finalizeIfNeedsDecoding finalizes an entry whose judge depends on decoded traffic.
 func (s *entry) finalizeIfNeedsDecoding(now time.Duration, why string) {
 	if s.Kind.Needs != 0 {
 		s.finalize(now, why)
 	}
 }
 
-// finalize keeps a failure that has been proved, and makes anything else inconclusive.
+// finalize fixes the entry's result. A failure stays, and anything else becomes inconclusive.
 func (s *entry) finalize(now time.Duration, why string) {
 	result := s.result(now)
 	if result.Verdict != assertions.Fail {
@@ -207,8 +209,8 @@ func (s *entry) result(now time.Duration) assertions.Result {
 	return s.judge.Result(now)
 }
 
-// Pending returns the last of the deadlines that were open at since and still are, or 0.
-// With recoveryOnly, only those of recovers count.
+// Pending returns the latest deadline that was open at the time since and is still open, or 0. With
+// recoveryOnly, only the deadlines of recovers count.
 func (p *Panel) Pending(since time.Duration, recoveryOnly bool) time.Duration {
 	var last time.Duration
 	for _, s := range p.entries {
@@ -222,5 +224,5 @@ func (p *Panel) Pending(since time.Duration, recoveryOnly bool) time.Duration {
 // Account returns the account of the messages so far.
 func (p *Panel) Account() *account.Account { return &p.account }
 
-// Overdue is contract.Tracker's.
+// Overdue returns the oldest request that a silent broker should have answered by deadline, or nil.
 func (p *Panel) Overdue(deadline time.Duration) *wire.Event { return p.tracker.Overdue(deadline) }

@@ -10,8 +10,8 @@ import (
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
 
-// Recovery returns the result of recovers, and whether it was asked for. Only then
-// does a run feed fresh messages, and end by its answer.
+// Recovery reports whether the scenario lists recovers, and returns its result. Only then does a
+// run feed fresh messages, and end when that result is decided.
 func (p *Panel) Recovery(now time.Duration) (listed bool, result assertions.Result) {
 	for _, s := range p.entries {
 		if s.Type == Recovers && !s.Implicit {

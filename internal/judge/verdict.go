@@ -12,25 +12,26 @@ import (
 	"github.com/skewproxy/skewproxy/internal/scenario/units"
 )
 
-// The assertions that a run has without asking: the first if it has a command, and
-// the second if it has faults or messages.
+// The assertions that are added without being listed: ClientExit if the run has a command, and
+// Recovers if it has faults or messages.
 const (
 	ClientExit = "client-exit"
 	Recovers   = "recovers"
 )
 
-// NothingToJudge is the reason why an assertion that nobody asked for passes, when it found no work.
+// NothingToJudge is the reason given when an implied assertion passes because it had nothing to
+// check.
 const NothingToJudge = "It had nothing to judge."
 
 // Ending is what a verdict needs beyond the events.
 type Ending struct {
 	At     time.Duration  `json:"at"`
 	Faults []report.Fault `json:"faults"`
-	// CutShort says why the run did not take its course, if it did not.
+	// CutShort says why the run ended early, if it did.
 	CutShort string `json:"cut_short,omitzero"`
 }
 
-// Judge returns the run's result if it ended as end says. Its findings have no stories yet.
+// Judge returns the run's result if it ended as end says. Its findings have no timelines yet.
 func (p *Panel) Judge(about report.About, end Ending) report.Run {
 	if p.stopped {
 		end.At = p.end
@@ -86,7 +87,7 @@ func (s *entry) report(result assertions.Result, end Ending) report.Assertion {
 	return a
 }
 
-// doubts lists what keeps the run from passing, whatever its assertions say.
+// doubts lists the reasons why the run can't pass, whatever its assertions say.
 func (p *Panel) doubts(end Ending) []string {
 	var reasons []string
 	if end.CutShort != "" {

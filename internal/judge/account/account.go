@@ -51,8 +51,8 @@ type Account struct {
 
 type entityID struct{ proxy, name string }
 
-// Duty returns the totals that a consumer answers for: of the entities that messages
-// were put in, if there are any. A framework may also have queues for its own use.
+// Duty returns the totals that a consumer is responsible for. If messages were put in any entities,
+// only those count, because a framework may also have queues for its own use.
 func (a *Account) Duty() Totals {
 	if a.PutIn > 0 {
 		return a.Fed
@@ -63,7 +63,7 @@ func (a *Account) Duty() Totals {
 // Entities lists the entities in the order of their first mention.
 func (a *Account) Entities() []*Entity { return a.order }
 
-// Observe counts e, which the tracker has seen.
+// Observe counts e, which must have been through contract.Tracker.
 func (a *Account) Observe(e *wire.Event) {
 	switch e.Kind {
 	case wire.Setup, wire.Fed:
@@ -110,7 +110,8 @@ func (a *Account) request(e *wire.Event) {
 	}
 }
 
-// claim notes the logs whose partitions a consumer claims. It keeps its position beside the claims.
+// claim records the logs whose partitions a consumer claims. Such a consumer stores its position in
+// the same store as its claims.
 func (a *Account) claim(e *wire.Event) {
 	for i := range e.Items {
 		name := strings.ToLower(e.EntityOf(&e.Items[i]))
@@ -174,7 +175,8 @@ func (n *Entity) noteConsumer(e *wire.Event, item *wire.Item) {
 	}
 }
 
-// countBelieved notes a completion that the client takes for done, and that the broker never got.
+// countBelieved counts a completion that the client believes succeeded, and that had no effect at
+// the broker.
 func (n *Entity) countBelieved(e *wire.Event, item *wire.Item) {
 	switch {
 	case e.Outcome != wire.Complete:
@@ -200,7 +202,7 @@ func (a *Account) eachItem(e *wire.Event, visit func(n *Entity, item *wire.Item,
 
 var noItems = []wire.Item{{}}
 
-// change keeps the totals right through a change to one entity.
+// change calls apply, which modifies one entity, and updates the totals.
 func (a *Account) change(n *Entity, apply func()) {
 	wasLog := n.Log
 	a.total(n, -1)
@@ -245,7 +247,8 @@ func (a *Account) entity(e *wire.Event, item *wire.Item) *Entity {
 	return n
 }
 
-// Remainder returns Setup events that start another account where this one stands.
+// Remainder returns Setup events that start a new account with the messages that are left in this
+// one.
 func (a *Account) Remainder() (events []wire.Event) {
 	for _, n := range a.order {
 		if n.PutIn == 0 {

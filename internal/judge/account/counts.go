@@ -9,14 +9,15 @@ type Counts struct {
 	// Before counts a log's messages that lie before the client's first position,
 	// and Skipped those that it jumped over later.
 	Before, Skipped int
-	// Fetched counts a log's messages that the client has asked to read on from.
+	// Fetched counts a log's messages that the client has read past.
 	Fetched int
 	// Believed counts the unfinished messages whose completion seemed to succeed, and never reached the broker.
 	Believed int
 	// Tried counts a log's uncommitted messages that the client has sent a commit for.
 	Tried int
-	// Returned is how many messages the client has done its part for, and that have not come
-	// again: it gave them back more than once, or its settlement was lost and no lock lapses.
+	// Returned counts the messages that the client is done with, and that have not been
+	// redelivered. It gave them back more than once, or its settlement was lost and they have no
+	// lock that can lapse.
 	Returned int
 }
 

@@ -11,11 +11,11 @@ type Partition struct {
 	Read bool
 	// positionKnown says that the client's first position is known.
 	positionKnown bool
-	// The offsets after the last message that was delivered, committed, and read on from.
+	// The offsets after the last message that was delivered, committed, and read past.
 	next, committed, fetched int64
 	// stored is the offset after the last message that a producer with an id has stored.
 	stored int64
-	// believed and tried are its parts of the entity's Believed and Tried.
+	// believed and tried are this partition's parts of the entity's Believed and Tried.
 	believed, tried int
 }
 
@@ -36,7 +36,7 @@ func (n *Entity) partition(name string) *Partition {
 // moveTo notes that the client reads from offset, and counts what it passes over.
 func (n *Entity) moveTo(p *Partition, offset int64) {
 	if passed := offset - p.next; passed > 0 {
-		// Only of a log that was filled here is it known that each offset has a message.
+		// Each offset is known to have a message only in a log that skewproxy filled.
 		switch {
 		case n.PutIn == 0:
 		case p.positionKnown:
@@ -71,7 +71,7 @@ func (n *Entity) markFetched(p *Partition, offset int64) {
 func (n *Entity) deliverRecords(e *wire.Event, item *wire.Item, arrives bool) {
 	p := n.partition(item.Partition)
 	if !arrives && p.positionKnown {
-		// A link that goes on past a lost record leaves its client no way to know.
+		// If a link continues after a dropped record, the client can't know that it missed one.
 		p.positionKnown = !e.Tied || e.Action.Verb != wire.Drop || len(e.Faults) == 0
 		return
 	}

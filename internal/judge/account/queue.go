@@ -7,7 +7,8 @@ import (
 	"github.com/skewproxy/skewproxy/wire"
 )
 
-// remembered is how many of a queue's finished messages are sure to be known if they come again.
+// remembered is the minimum number of a queue's finished messages that are recognised if they are
+// redelivered.
 const remembered = 1 << 15
 
 // queue holds the messages of a queue that have been delivered, by their id.
@@ -137,7 +138,7 @@ func (n *Entity) believeCompleted(item *wire.Item) {
 	n.queue.open[id] = m
 }
 
-// renew follows a lock's new end and its new name.
+// renew records a lock's new expiry and its new name.
 func (n *Entity) renew(item *wire.Item) {
 	q := &n.queue
 	id, m, open := q.find(item)

@@ -11,7 +11,7 @@ import (
 // A publish or a settlement counts once the broker has taken it: when it arrives if it gets
 // no reply, at its reply otherwise, and in a transaction when that is committed.
 
-// arrived is for a request at the moment when it goes on to the broker, or is lost.
+// arrived handles a request at the moment when it is forwarded to the broker, or dropped.
 func (a *Account) arrived(e *wire.Event, now time.Duration) {
 	switch {
 	case !Publishes(e) && e.Op != wire.Settle:
@@ -47,8 +47,8 @@ func (a *Account) reply(e *wire.Event) {
 	}
 }
 
-// closed takes a settlement that reached the broker, and was never answered, for
-// done. If it was not, its message comes again and counts as unfinished once more.
+// closed counts as done the settlements that reached the broker and were never answered. If one
+// failed, its message is redelivered and counts as unfinished again.
 func (a *Account) closed(e *wire.Event) {
 	for _, seq := range slices.Sorted(maps.Keys(a.pending[e.Conn])) {
 		a.countAccepted(a.pending[e.Conn][seq], nil, e.At)

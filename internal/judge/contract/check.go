@@ -1,6 +1,6 @@
-// Package contract holds events to the contract in docs/events.md. It checks
-// them, follows their requests and holds for the assertions, and brings the
-// events of older traces up to date.
+// Package contract implements the rules for events in docs/events.md. It checks events against
+// them, tracks open requests and held-back events for the assertions, and upgrades the events of
+// older traces.
 package contract
 
 import (
@@ -103,7 +103,7 @@ func (c *Checker) checkRelease(e *wire.Event) error {
 	return nil
 }
 
-// Release returns the event that frees the kept event e.
+// Release returns the event that releases the held-back event e.
 func Release(e *wire.Event) wire.Event {
 	return wire.Event{Kind: wire.Released, Proxy: e.Proxy, Client: e.Client, Conn: e.Conn, Op: e.Op, Side: e.Side, Ref: e.Seq}
 }

@@ -10,13 +10,13 @@ import (
 // maxOpen bounds the requests that are followed. The reply to a later one has no Origin.
 const maxOpen = 1 << 18
 
-// Tracker follows a run's open requests and kept events, once for all
-// assertions. The zero Tracker is ready.
+// Tracker follows a run's open requests and held-back events, once for all assertions. The zero
+// Tracker is ready.
 type Tracker struct {
 	conns    map[uint64]*connection
 	heldBack map[uint64]*request
 	clients  map[int]*waits
-	// lastReply is the Seq of each proxy's last word from its broker.
+	// lastReply is the Seq of the last reply from each proxy's broker.
 	lastReply map[string]uint64
 
 	open   int
@@ -27,7 +27,7 @@ type Tracker struct {
 // waits counts what one client is waiting for.
 type waits struct{ holds, polls, awaits int }
 
-// connection holds the requests that have had no reply. A driver's calls stand under Conn 0.
+// connection holds the requests that have had no reply. A driver's calls are kept under Conn 0.
 type connection struct {
 	requests map[uint64]*request
 	// disturbed says that a fault has acted on it, so a missing reply may not be
@@ -35,7 +35,7 @@ type connection struct {
 	disturbed, stuck bool
 }
 
-// request is a copy of an event. counter is the count of its client's that it is in, if any.
+// request is a copy of an event. counter points to the field of waits that counts it, or is nil.
 type request struct {
 	wire.Event
 	counter *int

@@ -2,8 +2,8 @@ package contract
 
 import "github.com/skewproxy/skewproxy/wire"
 
-// Upgrader gives the events of a revision 0 trace the fields that say what other
-// fields then implied. The zero Upgrader is ready.
+// Upgrader fills in the fields that a revision 0 trace lacks, from the older fields that implied
+// them. The zero Upgrader is ready.
 type Upgrader struct {
 	heldBack map[uint64]wire.Event // the release of each event that is delayed or held
 }
@@ -49,8 +49,8 @@ func upgradeTraffic(e *wire.Event) {
 	}
 }
 
-// UpgradeAssertion gives the keys of an assertion in a revision 0 trace the defaults
-// that it then had. Its run ended by them, so a longer patience could never run out.
+// UpgradeAssertion sets the defaults that applied when a revision 0 trace was recorded. The run
+// ended according to those, so today's longer timeouts could never expire in it.
 func UpgradeAssertion(keys map[string]any) {
 	unset := func(key string) bool { return keys[key] == nil || keys[key] == "0s" }
 	if keys["type"] != "idle-hang" || !unset("after") {
