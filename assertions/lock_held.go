@@ -15,13 +15,13 @@ const minRenewalTime = time.Second
 
 // heldLock is a lock that a client holds.
 type heldLock struct {
-	label    string
-	holder   *lockHolder
-	index    int // in its holder's heap, and -1 once it is no longer held
-	link     linkID
-	names    []lockName // the last is the valid one
-	standing bool       // a lease or a session's lock, which a settlement does not end
-	fixed    bool
+	label   string
+	holder  *lockHolder
+	index   int // in its holder's heap, and -1 once it is no longer held
+	link    linkID
+	names   []lockName // the last is the valid one
+	isLease bool       // a lease or a session's lock, which a settlement does not end
+	fixed   bool
 
 	grant, extension uint64 // the events that gave it and last extended it
 	extendedAt       time.Duration
@@ -41,7 +41,7 @@ type heldLock struct {
 
 func newHeldLock(e *wire.Event, item *wire.Item, name lockName, holder *lockHolder) *heldLock {
 	return &heldLock{
-		label: e.Label(item), holder: holder, stalledBefore: holder.stalledBy(e.At), link: linkOf(e), names: []lockName{name}, standing: e.Op != wire.Deliver, fixed: item.Fixed,
+		label: e.Label(item), holder: holder, stalledBefore: holder.stalledBy(e.At), link: linkOf(e), names: []lockName{name}, isLease: e.Op != wire.Deliver, fixed: item.Fixed,
 		grant: e.Seq, extendedAt: e.At, until: item.Until, slack: item.Slack, shift: e.Action.Shift,
 	}
 }

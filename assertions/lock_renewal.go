@@ -236,7 +236,7 @@ func (j *lockJudge) grant(e *wire.Event, item *wire.Item) {
 	if l.link.name != "" {
 		addLock(j.conn(e).links, l.link, l)
 	}
-	if l.standing {
+	if l.isLease {
 		addLock(j.leases, l.label, l)
 	}
 	j.held++
@@ -336,7 +336,7 @@ func (j *lockJudge) failIfOverdue(l *heldLock, now time.Duration) bool {
 }
 
 func (j *lockJudge) overdue(l *heldLock, now time.Duration) bool {
-	return j.settlesAll && !l.standing && l.renewing == 0 && l.heldBack == 0 && now > l.deadline()
+	return j.settlesAll && !l.isLease && l.renewing == 0 && l.heldBack == 0 && now > l.deadline()
 }
 
 func (j *lockJudge) failLock(l *heldLock, f Finding) {
@@ -385,7 +385,7 @@ func (j *lockJudge) forget(l *heldLock) {
 func (j *lockJudge) Pending(since time.Duration) (last time.Duration) {
 	for _, h := range j.holders {
 		for _, l := range h.locks {
-			if j.settlesAll && !l.standing && l.extendedAt <= since && l.deadline() < wire.Forever {
+			if j.settlesAll && !l.isLease && l.extendedAt <= since && l.deadline() < wire.Forever {
 				last = max(last, l.deadline())
 			}
 		}

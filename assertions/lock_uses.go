@@ -35,14 +35,14 @@ func (j *lockJudge) request(e *wire.Event, item *wire.Item) {
 		return
 	case l == nil || j.failIfOverdue(l, e.At) || e.Outcome == wire.Acquire:
 		return
-	case e.Outcome == wire.Release && (e.Op == wire.Claim || !l.standing):
+	case e.Outcome == wire.Release && (e.Op == wire.Claim || !l.isLease):
 		j.end(l, e.At)
 		return
 	}
 	use := j.use(e, l, item)
 	// A message that is given back with a delay keeps its receipt, and can be delayed again with
 	// it.
-	use.settles = e.Op == wire.Settle && !l.standing && item.Until == 0
+	use.settles = e.Op == wire.Settle && !l.isLease && item.Until == 0
 	if use.settles && e.OneWay {
 		j.settled.add(l, e.Seq, e.At)
 	}
@@ -62,7 +62,7 @@ func expectsReply(e *wire.Event) bool {
 // use records a request which shows that the client still needs the lock, and fails it if it is too
 // late.
 func (j *lockJudge) use(e *wire.Event, l *heldLock, item *wire.Item) lockUse {
-	settles := e.Op == wire.Settle && !l.standing
+	settles := e.Op == wire.Settle && !l.isLease
 	use := lockUse{lock: l, name: item.Lock, blameless: l.delayedByFault() || e.Action.Kept() || l.renewing > 0}
 	switch {
 	case l.renewing > 0 || l.heldBack > 0: // a renewal that was sent in time may yet save it
@@ -144,7 +144,7 @@ func (j *lockJudge) answer(e *wire.Event, use lockUse) {
 		j.failLock(l, l.refusedFinding(e, use))
 	case e.Op == wire.Renew && l.held():
 		j.renewalAnswered(e, use, item)
-	case use.doubtful && !l.standing && e.Op != wire.Renew:
+	case use.doubtful && !l.isLease && e.Op != wire.Renew:
 		j.unsureOf(l)
 	}
 }

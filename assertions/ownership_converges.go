@@ -92,8 +92,8 @@ func (s *runState) observe(e *wire.Event) {
 const (
 	// slowReply is a round trip so long that a consumer may have abandoned its balancing round.
 	slowReply = time.Second
-	// slowStore is how many slow replies in a row count as a fault.
-	slowStore = 3
+	// slowRepliesInARow is how many slow replies in a row count as a fault.
+	slowRepliesInARow = 3
 )
 
 func (s *runState) noteStoreLatency(reply *wire.Event) {
@@ -102,7 +102,7 @@ func (s *runState) noteStoreLatency(reply *wire.Event) {
 		return
 	}
 	s.slowReplies++
-	if s.slowReplies >= slowStore {
+	if s.slowReplies >= slowRepliesInARow {
 		s.lastFaultAt = max(s.lastFaultAt, reply.At)
 	}
 }

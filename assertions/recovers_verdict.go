@@ -39,7 +39,7 @@ func (j *recoveryJudge) hasWorkLeft() bool {
 
 // overdue returns the failure for a deadline that has passed by now, if there is one.
 func (j *recoveryJudge) overdue(now time.Duration) (f Finding, late bool) {
-	deadline, target := j.patience.deadline(), j.withinDeadline()
+	deadline, target := j.patience.deadline(), j.recoveryDeadline()
 	if now <= min(deadline, target) || !j.hasWorkLeft() {
 		return f, false
 	}
@@ -63,8 +63,8 @@ func (j *recoveryJudge) overdue(now time.Duration) (f Finding, late bool) {
 	return f, true
 }
 
-// withinDeadline is when the limit set by within runs out, or Forever.
-func (j *recoveryJudge) withinDeadline() time.Duration {
+// recoveryDeadline is when the limit set by within runs out, or Forever.
+func (j *recoveryJudge) recoveryDeadline() time.Duration {
 	if j.Within == 0 || j.recovering <= j.lastBounded && (j.lastBounded == 0 || j.patience.heldBack > 0) {
 		return wire.Forever
 	}
@@ -204,7 +204,7 @@ func (j *recoveryJudge) Pending(since time.Duration) time.Duration {
 		return min(j.patience.deadline(), j.clientClosedAt+trailingWait)
 	default:
 		// Just past the deadline, so that the failure is there when the wait ends.
-		return min(j.patience.deadline(), j.withinDeadline(), j.patience.limit(since), j.presumedDeadLetteredAt()) + time.Millisecond
+		return min(j.patience.deadline(), j.recoveryDeadline(), j.patience.limit(since), j.presumedDeadLetteredAt()) + time.Millisecond
 	}
 }
 

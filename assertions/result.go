@@ -120,9 +120,9 @@ func declares(e *wire.Event, p wire.Promise) bool {
 	return e.Kind == wire.Declared && e.Native == string(p)
 }
 
-// when returns text if ground is true, and "" otherwise.
-func when(ground bool, text string) string {
-	if !ground {
+// when returns text if cond is true, and "" otherwise.
+func when(cond bool, text string) string {
+	if !cond {
 		return ""
 	}
 	return text

@@ -36,9 +36,9 @@ type retryStorm struct {
 
 const (
 	maxRepeats = 100_000
-	// busyCoordinator multiplies the limit while a transaction's coordinator is busy. That is
+	// busyCoordinatorFactor multiplies the limit while a transaction's coordinator is busy. That is
 	// usual just after a commit, and clients are meant to ask again every 20 ms or so.
-	busyCoordinator = 10
+	busyCoordinatorFactor = 10
 )
 
 func (r *retryStorm) Validate() error {
@@ -150,7 +150,7 @@ func (j *stormJudge) limitAfter(e *wire.Event) int {
 		refusal = cmp.Or(refusal, e.Items[i].Refusal)
 	}
 	if refusal == wire.Busy && e.Origin.Txn != "" && e.Op != wire.Publish {
-		return j.Max * busyCoordinator
+		return j.Max * busyCoordinatorFactor
 	}
 	return j.Max
 }

@@ -27,7 +27,7 @@ type Panel struct {
 
 	events     uint64
 	traffic    bool
-	blind      string
+	undecoded  string // why some traffic was not decoded, or ""
 	proxyError string // why skewproxy itself ended a connection
 	stopped    bool
 	end        time.Duration
@@ -110,8 +110,8 @@ func (p *Panel) start(s *entry) {
 	for i := range p.declarations {
 		s.judge.Observe(&p.declarations[i])
 	}
-	if p.blind != "" {
-		s.finalizeIfNeedsDecoding(0, p.blind)
+	if p.undecoded != "" {
+		s.finalizeIfNeedsDecoding(0, p.undecoded)
 	}
 }
 
@@ -150,9 +150,9 @@ func (p *Panel) note(e *wire.Event) {
 			p.stopJudging(e.At, p.proxyError)
 			break
 		}
-		p.blind = "Some traffic was relayed without being understood: " + e.Note
+		p.undecoded = "Some traffic was relayed without being understood: " + e.Note
 		for _, s := range p.entries {
-			s.finalizeIfNeedsDecoding(e.At, p.blind)
+			s.finalizeIfNeedsDecoding(e.At, p.undecoded)
 		}
 	case wire.Ready:
 		p.driverReport().SDK, p.driverReport().Version, p.driverReport().Settings = e.Native, e.Version, e.Settings
