@@ -5,6 +5,8 @@ E2E := go test -count=1 -vet=off -parallel 12 -timeout 25m
 # Every build shares one cache with the release build.
 export GOFLAGS += -trimpath
 export CGO_ENABLED := 0
+# The seed of the property tests. With 0, each run draws a new one.
+export RAPID_SEED ?= 1
 
 .PHONY: build test tools lint unit cross e2e docs bench cases verdicts
 

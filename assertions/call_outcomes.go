@@ -136,8 +136,14 @@ func (j *outcomeJudge) judgeShutdowns() {
 }
 
 func (j *outcomeJudge) Result(time.Duration) Result {
-	if len(j.seen.succeeded) == 0 {
+	checked := 0
+	for _, op := range j.seen.succeeded {
+		if !op.usage.untraceable {
+			checked++
+		}
+	}
+	if checked == 0 {
 		return j.result("The driver reported no success that the wire could check.", "")
 	}
-	return j.result(fmt.Sprintf("It checked %s against the wire.", units.Count(len(j.seen.succeeded), "successful call")), "")
+	return j.result(fmt.Sprintf("It checked %s against the wire.", units.Count(checked, "successful call")), "")
 }

@@ -25,6 +25,9 @@ func init() {
 // Where an output can be tied to its input, by an id or by an equal body, that input
 // must have it stored once. It decides when the run ends and the audit has settled
 // the commits that were in doubt, except that skipped offsets fail at once.
+//
+// It passes when committed transactions covered some input and broke none of these rules.
+// It is inconclusive when none did, or when the outcome of a commit stays unknown.
 type exactlyOnce struct{}
 
 // Start returns a judge that has seen nothing yet.

@@ -16,7 +16,7 @@ func (j *recordJudge) polled(r *ownerRecord, e *wire.Event) {
 		return
 	}
 	retry := c.pollOpen
-	c.pollOpen, j.sawPolls = true, true
+	c.pollOpen, r.polled, j.sawPolls = true, true, true
 	if b := c.term; b.activeAt(e.At) && b.firstPoll.seq == 0 {
 		b.firstPoll = moment{e.At, e.Seq}
 	}

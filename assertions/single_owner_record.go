@@ -22,8 +22,8 @@ type recordJudge struct {
 	byQueue map[string][]*ownerRecord
 	// contested counts the records that two clients claimed.
 	contested int
-	// takenOver is a row that was taken from an owner that had not released it.
-	takenOver *ownerRecord
+	// takenOver lists the rows that were taken from an owner that had not released them.
+	takenOver []*ownerRecord
 	sawPolls  bool
 }
 
@@ -34,6 +34,7 @@ type ownerRecord struct {
 	label     string
 	clients   []*recordClient // those that have listed or claimed it, or polled its queue
 	contested bool
+	polled    bool       // a client has polled its queue
 	owner     *ownerTerm // the last claim that the store accepted, if its client knows of it
 }
 
@@ -222,8 +223,8 @@ func (j *recordJudge) displaced(r *ownerRecord, previous, b *ownerTerm, e *wire.
 		})
 	case previous.name == b.name && b.granted.seq < previous.granted.seq && e.At > previous.granted.at+j.grace:
 		j.report(b.recordClient, r.sharedName(b, previous, e))
-	case e.Member != "":
-		j.takenOver = r
+	case e.Member != "" && !slices.Contains(j.takenOver, r):
+		j.takenOver = append(j.takenOver, r)
 	}
 }
 
@@ -238,12 +239,12 @@ func (j *recordJudge) report(c *recordClient, f Finding) {
 func (j *recordJudge) Result(time.Duration) Result {
 	verdict := j.ledger
 	passed := "Clients competed for " + units.Count(j.contested, "partition") + ", and no two won the same one."
-	switch {
-	case j.sawPolls:
+	if j.sawPolls {
 		passed = "Clients competed for " + units.Count(j.contested, "partition") + ", and no queue had two owners polling it."
-	case j.takenOver != nil:
+	}
+	if i := slices.IndexFunc(j.takenOver, func(r *ownerRecord) bool { return !r.polled }); i >= 0 {
 		verdict.unsure("%s was taken from an owner that had not let it go, and whether that owner stopped its work can't be seen. "+
-			"Only polls of a queue that has the row's key for its name show that; give the queues a proxy.", j.takenOver.label)
+			"Only polls of a queue that has the row's key for its name show that; give the queues a proxy.", j.takenOver[i].label)
 	}
 	return verdict.result(when(j.contested > 0, passed), "")
 }

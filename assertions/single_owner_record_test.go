@@ -150,6 +150,7 @@ func TestSingleOwnerOfARecord(t *testing.T) {
 		{"two workers with one name fail", owned().claimAs("a", 1, 0).after(10*s).claim(0, 0).history, Fail, "shared-id"},
 		{"a worker that restarts keeps its name", owned().exit(0).claimAs("a", 1, 0).after(10*s).claimAs("a", 1, 0).history, Pass, ""},
 		{"a takeover proves nothing when no work shows", tableOf(1).claim(0, 0).after(31*s).claim(1, 0).history, Inconclusive, "can't be seen"},
+		{"nor when only another row's does", tableOf(2).claim(0, 0).claim(0, 1).poll(0).after(31*s).claim(1, 1).history, Inconclusive, "can't be seen"},
 	})
 }
 

@@ -52,7 +52,9 @@ func record(t testing.TB, path, faults string, events []wire.Event) report.Run {
 		before := g.Verdict(nil)
 		g.Observe(&e)
 		for i, a := range g.Verdict(nil).Assertions {
-			if before.Assertions[i].Verdict == assertions.Fail && a.Verdict != assertions.Fail {
+			// Only a reply can show that the broker was slow, which leaves an earlier failure in doubt.
+			excused := a.Verdict == assertions.Inconclusive && strings.HasPrefix(a.Reason, "The broker took")
+			if before.Assertions[i].Verdict == assertions.Fail && a.Verdict != assertions.Fail && !excused {
 				t.Errorf("%s took back a failure at %+v", a.Type, e)
 			}
 		}
