@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"reflect"
 	"slices"
@@ -14,6 +16,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/skewproxy/skewproxy/internal/proxy/relaytest"
 	"github.com/skewproxy/skewproxy/protocols"
 	"github.com/skewproxy/skewproxy/protocols/internal/httprelay"
 	"github.com/skewproxy/skewproxy/wire"
@@ -148,6 +151,35 @@ func TestListingShowsOwnersAndETags(t *testing.T) {
 		if !slices.Equal(e.Items, want) || e.Group != "$Default" || !e.Can.Has(wire.CanAge) {
 			t.Errorf("with the prefix %s: %+v", prefix, e)
 		}
+	}
+}
+
+func TestAnUnreadableOwnershipListingIsReported(t *testing.T) {
+	for name, c := range map[string]struct {
+		folder, body string
+		blind        bool
+	}{
+		"whole":            {"ownership/", listed, false},
+		"no records":       {"ownership/", "<EnumerationResults><Blobs/></EnumerationResults>", false},
+		"cut short":        {"ownership/", listed[:len(listed)/2], true},
+		"no body":          {"ownership/", "", true},
+		"another document": {"ownership/", "<html></html>", true},
+		"another folder":   {"logs/", "", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, c.body) }))
+			t.Cleanup(server.Close)
+			p := relaytest.Start(t, Protocol, protocols.Upstream{Addr: server.Listener.Addr().String(), URL: &url.URL{Path: "/account"}}, nil)
+			resp, err := http.Get("http://" + p.Addr + "/account/c?restype=container&comp=list&prefix=" + url.QueryEscape(records+c.folder))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer resp.Body.Close()
+			body, _ := io.ReadAll(resp.Body)
+			if blind := slices.ContainsFunc(p.Events(), func(e wire.Event) bool { return e.Kind == wire.Blind }); blind != c.blind || string(body) != c.body {
+				t.Errorf("blind is %t, and the client got %q", blind, body)
+			}
+		})
 	}
 }
 

@@ -91,7 +91,8 @@ func (c *call) describeListReply(resp *httprelay.Response, e *wire.Event) {
 }
 
 type listing struct {
-	Blobs []struct {
+	XMLName xml.Name `xml:"EnumerationResults"`
+	Blobs   []struct {
 		Name     string
 		ETag     string `xml:"Properties>Etag"`
 		Metadata struct {
@@ -103,10 +104,12 @@ type listing struct {
 	} `xml:"Blobs>Blob"`
 }
 
-// ownershipRecords returns an item for each record in a listing, or none if it can't be read.
+// ownershipRecords returns an item for each record in a listing. It reports a listing that
+// can't be read.
 func (c *call) ownershipRecords(resp *httprelay.Response) []wire.Item {
 	var listed listing
 	if body, ok := resp.Body(); !ok || xml.Unmarshal(body, &listed) != nil {
+		resp.NotUnderstood("the reply to ListBlobs is not a list of blobs")
 		return nil
 	}
 	var items []wire.Item
