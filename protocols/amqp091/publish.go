@@ -135,6 +135,7 @@ func (s *session) confirm(ch *channel, c *command) {
 	alone := func(p *pendingPublish, a wire.Action) bool {
 		switch {
 		case a.Verb == wire.Refuse && (frame.ParseCode(a.Code) == 0 || frame.ParseCode(a.Code) == frame.NoRoute):
+			s.observeForged(s.confirmEvent(ch, p, frame.BasicNack))
 			s.sendConfirm(ch, confirmFrame(ch, frame.BasicNack, p.clientTag, false), a.Gate)
 		case s.intercept(s.toClient, ch, a):
 			return a.Verb == wire.Drop

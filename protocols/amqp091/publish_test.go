@@ -51,6 +51,21 @@ func TestFaultOnOneConfirmOfSeveral(t *testing.T) {
 	}
 }
 
+func TestNackInPlaceOfAConfirmIsAForgedReply(t *testing.T) {
+	script(t, func(r *rig) {
+		r.confirming()
+		r.up(publish(1, "m1"), publish(1, "m2"))
+		first := r.last().Seq - 1
+		r.next(wire.Publish, wire.Reply, "m1", verb(wire.Refuse))
+		r.brokerSays(ackUpTo(2))
+		r.clientGets(nackOf(1), ack(2))
+		r.saw("publish reply 1 m1", "publish reply 1 m1 failed nack forged", "publish reply 1 m2")
+		if e := r.events[len(r.events)-2]; e.Ref != first {
+			t.Errorf("the nack is %+v", e)
+		}
+	})
+}
+
 func TestKeptConfirmIsOvertakenAndEndsWithItsChannel(t *testing.T) {
 	script(t, func(r *rig) {
 		r.confirming()
