@@ -34,6 +34,22 @@ func TestTransactionJoinsPublishesAndSettlements(t *testing.T) {
 	})
 }
 
+// The assertions take a transaction for open until the broker has ended it.
+func TestFakedCommitLeavesItsTransactionOpen(t *testing.T) {
+	script(t, func(r *rig) {
+		r.calls(frame.TxSelect)
+		r.next(wire.Publish, wire.Request, "p1", wire.Action{Verb: wire.Refuse, Code: nack})
+		r.next(wire.Transact, wire.Request, "", verb(wire.Fake))
+		r.clientSays(publish(1, "p1"), publish(1, "p2"), frame.Build(1, frame.TxCommit))
+		r.brokerGets(publish(1, "p2"))
+		r.clientGets(frame.Build(1, frame.TxCommit+1))
+		r.saw("transact request 1 complete", "transact reply 1 complete forged")
+		r.up(frame.Build(1, frame.TxCommit))
+		r.brokerSays(frame.Build(1, frame.TxCommit+1), closeOk())
+		r.clientGets(refusalOfMethod(frame.TxCommit, frame.PreconditionFailed, partialCommit))
+	})
+}
+
 func TestNackedPublishFailsItsCommit(t *testing.T) {
 	script(t, func(r *rig) {
 		r.calls(frame.TxSelect)
