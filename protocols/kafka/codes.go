@@ -158,11 +158,10 @@ var uncertainErrors = map[wire.Op][]*kerr.Error{
 	},
 }
 
-// mayHaveWorked reports whether an error leaves the outcome of x open. One that
+// mayHaveWorked reports whether an error from the broker leaves the outcome of x open. One that
 // the proxy made up never does, since the proxy knows what the broker got.
 func (x *exchange) mayHaveWorked(code int16) bool {
-	return code != 0 && (x.override == nil || x.override.code != code) &&
-		slices.ContainsFunc(uncertainErrors[x.op], func(err *kerr.Error) bool { return err.Code == code })
+	return code != 0 && slices.ContainsFunc(uncertainErrors[x.op], func(err *kerr.Error) bool { return err.Code == code })
 }
 
 // refusalOf says what an error code means, and what it is called.

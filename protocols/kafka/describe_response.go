@@ -33,7 +33,7 @@ func (c *connection) describeResponse(e *wire.Event, x *exchange, body kmsg.Resp
 		e.Can |= wire.CanChange
 	}
 	x.describe(e, wire.Reply)
-	e.Forged = x.override != nil && x.override.whole
+	e.Forged = x.override.answersAll()
 	if x.refusable && body != nil && x.override == nil {
 		e.Can |= wire.CanRefuse
 	}
@@ -48,10 +48,10 @@ func describeProduceResponse(e *wire.Event, x *exchange, resp *kmsg.ProduceRespo
 	for _, t := range resp.Topics {
 		for i := range t.Partitions {
 			p := &t.Partitions[i]
-			items := x.itemsOf(shape.Partition{Topic: t.Topic, ID: t.TopicID, Index: p.Partition})
+			partition := shape.Partition{Topic: t.Topic, ID: t.TopicID, Index: p.Partition}
+			items := x.itemsOf(partition)
 			setError(items, p.ErrorCode)
-			// An error that comes with an offset was met after the batch was appended.
-			uncertain := p.ErrorCode != 0 && p.BaseOffset > 0 && x.override == nil || x.mayHaveWorked(p.ErrorCode)
+			uncertain := p.ErrorCode != 0 && (wasAppended(p) || x.mayHaveWorked(p.ErrorCode)) && !x.override.answers(partition)
 			for i := range items {
 				items[i].Uncertain = uncertain
 				items[i].Offset = 0
@@ -64,6 +64,12 @@ func describeProduceResponse(e *wire.Event, x *exchange, resp *kmsg.ProduceRespo
 			}
 		}
 	}
+}
+
+// wasAppended reports whether a batch was given an offset. Kafka sends -1 for one that was not,
+// but the local broker sends 0, so 0 counts only if the start of the log is given too.
+func wasAppended(p *kmsg.ProduceResponseTopicPartition) bool {
+	return p.BaseOffset > 0 || p.BaseOffset == 0 && p.LogStartOffset == 0
 }
 
 func describeFetchResponse(e *wire.Event, x *exchange, resp *kmsg.FetchResponse) {
@@ -81,14 +87,14 @@ func describeErrors(e *wire.Event, x *exchange, resp kmsg.Response) {
 		items, code := x.itemsOf(p), shape.Get[int16](n, "ErrorCode")
 		setError(items, code)
 		for i := range items {
-			items[i].Uncertain = x.mayHaveWorked(code)
+			items[i].Uncertain = x.mayHaveWorked(code) && !x.override.answers(p)
 		}
 	}
 	for n := range shape.Nodes(resp) {
 		if e.Refusal == wire.Accepted && shape.Field[int32](n, "Partition") == nil {
 			code := shape.Get[int16](n, "ErrorCode")
 			e.Refusal, e.Code = refusalOf(code)
-			e.Uncertain = x.mayHaveWorked(code)
+			e.Uncertain = x.mayHaveWorked(code) && !x.override.answersAll()
 		}
 	}
 	for range brokerTimes(resp) {

@@ -77,6 +77,50 @@ func TestOnlyTheBrokersOwnErrorLeavesAPublishUncertain(t *testing.T) {
 	}
 }
 
+func TestAnErrorAfterAnAppendAtOffsetZeroIsUncertain(t *testing.T) {
+	p, client, broker := between(t, nil)
+	for _, c := range []struct {
+		offset, logStart int64
+		uncertain        bool
+	}{{0, 0, true}, {-1, 0, false}, {0, -1, false}} {
+		exchangeWith(client, broker, produce(-1), &kmsg.ProduceResponse{Topics: []kmsg.ProduceResponseTopic{
+			{Topic: "orders", Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: 6, BaseOffset: c.offset, LogStartOffset: c.logStart}}},
+		}})
+		if got := lastEvent(p).Items[0].Uncertain; got != c.uncertain {
+			t.Errorf("offset %d in a log that starts at %d: uncertain is %t", c.offset, c.logStart, got)
+		}
+	}
+}
+
+func TestAFaultOnOnePartitionLeavesAnotherUncertain(t *testing.T) {
+	published := func(code int16, offset int64) kmsg.Response {
+		return &kmsg.ProduceResponse{Topics: []kmsg.ProduceResponseTopic{
+			{Topic: "orders", Partitions: []kmsg.ProduceResponseTopicPartition{{Partition: 1, ErrorCode: code, BaseOffset: offset}}},
+		}}
+	}
+	commit := &kmsg.OffsetCommitRequest{Version: 8, Group: "g", Topics: []kmsg.OffsetCommitRequestTopic{
+		{Topic: "orders", Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: 0}, {Partition: 1}}},
+	}}
+	committed := &kmsg.OffsetCommitResponse{Topics: []kmsg.OffsetCommitResponseTopic{
+		{Topic: "orders", Partitions: []kmsg.OffsetCommitResponseTopicPartition{{Partition: 1, ErrorCode: 7}}},
+	}}
+	for name, c := range map[string]struct {
+		op   wire.Op
+		req  kmsg.Request
+		resp kmsg.Response
+	}{
+		"the same code":   {wire.Publish, produce(-1), published(7, -1)},
+		"after an append": {wire.Publish, produce(-1), published(6, 5)},
+		"a commit":        {wire.Settle, commit, committed},
+	} {
+		p, client, broker := between(t, once(t, c.op, wire.Request, wire.Action{Verb: wire.Refuse, Code: "7", Items: []int{0}}))
+		exchangeWith(client, broker, c.req, c.resp)
+		if items := lastEvent(p).Items; items[0].Uncertain || !items[1].Uncertain {
+			t.Errorf("%s: got %+v", name, items)
+		}
+	}
+}
+
 func TestTransactionsInBothVersions(t *testing.T) {
 	for name, c := range map[string]struct {
 		opts []kgo.Opt

@@ -18,6 +18,8 @@ type override struct {
 	listsAll   bool              // as in its exchange
 	partitions []shape.Partition // those it is for; in Metadata, also whole topics
 	forged     kmsg.Response     // the whole response, when the broker was not asked
+
+	chosen map[shape.Partition]bool // partitions as a set, made when first needed
 }
 
 // sessionErrors are about a Fetch as a whole, and not about its partitions.
@@ -33,6 +35,20 @@ func newOverride(a *wire.Action, x *exchange) *override {
 	o := &override{code: codeFor(a, x), partitions: x.covered(a), listsAll: x.listsAll}
 	o.whole = len(o.partitions) == len(x.parts) || !x.api.partitioned && x.api.key != kmsg.Metadata && (x.api.key != kmsg.OffsetFetch || !slices.Contains(offsetErrors, o.code))
 	return o
+}
+
+// answersAll reports whether the override replaces the whole response. o may be nil.
+func (o *override) answersAll() bool { return o != nil && o.whole }
+
+// answers reports whether the override replaces what the broker says of p. o may be nil.
+func (o *override) answers(p shape.Partition) bool {
+	if o == nil {
+		return false
+	}
+	if o.chosen == nil {
+		o.chosen = setOf(o.partitions)
+	}
+	return o.whole || o.chosen[p]
 }
 
 // apply returns resp with the override in it. about is the message that says what
