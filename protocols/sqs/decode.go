@@ -216,6 +216,7 @@ func (q request) batchEntry(e entry) httprelay.Call {
 		if i := slices.IndexFunc(results, func(r result) bool { return r.ID == e.ID && r.Code != "" }); i >= 0 {
 			reply.Code = httprelay.ErrorCode(resp, results[i].Code)
 			reply.Refusal = classify(reply.Code, results[i].Message)
+			reply.Uncertain = !reply.Forged && results[i].mayHaveWorked()
 		}
 		if then != nil {
 			then(resp, reply)

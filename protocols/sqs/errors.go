@@ -100,6 +100,15 @@ func classify(code, message string) wire.Refusal {
 	return wire.Failed
 }
 
+// mayHaveWorked reports whether the error of a batch's entry leaves its outcome open, as status
+// 500 does for a single request. An unknown error does if the service takes the blame for it.
+func (r result) mayHaveWorked() bool {
+	if e, known := findError(r.Code); known {
+		return e.status == http.StatusInternalServerError
+	}
+	return r.SenderFault != nil && !*r.SenderFault
+}
+
 // Refusal implements httprelay.Service.
 func (*service) Refusal(resp *httprelay.Response) (wire.Refusal, string) {
 	if resp.Status < http.StatusBadRequest {

@@ -122,6 +122,27 @@ func TestABatchFailsEntryByEntry(t *testing.T) {
 	}
 }
 
+func TestOnlyTheServicesOwnFailureLeavesAnEntryUncertain(t *testing.T) {
+	p := canned(t, map[string]string{"SendMessageBatch": `{"Successful": [{"Id": "6"}], "Failed": [{"Id": "1", "Code": "InternalError", "SenderFault": false},` +
+		`{"Id": "2", "Code": "Novel", "SenderFault": false}, {"Id": "3", "Code": "ServiceUnavailable", "SenderFault": false},` +
+		`{"Id": "4", "Code": "Novel", "SenderFault": true}, {"Id": "5", "Code": "InvalidMessageContents", "SenderFault": true}]}`,
+	}, func(e *wire.Event) {
+		if e.Is(wire.Publish, wire.Request) && e.Items[0].Partition == "refused" {
+			e.Action.Verb = wire.Refuse
+		}
+	})
+	send(p.Addr, "SendMessageBatch", `{"Entries": [{"Id":"1"}, {"Id":"2"}, {"Id":"3"}, {"Id":"4"}, {"Id":"5"}, {"Id":"6"}, {"Id":"7","MessageGroupId":"refused"}]}`)
+	replies := eventsOf(p, wire.Publish, wire.Reply)
+	if len(replies) != 7 || replies[6].Code != "InternalError" {
+		t.Fatalf("got %+v", replies)
+	}
+	for i, e := range replies {
+		if e.Uncertain != (i < 2) {
+			t.Errorf("entry %d, with the code %q: uncertain is %t", i+1, e.Code, e.Uncertain)
+		}
+	}
+}
+
 func TestAShorterTimeoutGivesTheMessageBack(t *testing.T) {
 	p := canned(t, map[string]string{"ReceiveMessage": jsonMessages, "ChangeMessageVisibility": "{}"}, nil)
 	send(p.Addr, "ReceiveMessage", `{"VisibilityTimeout": 300}`)
