@@ -55,7 +55,7 @@ func (q request) decode() (call httprelay.Call) {
 	case "CreateQueue":
 		call.Reply = q.rewriteQueueURLs
 	case "SetQueueAttributes", "DeleteQueue":
-		call.Reply = func(*httprelay.Response, *wire.Event) { q.visibility.Remove(q.queue) }
+		call.Reply = func(*httprelay.Response, *wire.Event) { q.queueChanges.Add(1) }
 	}
 	return call
 }

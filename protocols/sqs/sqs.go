@@ -50,6 +50,9 @@ func support() wire.Support {
 type settings struct {
 	Region      string       `yaml:"region" doc:"The upstream's region. Left out, it is read from the upstream's host name, or is us-east-1."`
 	Credentials *credentials `yaml:"credentials" doc:"The environment variables that hold the credentials to sign requests with. Left out, the client's own signature is passed on."`
+
+	// queueChanges counts the times that any client has changed or deleted a queue.
+	queueChanges atomic.Uint64
 }
 
 // maxRemembered is how many receipts or queues a relay keeps. It is above the
@@ -57,10 +60,10 @@ type settings struct {
 const maxRemembered = 250_000
 
 func (s *settings) Open(hop protocols.Hop) (protocols.Relay, error) {
-	r := &relay{hop: hop, region: cmp.Or(s.Region, regionOf(hop.Upstream().Addr), "us-east-1")}
+	r := &relay{hop: hop, region: cmp.Or(s.Region, regionOf(hop.Upstream().Addr), "us-east-1"), queueChanges: &s.queueChanges}
 	// Only a size below 1 is an error.
 	r.receipts, _ = lru.New[string, receipt](maxRemembered)
-	r.visibility, _ = lru.New[string, *int32](maxRemembered)
+	r.visibility, _ = lru.New[string, visibilityLookup](maxRemembered)
 	r.seenQueues, _ = lru.New[string, struct{}](maxRemembered)
 	var err error
 	r.signer, err = newSigner(hop.Upstream(), s.Credentials, r.region)
@@ -72,11 +75,13 @@ type relay struct {
 	region     string
 	signer     *signer // nil when the client's signature is passed on
 	receipts   *lru.Cache[string, receipt]
-	visibility *lru.Cache[string, *int32]   // each queue's own timeout in seconds, or nil if the upstream won't say
-	seenQueues *lru.Cache[string, struct{}] // the queues that the client has named
+	visibility *lru.Cache[string, visibilityLookup] // by queue
+	seenQueues *lru.Cache[string, struct{}]         // the queues that the client has named
 	copies     waitingCopies
 	// duplicated says that a duplicate has been made, so requests may hold its receipt.
 	duplicated atomic.Bool
+	// queueChanges is shared with the relays of the other clients.
+	queueChanges *atomic.Uint64
 }
 
 func (r *relay) Serve(ctx context.Context, conn protocols.Conn) error {
