@@ -35,9 +35,10 @@ func (d *delayETag) Applies(e *wire.Event) bool {
 	return e.Can.Has(wire.CanAge|wire.CanDelay) && d.span(e).Max > 0
 }
 
-// Decide delays the event.
+// Decide delays the event. A span may start below 0, and the delays of several faults add up,
+// so a negative draw must not shorten the others.
 func (d *delayETag) Decide(e *wire.Event, rng *rand.Rand) wire.Action {
-	return wire.Action{Delay: d.span(e).Draw(rng)}
+	return wire.Action{Delay: max(0, d.span(e).Draw(rng))}
 }
 
 func (d *delayETag) span(e *wire.Event) Span {

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -35,5 +36,21 @@ func TestDelayETag(t *testing.T) {
 	}
 	if new(delayETag).Validate() == nil {
 		t.Error("a fault with neither read nor write is accepted")
+	}
+}
+
+func TestDelayETagTakesNegativeSpansAsNoDelay(t *testing.T) {
+	conditional := wire.Event{Op: wire.Claim, Side: wire.Request, Can: wire.CanAge | wire.CanDelay}
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, write := range []Span{{-5 * time.Second, -5 * time.Second}, {-5 * time.Second, time.Second}} {
+		fault := delayETag{Write: write}
+		if err := fault.Validate(); err != nil {
+			t.Errorf("%v is refused, so a stored scenario no longer opens: %v", write, err)
+		}
+		for range 20 {
+			if fault.Applies(&conditional) && fault.Decide(&conditional, rng).Delay < 0 {
+				t.Fatalf("%v gave a negative delay", write)
+			}
+		}
 	}
 }
