@@ -52,7 +52,7 @@ func certify(t *testing.T, suite []string, broker string, driver []string, mayFa
 	}
 	for _, c := range report.Suite.Cases {
 		assertion, allowed := mayFail[c.Name]
-		if c.Status != "pass" && (!allowed || c.Status != "fail" || !strings.HasPrefix(c.Detail, assertion+":")) {
+		if c.Status != "pass" && c.Status != "other-shard" && (!allowed || c.Status != "fail" || !strings.HasPrefix(c.Detail, assertion+":")) {
 			t.Errorf("%s is %s: %s", c.Name, c.Status, c.Detail)
 		}
 	}
