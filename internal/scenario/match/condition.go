@@ -64,7 +64,8 @@ func (w *Watch) counts(e *wire.Event) bool {
 		// Opening and closing a connection get no reply.
 		return (e.OneWay || e.Op == wire.Connect || e.Op == wire.Close) && e.Reaches()
 	default:
-		return !e.Forged && !e.Refused() && e.Reaches()
+		// A message that the broker has settled can't be settled again, so it counts even if the reply is lost.
+		return !e.Forged && !e.Refused() && (e.Reaches() || e.Op == wire.Settle && w.Messages > 0)
 	}
 }
 
