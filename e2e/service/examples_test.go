@@ -60,6 +60,7 @@ func TestCeleryOnRabbitMQ(t *testing.T) {
 	t.Parallel()
 	o := testExample(t, harness.Path("examples/services/celery-rabbitmq"), []string{withOnPath(celeryPython(t))}, map[string]string{
 		"rabbitmq/forced-close": "pass", "rabbitmq/killed-mid-message": "fail", "rabbitmq/nacked-publish": "left-out",
+		"rabbitmq/stopped-mid-message": "pass", // its pool finishes the tasks in hand, unless it gets SIGTERM too
 	})
 	o.says(t, "it consumes celery,")
 	// Unless acks_late is set, Celery acknowledges a task before it runs it.

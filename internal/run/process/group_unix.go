@@ -59,7 +59,7 @@ func (g group) signal(signal syscall.Signal, strays []int) {
 // freeze stops the group before it looks for the strays, which takes a moment.
 func (g group) freeze() (strays []int) {
 	g.halt()
-	strays, _ = g.tree.scan()
+	strays = g.tree.strays()
 	g.signal(syscall.SIGSTOP, strays)
 	return strays
 }
@@ -68,20 +68,26 @@ func (g group) halt() { g.signal(syscall.SIGSTOP, nil) }
 
 func (g group) pause() { g.freeze() }
 
-func (g group) resume() {
-	strays, _ := g.tree.scan()
-	g.signal(syscall.SIGCONT, strays)
+func (g group) resume() { g.signal(syscall.SIGCONT, g.tree.strays()) }
+
+func (g group) terminate() { g.signal(syscall.SIGTERM, g.tree.strays()) }
+
+// terminateRoots sends SIGTERM to the roots of the tree that are not in told, and adds
+// them to it. Where the tree can't be seen, the whole group stands for its root.
+func (g group) terminateRoots(told map[int]bool) {
+	for _, pid := range g.tree.roots() {
+		if !told[pid] {
+			told[pid] = true
+			_ = syscall.Kill(pid, syscall.SIGTERM) // it may have ended
+		}
+	}
+	if len(told) == 0 {
+		told[g.id] = true
+		g.terminate()
+	}
 }
 
-func (g group) terminate() {
-	strays, _ := g.tree.scan()
-	g.signal(syscall.SIGTERM, strays)
-}
-
-func (g group) lingers() bool {
-	_, alive := g.tree.scan()
-	return alive
-}
+func (g group) lingers() bool { return len(g.tree.members()) > 0 }
 
 func (g group) kill() {
 	g.signal(syscall.SIGKILL, g.freeze())

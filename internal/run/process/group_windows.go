@@ -45,6 +45,13 @@ func startGroup(cmd *exec.Cmd, _ bool) (group, error) {
 
 func (g group) terminate() { _ = windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, g.pid) }
 
+func (g group) terminateRoots(told map[int]bool) {
+	if !told[int(g.pid)] {
+		told[int(g.pid)] = true
+		g.terminate()
+	}
+}
+
 func (group) halt()         {}
 func (group) pause()        {}
 func (group) resume()       {}

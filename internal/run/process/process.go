@@ -10,6 +10,9 @@ import (
 // outputGrace bounds the wait for output that a descendant keeps open.
 const outputGrace = time.Second
 
+// scanInterval is how often a wait looks at which descendants are left.
+const scanInterval = 25 * time.Millisecond
+
 var hurried = make(chan struct{})
 
 // Hurry makes every Stop, now and later, kill without waiting out its grace.
@@ -98,6 +101,26 @@ func (p *Process) Stop(grace time.Duration) {
 	<-p.done
 }
 
+// Shutdown is Stop as a deployment does it. Only the command gets SIGTERM, so that it can
+// let its workers finish. A descendant gets it once its parent has gone, as a shell does at once.
+func (p *Process) Shutdown(grace time.Duration) {
+	over := make(chan struct{})
+	go func() {
+		defer close(over)
+		p.Await(grace)
+	}()
+	for told := map[int]bool{}; ; {
+		p.send(func() { p.group.terminateRoots(told) })
+		select {
+		case <-over:
+			p.Kill()
+			<-p.done
+			return
+		case <-time.After(scanInterval):
+		}
+	}
+}
+
 // Await waits, for grace at most, until the command has exited. Under StartTree it
 // waits for the descendants too, since a shell exits at SIGTERM before its child does.
 func (p *Process) Await(grace time.Duration) {
@@ -108,7 +131,7 @@ func (p *Process) Await(grace time.Duration) {
 			if !p.group.lingers() {
 				return
 			}
-			again = time.After(25 * time.Millisecond)
+			again = time.After(scanInterval)
 		}
 		select {
 		case <-wake:

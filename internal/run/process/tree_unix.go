@@ -44,11 +44,10 @@ func readStat(pid int) (s stat, ok bool) {
 	return s, true
 }
 
-// scan lists the descendants that have left the group, and reports whether any
-// descendant is alive, in the group or out of it.
-func (t *tree) scan() (strays []int, alive bool) {
+// members returns the command and its descendants that are alive, by process id.
+func (t *tree) members() map[int]stat {
 	if t == nil {
-		return nil, false
+		return nil
 	}
 	younger := t.younger()
 	ours := map[int]bool{}
@@ -61,15 +60,34 @@ func (t *tree) scan() (strays []int, alive bool) {
 		}
 		return ours[s.pid]
 	}
-	for _, s := range younger {
+	members := map[int]stat{}
+	for pid, s := range younger {
 		if !s.dead && belongs(s) {
-			alive = true
-			if s.group != t.group {
-				strays = append(strays, s.pid)
-			}
+			members[pid] = s
 		}
 	}
-	return strays, alive
+	return members
+}
+
+// strays lists the descendants that have left the process group.
+func (t *tree) strays() (pids []int) {
+	for pid, s := range t.members() {
+		if s.group != t.group {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// roots lists the members whose parent is not a member: the command, and the orphans.
+func (t *tree) roots() (pids []int) {
+	members := t.members()
+	for pid, s := range members {
+		if _, hasParent := members[s.parent]; !hasParent {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
 }
 
 // younger returns the processes that began with the command or after it.

@@ -53,6 +53,6 @@ func (c *client) signal(in *instance, e wire.Event) {
 		in.Kill()
 	case wire.SignalStop:
 		time.Sleep(forwardTime)
-		in.Stop(action.Pause)
+		in.Shutdown(action.Pause)
 	}
 }
