@@ -26,18 +26,17 @@ async def produce(d: contract.Driver, channel: AbstractChannel, queue: AbstractQ
 
 
 async def consume(d: contract.Driver, channel: AbstractChannel, queue: AbstractQueue) -> None:
-    settled = 0
+    settled: set[str] = set()
     finished = asyncio.Event()
 
     async def on_message(message: AbstractIncomingMessage) -> None:
-        nonlocal settled
         id = message.body.decode()
         d.received(id)
         await asyncio.sleep(d.handler)
         with suppress(Exception), d.call("settle", "ack", id):
             await message.ack()
-            settled += 1
-        if not d.more(settled):
+            settled.add(id)
+        if not d.more(len(settled)):
             finished.set()
 
     await channel.set_qos(prefetch_count=PREFETCH)

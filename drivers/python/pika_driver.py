@@ -63,10 +63,9 @@ def produce(d: contract.Driver) -> None:
 
 
 def consume(d: contract.Driver) -> None:
-    settled = 0
+    settled: set[str] = set()
 
     def work(channel: pika.adapters.blocking_connection.BlockingChannel) -> None:
-        nonlocal settled
         channel.basic_qos(prefetch_count=PREFETCH)
         for method, _, body in channel.consume(d.entity, inactivity_timeout=0.2):
             if method:
@@ -75,8 +74,8 @@ def consume(d: contract.Driver) -> None:
                 channel.connection.sleep(d.handler)  # unlike time.sleep, it keeps heartbeats going
                 with d.call("settle", "basic_ack", id):
                     channel.basic_ack(method.delivery_tag)
-                settled += 1
-            if not d.more(settled):
+                settled.add(id)
+            if not d.more(len(settled)):
                 return
         raise Cancelled
 

@@ -18,7 +18,7 @@ func consume(ctx context.Context, d *contract.Driver) error {
 
 // receive hands each delivery to handle, and subscribes again when they stop coming.
 func receive(ctx context.Context, d *contract.Driver, handle func(amqp.Delivery) error) error {
-	handled := 0
+	handled := map[string]bool{}
 	return reconnecting(ctx, d, func(l link) error {
 		deliveries, err := subscribe(d, l)
 		if err != nil {
@@ -28,7 +28,8 @@ func receive(ctx context.Context, d *contract.Driver, handle func(amqp.Delivery)
 			if err := handle(m); err != nil {
 				return err
 			}
-			if handled++; !d.More(ctx, handled) {
+			handled[string(m.Body)] = true
+			if !d.More(ctx, len(handled)) {
 				return nil
 			}
 		}

@@ -49,7 +49,7 @@ class Consumer {
   /** @type {Message[]} */
   #bucket = [];
   #deleting = Promise.resolve();
-  #settled = 0;
+  #settled = new Set();
 
   /** @param {contract.Driver} d */
   constructor(d) {
@@ -63,7 +63,7 @@ class Consumer {
   async run() {
     /** @type {Set<Promise<unknown>>} */
     const working = new Set();
-    while (this.d.more(this.#settled)) {
+    while (this.d.more(this.#settled.size)) {
       const wanted = { numberOfMessages: WORKERS - working.size, visibilityTimeout: this.visibility };
       const reply = await attempt(this.d, { op: 'poll', name: 'receiveMessages', wait_ms: 1 }, (options) =>
         this.queue.receiveMessages({ ...wanted, ...options }),
@@ -137,7 +137,7 @@ class Consumer {
     const deleted = await attempt(this.d, { op: 'settle', name: 'deleteMessage', id: message.messageText }, (options) =>
       this.queue.deleteMessage(message.messageId, message.popReceipt, options),
     );
-    if (deleted) this.#settled++;
+    if (deleted) this.#settled.add(message.messageText);
   }
 }
 

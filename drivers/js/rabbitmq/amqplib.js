@@ -84,17 +84,17 @@ function publish(channel, queue, id) {
 
 /** @param {contract.Driver} d */
 async function consume(d) {
-  let settled = 0;
+  const settled = new Set();
   await reconnecting(d, async (channel, closed) => {
     await channel.prefetch(PREFETCH);
     const finished = new Promise((resolve, reject) => {
       const onMessage = async (/** @type {any} */ message) => {
         if (!message) throw new Error('the consumer was cancelled');
-        if (!d.more(settled)) return;
+        if (!d.more(settled.size)) return;
         const id = String(message.content);
         await d.handle(id);
         await d.call({ op: 'settle', name: 'ack', id }, () => channel.ack(message));
-        if (!d.more(++settled)) resolve(undefined);
+        if (!d.more(settled.add(id).size)) resolve(undefined);
       };
       let turn = Promise.resolve(); // one message at a time
       const enqueue = (/** @type {any} */ message) => (turn = turn.then(() => onMessage(message)).catch(reject));

@@ -41,15 +41,16 @@ async function produce(d) {
 async function consume(d) {
   const { connection, channel } = await open(d);
   if (!channel.consume) throw new contract.Unsupported('this release has no consume');
-  let settled = 0;
-  const finished = new Promise((resolve, reject) => {
+  const settled = new Set();
+  const finished = new Promise((resolve) => {
     const onMessage = async (/** @type {any} */ message) => {
       const id = String(message.content);
       await d.handle(id);
       await d.call({ op: 'settle', name: 'ack', id }, () => channel.ack(message)).catch(console.error);
-      if (!d.more(++settled)) resolve(undefined);
+      if (!d.more(settled.add(id).size)) resolve(undefined);
     };
-    channel.consume(d.entity, onMessage, { prefetch: PREFETCH }).catch(reject);
+    // The library remembers a consumer whose first attempt failed, and starts it on the next channel.
+    channel.consume(d.entity, onMessage, { prefetch: PREFETCH }).catch((/** @type {unknown} */ error) => d.error('subscribe', error));
   });
   await untilStopped(d, finished);
   await within(2000, channel.close()).catch(console.error);

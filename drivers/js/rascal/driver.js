@@ -40,13 +40,13 @@ async function consume(d) {
   const subscription = await broker.subscribe('work');
   subscription.on('error', (/** @type {unknown} */ error) => d.error('subscribe', error));
 
-  let settled = 0;
+  const settled = new Set();
   const finished = new Promise((resolve) => {
     subscription.on('message', async (/** @type {any} */ message, /** @type {unknown} */ _, /** @type {() => unknown} */ ack) => {
       const id = String(message.content);
       await d.handle(id);
       await d.call({ op: 'settle', name: 'ackOrNack', id }, () => ack()).catch(console.error);
-      if (!d.more(++settled)) resolve(undefined);
+      if (!d.more(settled.add(id).size)) resolve(undefined);
     });
   });
   await untilStopped(d, finished);

@@ -89,11 +89,11 @@ async function consume(d) {
     deleting.clear();
   });
   const finished = new Promise((resolve) => {
-    let settled = 0;
+    const settled = new Set();
     consumer.on('message_processed', (/** @type {Message} */ message) => {
       deleting.get(message)?.();
       deleting.delete(message);
-      if (!d.more(++settled)) resolve(undefined);
+      if (!d.more(settled.add(message.Body).size)) resolve(undefined);
     });
   });
 

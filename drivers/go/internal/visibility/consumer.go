@@ -25,8 +25,9 @@ type consumer struct {
 	stop     context.CancelCauseFunc
 	busy     chan struct{} // a token for each message being handled
 	deferred chan Message
-	handled  sync.Map // of message ids
-	settled  atomic.Int64
+	handled  sync.Map     // of message ids
+	deleted  sync.Map     // of bodies
+	settled  atomic.Int64 // how many different ones those are
 }
 
 func consume(parent context.Context, client *client) error {
@@ -152,7 +153,7 @@ func (c *consumer) finish(ctx context.Context, m Message) {
 func (c *consumer) delete(ctx context.Context, m Message) {
 	if err := c.call(ctx, "settle", m.Body, func(ctx context.Context) error { return c.queue.Delete(ctx, m) }); err != nil {
 		c.failed(err)
-	} else if !c.More(ctx, int(c.settled.Add(1))) {
+	} else if _, again := c.deleted.LoadOrStore(m.Body, true); !again && !c.More(ctx, int(c.settled.Add(1))) {
 		c.stop(errFinished)
 	}
 }
