@@ -78,6 +78,20 @@ func TestTheBrokersRefusalOfALostLock(t *testing.T) {
 	equal(t, "code", reply.Code, "com.microsoft:message-lock-lost")
 }
 
+func TestAForgedLossOfALockIsTrueAtTheBroker(t *testing.T) {
+	b := start(t, brokers.Setup{Messages: 1}, func(e *wire.Event) {
+		if e.Is(wire.Settle, wire.Request) {
+			e.Action = wire.Action{Verb: wire.Refuse, Code: "message-lock-lost"}
+		}
+	})
+	r := b.receiver()
+	m := b.receive(r)
+	if r.CompleteMessage(b.ctx, m, nil) == nil || r.RenewMessageLock(b.ctx, m, nil) == nil {
+		t.Fatal("a lock that was said to be lost still works")
+	}
+	equal(t, "delivery count", b.receive(r).DeliveryCount, 2)
+}
+
 func TestASessionHasOneStandingLock(t *testing.T) {
 	b := start(t, brokers.Setup{Messages: 1, Session: "s1"}, nil)
 	r := must(b.client.AcceptNextSessionForQueue(b.ctx, "orders", nil))

@@ -47,7 +47,7 @@ func retriesOff(flaw string) bool { return flaw == givesUp || flaw == noBackoff 
 func settings(d *contract.Driver) map[string]string {
 	changed := map[string]string{}
 	if d.Options["flaw"] != noTimeout {
-		changed["context timeout"] = d.Options["timeout"]
+		changed["context timeout, except to receive"] = d.Options["timeout"]
 	}
 	if retriesOff(d.Options["flaw"]) {
 		changed["MaxRetries"] = "-1"

@@ -106,6 +106,11 @@ func (c *conn) answerSettlement(m settlement, request *operation, state amqp.Val
 		failure = c.errorFor(m.action)
 		c.observeForged(c.newReply(request, l, 0), failure)
 	}
+	if failure != nil && failure.Refusal == wire.LockLost {
+		// Make it true, or the client could go on renewing a lock that it was told it had lost.
+		abandoned := amqp.Compose(amqp.Modified, amqp.Fields{amqp.ModifiedDeliveryFailed: amqp.Bool(true)})
+		c.forgeSettlement(l.session, l.receiver(), amqp.RoleReceiver, m.senderID, abandoned)
+	}
 	if failure != nil {
 		state = rejected(failure) // it stays known, as the client may try again
 	} else {
