@@ -176,7 +176,7 @@ func (l *logModel) join(e *wire.Event) {
 			return l.group != "" && len(l.nodes) > 0 && !l.client.polling() && !slices.ContainsFunc(l.nodes, func(n *logNode) bool { return n.gotRecords })
 		},
 		what: func() string {
-			return fmt.Sprintf("it is a member of group %s and owed a fetch: its last one was empty, and nothing was in flight", l.group)
+			return fmt.Sprintf("it is a member of group %s and owed a fetch: its last one brought it nothing, and nothing was in flight", l.group)
 		},
 		advice: "A request may be stuck in the client's own queue. After a throttle, make sure that a timer always sends what waits.",
 	}, e)
