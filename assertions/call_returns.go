@@ -101,12 +101,16 @@ func (j *callJudge) failOverdue(now time.Duration) {
 }
 
 // patience is how long one of c's calls may go without an attempt.
-func (j *callJudge) patience(c *driverCalls) time.Duration {
-	return cmp.Or(j.after, max(usualCallTimeout, c.timeout)+usualCallBackOff)
+func (j *callJudge) patience(c *driverCalls, call *openCall) time.Duration {
+	timeout := usualCallTimeout
+	if call.op == wire.Settle {
+		timeout = settleTimeout
+	}
+	return cmp.Or(j.after, max(timeout, c.timeout)+usualCallBackOff)
 }
 
 func (j *callJudge) deadline(c *driverCalls, call *openCall) time.Duration {
-	return max(c.idleSince(call), call.started+call.wait, j.outageEnd) + j.patience(c)
+	return max(c.idleSince(call), call.started+call.wait, j.outageEnd) + j.patience(c, call)
 }
 
 func (j *callJudge) overdue(now time.Duration) (findings []Finding) {
@@ -129,7 +133,7 @@ func (j *callJudge) hangFinding(c *driverCalls, call *openCall) Finding {
 	return Finding{
 		Cause: "call-hangs",
 		Summary: fmt.Sprintf("The call %s, made at %s, did not return, and the client made no new attempt for %s.",
-			call.name, units.Seconds(call.started), units.Seconds(j.patience(c))),
+			call.name, units.Seconds(call.started), units.Seconds(j.patience(c, call))),
 		Events: evidence(call.seq, cmp.Or(call.last.seq, c.attempts[call.op].seq), c.fault),
 		Marks:  []Mark{{At: deadline, Text: call.name + " still open"}},
 		Advice: "Put a time limit on every wait for the broker, and fail the calls in flight when their link or connection ends.",

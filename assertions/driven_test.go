@@ -63,6 +63,7 @@ func TestCallReturns(t *testing.T) {
 	tell(t, &callReturns{}, []story{
 		{"a default timeout and back-off", send(end(90 * s)), Pass, ""},
 		{"longer than any default", send(end(96 * s)), Fail, "95.0s"},
+		{"a settlement gets longer", history{at(0, calls(wire.Settle, m1)), end(125 * s)}, Pass, ""},
 		{"a timeout that the wire states", send(heartbeats, end(150*s)), Pass, ""},
 		{"past that too", send(heartbeats, end(156*s)), Fail, ""},
 	})

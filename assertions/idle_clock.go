@@ -14,6 +14,8 @@ const (
 	// statelessTimeout the same where a request is tied to no link or session.
 	usualTimeout     = time.Minute
 	statelessTimeout = 2 * time.Minute
+	// settleTimeout is longer, as Azure's Java SDKs look for overdue settlements only once a minute.
+	settleTimeout = 2 * usualTimeout
 )
 
 // idleClock measures the time in which a client was free to work. It stops while the client waits
@@ -94,10 +96,16 @@ func leavesWaiting(e *wire.Event) bool {
 
 // defaultTimeout is how long a client may wait for the reply that was lost with e, if it has stated no limit.
 func defaultTimeout(e *wire.Event) time.Duration {
-	if e.Tied || e.Ordered {
+	switch {
+	case e.Ordered:
+		return usualTimeout
+	case !e.Tied:
+		return statelessTimeout
+	case e.Op == wire.Settle:
+		return settleTimeout
+	default:
 		return usualTimeout
 	}
-	return statelessTimeout
 }
 
 // brokerWait is how long the broker may keep a request open before answering. e is the request or

@@ -47,6 +47,8 @@ type patience struct {
 	// longestIdle is the longest wait after a fault that ended in progress.
 	longestIdle time.Duration
 	faulted     bool
+	// claims says that the clients share out partitions by claims that expire.
+	claims bool
 }
 
 func newPatience(set time.Duration) patience {
@@ -100,6 +102,7 @@ func (p *patience) traffic(e *wire.Event) {
 	if p.faulted && e.Is(wire.Subscribe, wire.Request) && e.Ordered {
 		p.until = max(p.until, p.from+p.base+p.stated) // a group waits for a lost member's session to time out
 	}
+	p.claims = p.claims || e.Op == wire.Claim
 	p.noteLocks(e)
 	switch {
 	case e.Stuck && e.Ordered:
@@ -122,10 +125,11 @@ func (p *patience) allowForFault(e *wire.Event) {
 	if e.Action.Endless {
 		p.startedAt = startedAt
 	}
-	switch {
-	case lost:
+	if lost {
 		p.allow(brokerWait(e) + p.timeout(defaultTimeout(e)))
-	case e.Action.Signal != "":
+	}
+	// An event processor may get over a fault by letting its claim lapse, and claiming again.
+	if e.Action.Signal != "" && !lost || p.claims {
 		p.allow(p.takeover())
 	}
 }

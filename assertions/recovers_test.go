@@ -71,6 +71,7 @@ func TestAQueueConsumerRecovers(t *testing.T) {
 			completesAt(s, 1), history{at(2*s, wire.Event{Kind: wire.Exited, Supervised: true})}, only(2*s, wire.Started), freshAt(2*s), end), Fail, "1 message left"},
 		{"it holds a message for ever", together(cutOff, history{at(2*s, deliver(nthMessage(2)))}, end), Fail, "unsettled"},
 		{"a lost receive within the usual timeout", together(lostReceive, completesAt(65*s, 1, 2), end), Warn, ""},
+		{"a processor that waits for its own claim to lapse", together(history{at(0, request(wire.Claim))}, cutOff, completesAt(150*s, 2, 3, 4), end), Warn, "slow"},
 		{"a lost receive never timed out on", together(lostReceive, end), Fail, "165.0s"},
 		{"a long lock keeps its message away", together(backlogOf(1), pollsAt(0), history{at(0, deliver(locked), resetByFault)},
 			freshAt(0), completesAt(s, 2), completesAt(301*s, 1), end), Pass, ""},

@@ -30,7 +30,10 @@ func (c *conn) disposition(s *session, f *frame) {
 		m.action = c.observeSettlement(m.delivery, f.from)
 		intact = intact && m.action.Gate == nil && m.action.Verb == wire.Pass && m.sent && m.senderID == m.receiverID && !m.synthetic &&
 			c.peers[f.from].order.mayPass(m.link.place(f.from), unordered)
-		if x[amqp.DispositionSettled].Bool() {
+		switch {
+		case m.action.Verb == wire.Drop && f.from == broker && !byReceiver:
+			m.unobserved = false // the client never learns that it is settled, and may ask again
+		case x[amqp.DispositionSettled].Bool():
 			n.forget(m.delivery)
 		}
 	}

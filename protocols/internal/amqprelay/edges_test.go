@@ -152,6 +152,21 @@ func TestADrainCanGoUnansweredAndTheLinkWorksAfterwards(t *testing.T) {
 	})
 }
 
+func TestASettlementCanBeRepeatedWhenItsAnswerIsLost(t *testing.T) {
+	opened(t, func(t *testing.T, r *rig) {
+		accepted := amqp.Compose(amqp.Accepted, amqp.Fields{})
+		settle := frame(amqp.Disposition, amqp.Bool(amqp.RoleReceiver), zero, zero, amqp.Bool(false), accepted)
+		answer := frame(amqp.Disposition, amqp.Bool(amqp.RoleSender), zero, zero, yes, accepted)
+		r.on(wire.Settle, wire.Reply, wire.Action{Verb: wire.Drop})
+		r.broker.send(transfer(1, 0, false, nil))
+		r.send(settle)
+		r.broker.send(answer)
+		expect(t, r.broker, "disposition")
+		r.send(settle)
+		expect(t, r.broker, "disposition")
+	})
+}
+
 func TestALostAttachIsAnsweredWhenTheClientGivesUp(t *testing.T) {
 	opened(t, func(t *testing.T, r *rig) {
 		r.on(wire.Subscribe, wire.Request, wire.Action{Verb: wire.Drop})
