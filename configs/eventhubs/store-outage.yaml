@@ -12,7 +12,8 @@ faults:
   - {type: error, code: InternalError, match: {proxy: store, op: list, group: "*", nth: 3, times: 8}}
 assertions:
   - type: recovers
-  - {type: ownership-converges, within: "${15 * interval}", steady: "${3 * interval}"}
+  # Java's storage SDK backs off for up to about 30s, whatever the interval.
+  - {type: ownership-converges, within: "${15 * interval + 30s}", steady: "${3 * interval}"}
 driver:
   workload: {role: consume, options: {balance_interval: "${interval}"}}
 # Two listings succeed before the outage. A third shows that the balancing loop outlived it.
