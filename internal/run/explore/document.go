@@ -19,7 +19,7 @@ import (
 // lingerTime is longer than the usual time between heartbeats.
 const lingerTime = 6 * time.Second
 
-// variant is the scenario being explored, with additions and without finishes.
+// variant is the scenario being explored, with additions, and without the assertions that the search leaves out.
 type variant struct {
 	name, summary string
 	faults        []fault
@@ -38,8 +38,8 @@ func (l *lab) build(v variant) (*scenario.Scenario, error) {
 	doc, o := root.Node, l.Overrides
 	o.Set, o.Duration, o.FailFast = map[string]string{}, 0, false
 	driver, _ := root.Get("driver")
-	dropFinishes(root)
-	dropFinishes(driver)
+	dropAssertions(root, l.leftOut)
+	dropAssertions(driver, l.leftOut)
 	errs := []error{appendTo(doc, "faults", v.faults), appendTo(doc, "assertions", v.assertions), entry(doc, "fail_fast").Encode(true)}
 	shown := report.RedactParams(l.Overrides.Set)
 	for _, name := range slices.Sorted(maps.Keys(shown)) {
@@ -58,6 +58,9 @@ func (l *lab) build(v variant) (*scenario.Scenario, error) {
 	if v.summary != "" {
 		errs = append(errs, entry(doc, "summary").Encode(v.summary))
 	}
+	if slices.Contains(scenario.Catalogue(), l.Source.Name) {
+		errs = append(errs, entry(doc, "based_on").Encode(l.Source.Name))
+	}
 	var data bytes.Buffer
 	encoder := yaml.NewEncoder(&data)
 	encoder.SetIndent(2)
@@ -67,12 +70,12 @@ func (l *lab) build(v variant) (*scenario.Scenario, error) {
 	return scenario.Parse(scenario.Source{Name: v.name, Data: data.Bytes()}, o)
 }
 
-// dropFinishes takes that assertion out of a mapping's assertions.
-func dropFinishes(mapping settings.Value) {
+// dropAssertions takes those of the given types out of a mapping's assertions.
+func dropAssertions(mapping settings.Value, types []string) {
 	list, _ := mapping.Get("assertions")
 	var kept []*yaml.Node
 	for _, item := range list.Items() {
-		if spec, err := judge.ParseSpec(item); err != nil || spec.Type != finishes {
+		if spec, err := judge.ParseSpec(item); err != nil || !slices.Contains(types, spec.Type) {
 			kept = append(kept, new(*item.Node))
 		}
 	}

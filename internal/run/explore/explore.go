@@ -46,6 +46,8 @@ type Result struct {
 type lab struct {
 	Options
 	deadline time.Time
+	// leftOut lists the assertions that a sound client could fail under a fair fault.
+	leftOut []string
 
 	mu      sync.Mutex
 	folders []string // of all its runs
@@ -54,7 +56,7 @@ type lab struct {
 // newLab ends every run at its first failure. Close its pool afterwards.
 func newLab(o Options) *lab {
 	o.Runner.Pool, o.Overrides.FailFast = new(brokers.Pool), true
-	return &lab{Options: o, deadline: time.Now().Add(o.Budget)}
+	return &lab{Options: o, deadline: time.Now().Add(o.Budget), leftOut: []string{finishes}}
 }
 
 // with returns the overrides with one more parameter.

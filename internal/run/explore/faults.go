@@ -110,6 +110,9 @@ func (s *faultSearch) control(ctx context.Context) ([]fault, error) {
 	s.added = slices.DeleteFunc(s.added, func(added string) bool {
 		return slices.ContainsFunc(run.Assertions, func(a report.Assertion) bool { return a.Type == added && undecided(a) })
 	})
+	if !seen.idempotent { // then any lost reply leaves the client no way to avoid a duplicate
+		s.leftOut = append(s.leftOut, "no-duplicates")
+	}
 	menu := seen.menu(sc, s.parse)
 	switch _, detail := run.Status(); {
 	case len(run.Reasons) > 0 && run.Verdict != assertions.Fail || len(menu) == 0:

@@ -10,6 +10,7 @@ import (
 	"github.com/skewproxy/skewproxy/assertions"
 	"github.com/skewproxy/skewproxy/internal/report"
 	"github.com/skewproxy/skewproxy/internal/scenario"
+	"github.com/skewproxy/skewproxy/internal/scenario/project"
 	"github.com/skewproxy/skewproxy/wire"
 )
 
@@ -38,6 +39,14 @@ func menuFor(t *testing.T, protocol string, operations ...wire.Event) []fault {
 		t.Fatal(err)
 	}
 	return seen.menu(sc, l.parse)
+}
+
+func TestAFoundScenarioKeepsItsFamily(t *testing.T) {
+	l := newLab(Options{Source: scenario.Source{Name: "kafka/control-consume", Data: []byte("proxies: {kafka: kafka}")}})
+	found, err := l.build(variant{name: "found-1.yaml"})
+	if err != nil || project.FamilyOf(found) != "kafka" {
+		t.Errorf("got %+v, %v", found, err)
+	}
 }
 
 func TestTheMenuHoldsWhatIsFairAndPossible(t *testing.T) {

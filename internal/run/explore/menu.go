@@ -35,6 +35,8 @@ type survey struct {
 	began, answered map[site]int
 	// requests and replies each hold an event that can do all that any of its kind could.
 	requests, replies map[site]*wire.Event
+	// idempotent says that the client publishes in a way that lets the broker recognise a retry.
+	idempotent bool
 }
 
 func newSurvey() *survey {
@@ -43,6 +45,7 @@ func newSurvey() *survey {
 
 func (s *survey) observe(e *wire.Event) {
 	at := site{e.Proxy, e.Op, e.Native}
+	s.idempotent = s.idempotent || e.Is(wire.Publish, wire.Request) && len(e.Items) > 0 && e.Items[0].Producer != ""
 	switch {
 	case e.Kind != wire.Traffic || e.Forged || e.Op == wire.Close || e.Op == wire.Other && e.Native == "":
 	case e.Side == wire.Reply && e.Op != wire.Deliver:

@@ -37,10 +37,11 @@ func ParseFamily(typed string) (Family, error) {
 	return Family(name), nil
 }
 
-// FamilyOf returns the family of a catalogue scenario, or "" for any other.
+// FamilyOf returns the family of a catalogue scenario or of one that is based on it, or "" for any other.
 func FamilyOf(sc *scenario.Scenario) Family {
-	folder, _, _ := strings.Cut(sc.Name, "/")
-	if !slices.Contains(scenario.Catalogue(), sc.Name) || !slices.Contains(Family("").Choices(), folder) {
+	name := cmp.Or(sc.BasedOn, sc.Name)
+	folder, _, _ := strings.Cut(name, "/")
+	if !slices.Contains(scenario.Catalogue(), name) || !slices.Contains(Family("").Choices(), folder) {
 		return ""
 	}
 	return Family(folder)
