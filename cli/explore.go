@@ -88,7 +88,7 @@ func (c *exploreCommand) exploreOptions(cmd *cobra.Command, args []string) (o ex
 		return o, err
 	}
 	o = explore.Options{
-		Runner: c.adapting(c.options(c.app, c.driver)), Source: source, Overrides: c.Overrides,
+		Runner: c.adapting(cmd.Context(), c.options(c.app, c.driver)), Source: source, Overrides: c.Overrides,
 		Budget: c.budget, Tried: c.tried, Say: c.say,
 	}
 	o.Overrides.Set = source.WithDefaults(c.Set, c.project.Set)

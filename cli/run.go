@@ -60,7 +60,7 @@ func (c *runCommand) run(cmd *cobra.Command, args []string) error {
 	} else if c.parallel < 1 {
 		return errors.New("--parallel: write 1 or more")
 	}
-	options := c.adapting(c.options(c.app, c.driver))
+	options := c.adapting(cmd.Context(), c.options(c.app, c.driver))
 	if c.out.Live() {
 		options.Progress = c.out.Progress
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,7 +15,6 @@ import (
 	"github.com/skewproxy/skewproxy/internal/run/process"
 	"github.com/skewproxy/skewproxy/internal/run/runner"
 	"github.com/skewproxy/skewproxy/internal/run/service"
-	"github.com/skewproxy/skewproxy/internal/scenario"
 	"github.com/skewproxy/skewproxy/internal/scenario/project"
 	"github.com/skewproxy/skewproxy/internal/scenario/settings"
 )
@@ -141,11 +141,11 @@ func (f *serviceFlags) options(a *app, driver bool) runner.Options {
 // adapting makes each run of o take what the project says of the service. Once
 // there is a project or a kind of message, and no entity is named, a catalogue
 // scenario feeds what the service subscribes to.
-func (f *serviceFlags) adapting(o runner.Options) runner.Options {
+func (f *serviceFlags) adapting(ctx context.Context, o runner.Options) runner.Options {
 	p := f.project
 	described := p.Path != "" || p.Shared.Given() || len(p.Shared.Entities) > 0
 	late := described && !o.Driver && f.Set["entity"] == "" && p.Set["entity"] == ""
-	o.Adapt = func(sc *scenario.Scenario) (*scenario.Scenario, error) { return service.Adapt(sc, p, late) }
+	o.Adapt = service.Adapter(ctx, p, late, o)
 	return o
 }
 

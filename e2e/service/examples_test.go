@@ -2,6 +2,8 @@ package service
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -65,6 +67,17 @@ func TestCeleryOnRabbitMQ(t *testing.T) {
 	o.says(t, "it consumes celery,")
 	// Unless acks_late is set, Celery acknowledges a task before it runs it.
 	o.finds(t, "rabbitmq/killed-mid-message", "verify", "settled-first")
+}
+
+// Celery also consumes queues of its own, which must be neither fed nor judged.
+func TestAFoundScenarioIsFittedToTheService(t *testing.T) {
+	t.Parallel()
+	found := filepath.Join(t.TempDir(), "found-1.yaml")
+	const scenario = "based_on: rabbitmq/control-consume\nproxies: {rabbit: amqp091}\nsetup: {messages: 3}\nassertions: [recovers]\nduration: 2m"
+	if err := os.WriteFile(found, []byte(scenario), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	inFolder(t, harness.Path("examples/services/celery-rabbitmq"), []string{withOnPath(celeryPython(t))}, "run", found).Passes(t)
 }
 
 func TestAServiceBusWorker(t *testing.T) {

@@ -34,7 +34,7 @@ type Keys struct {
 	Schema     string            `yaml:"$schema" doc:"Where an editor finds the JSON Schema. It has no other effect."`
 	Version    int               `yaml:"version" doc:"The version of this format, which is 1."`
 	Summary    string            `yaml:"summary" doc:"One sentence on what happens."`
-	BasedOn    string            `yaml:"based_on" doc:"The built-in scenario that this one is a changed copy of. A service that skewproxy.yaml describes is then fed as it is in that one."`
+	BasedOn    string            `yaml:"based_on" doc:"The built-in scenario that this one is a changed copy of. A service that skewproxy.yaml describes is then watched first, and fed as the test command would feed it."`
 	Needs      []Need            `yaml:"needs" doc:"What a client must do for the scenario to apply to it. The test command leaves out those that don't."`
 	Params     map[string]string `yaml:"params" doc:"Values that are used as ${name} and changed with --set."`
 	Proxies    settings.Value    `yaml:"proxies" required:"true" doc:"The proxies by name, each with its protocol."`

@@ -73,7 +73,7 @@ func (s *session) learn(ctx context.Context) error {
 		return err
 	}
 	w := newWatcher(s.project, sc)
-	run, cutShort, err := s.watch(ctx, sc, w)
+	run, cutShort, err := w.run(ctx, sc, s.Runner)
 	if err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -94,11 +94,10 @@ func (s *session) learn(ctx context.Context) error {
 	return nil
 }
 
-// watch runs the service until its scenario ends, or until w has seen enough.
-func (s *session) watch(ctx context.Context, sc *scenario.Scenario, w *watcher) (run report.Run, cutShort bool, err error) {
+// run runs the service until its scenario ends, or until w has seen enough.
+func (w *watcher) run(ctx context.Context, sc *scenario.Scenario, o runner.Options) (run report.Run, cutShort bool, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	o := s.Runner
 	o.Folder, o.Watch = runner.Folder(-1, "first-run"), w.observe
 	sc.Duration += connectWithin
 	// A service may publish before it subscribes, and must not pass as a publisher meanwhile.
