@@ -115,7 +115,11 @@ func (c *consumer) handle(ctx context.Context, partition *azeventhubs.ProcessorP
 	}
 	call := contract.Call{Op: "settle", Name: "UpdateCheckpoint", ID: id}
 	for {
-		err := c.Do(call, func() error { return partition.UpdateCheckpoint(ctx, event, nil) })
+		err := c.Do(call, func() error {
+			ctx, cancel := context.WithTimeout(ctx, c.Duration("timeout"))
+			defer cancel()
+			return partition.UpdateCheckpoint(ctx, event, nil)
+		})
 		if err == nil {
 			break
 		}

@@ -17,6 +17,8 @@ type conduct struct {
 	reported, carried map[string]bool
 	open              int // calls
 	done              bool
+	// closing says that it began to close its SDK, which may take longer than the run waits for it.
+	closing bool
 }
 
 func readConduct(path string) (conduct, error) {
@@ -32,6 +34,7 @@ func (c *conduct) observe(e *wire.Event) {
 		c.done = true
 	case call && e.Side == wire.Request:
 		c.open++
+		c.closing = c.closing || e.Op == wire.Close
 	case call && e.Ref != 0:
 		c.open--
 	}
@@ -57,7 +60,7 @@ func (c conduct) undone(sc *scenario.Scenario) string {
 		return ""
 	case len(c.reported) < w.Count:
 		return fmt.Sprintf("The driver reported %d of %s as %s.", len(c.reported), units.Count(w.Count, "message"), verb)
-	case !c.done:
+	case !c.done && (!c.closing || c.open == 0):
 		return "The driver never said that it was done."
 	}
 	return ""
