@@ -93,3 +93,16 @@ func TestCaseR5(t *testing.T) {
 	t.Run("fragile 9.2.2", func(t *testing.T) { run(t, "9.2.2").Fails(t, "idle-hang", "") })
 	t.Run("sound 9.2.3", func(t *testing.T) { run(t, "9.2.3").Passes(t) })
 }
+
+func TestAResetAtTheQosCrashesTheConnectionManager(t *testing.T) {
+	t.Parallel()
+	const scenario = "examples/hunt/reset-at-qos.yaml"
+	t.Run("fragile", func(t *testing.T) {
+		t.Parallel()
+		drive(t, withQueue(t, 3, time.Hour), scenario, harness.Node(t, "rabbitmq", "connection-manager.js")).Fails(t, "client-exit", "")
+	})
+	t.Run("sound", func(t *testing.T) {
+		t.Parallel()
+		drive(t, withQueue(t, 3, time.Hour), scenario, goDriver(t)).Passes(t)
+	})
+}

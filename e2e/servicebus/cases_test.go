@@ -111,3 +111,8 @@ func TestCaseS6(t *testing.T) {
 	})
 	harness.Parallel(t, "sound 1.8.1", func(t *testing.T) { run(t, "1.8.1").Passes(t) })
 }
+
+func TestARefusedCompletionIsReportedAsDone(t *testing.T) {
+	t.Parallel()
+	harness.Run(t, "examples/hunt/refused-completion.yaml", golang(t), "--driver").Fails(t, "no-hidden-failure", "server-busy")
+}
