@@ -4,11 +4,9 @@ package process
 import (
 	"os/exec"
 	"sync"
+	"sync/atomic"
 	"time"
 )
-
-// outputGrace bounds the wait for output that a descendant keeps open.
-const outputGrace = time.Second
 
 // scanInterval is how often a wait looks at which descendants are left.
 const scanInterval = 25 * time.Millisecond
@@ -23,6 +21,8 @@ type Process struct {
 	cmd   *exec.Cmd
 	group group
 	done  chan struct{}
+	// shuttingDown keeps the output open for the descendants that outlive the command.
+	shuttingDown atomic.Bool
 
 	mu    sync.Mutex
 	ended bool // the group is killed, and its id may go to another
@@ -36,8 +36,13 @@ func Start(cmd *exec.Cmd) (*Process, error) { return start(cmd, false) }
 func StartTree(cmd *exec.Cmd) (*Process, error) { return start(cmd, true) }
 
 func start(cmd *exec.Cmd, tree bool) (*Process, error) {
-	cmd.WaitDelay = outputGrace
+	out, err := pipeOutput(cmd)
+	if err != nil {
+		return nil, err
+	}
+	cmd.WaitDelay = outputGrace // for its input
 	g, err := startGroup(cmd, tree)
+	out.started()
 	if err != nil {
 		return nil, err
 	}
@@ -45,6 +50,7 @@ func start(cmd *exec.Cmd, tree bool) (*Process, error) {
 	go func() {
 		defer close(p.done)
 		_ = cmd.Wait() // Status tells how it ended
+		out.finish(&p.shuttingDown)
 	}()
 	return p, nil
 }
@@ -104,6 +110,7 @@ func (p *Process) Stop(grace time.Duration) {
 // Shutdown is Stop as a deployment does it. Only the command gets SIGTERM, so that it can
 // let its workers finish. A descendant gets it once its parent has gone, as a shell does at once.
 func (p *Process) Shutdown(grace time.Duration) {
+	p.shuttingDown.Store(true)
 	over := make(chan struct{})
 	go func() {
 		defer close(over)
@@ -114,6 +121,7 @@ func (p *Process) Shutdown(grace time.Duration) {
 		select {
 		case <-over:
 			p.Kill()
+			p.shuttingDown.Store(false)
 			<-p.done
 			return
 		case <-time.After(scanInterval):

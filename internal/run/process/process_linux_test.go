@@ -39,3 +39,23 @@ func TestShutdownSignalsAWorkerOnlyOnceItsParentHasGone(t *testing.T) {
 		})
 	}
 }
+
+func TestAWorkerCanPrintUntilItHasShutDown(t *testing.T) {
+	const script = `sh -c 'trap "sleep 2; echo finished; exit" TERM; echo ready; while :; do sleep 0.05; done' & wait`
+	r, w := io.Pipe()
+	cmd := exec.Command("sh", "-c", script)
+	cmd.Stdout = w
+	p, err := process.StartTree(cmd)
+	if err != nil {
+		t.Fatal(err)
+	}
+	output := bufio.NewReader(r)
+	_, _ = output.ReadString('\n')
+	go func() {
+		p.Shutdown(time.Minute)
+		_ = w.Close()
+	}()
+	if said, _ := io.ReadAll(output); string(said) != "finished\n" {
+		t.Errorf("the worker said %q", said)
+	}
+}
