@@ -47,6 +47,10 @@ func TestTheMistakesThatTeamsFear(t *testing.T) {
 			o.finds(t, "servicebus/"+want.scenario, want.assertion, want.cause)
 		})
 	}
+	harness.Parallel(t, "settles-first, with no check of its own", func(t *testing.T) {
+		o := billing(t, "settles-first", "test", "servicebus", "--only", "killed-mid-message", "--parallel", "3", "--body", orderBody)
+		o.finds(t, "servicebus/killed-mid-message", "forwards", "settled-first")
+	})
 	harness.Parallel(t, "their sound twin", func(t *testing.T) {
 		o := try(t, "none", "killed-mid-message,dropped-delete,publish-refused")
 		o.Passes(t)

@@ -46,6 +46,8 @@ type Options struct {
 	Restart bool
 	// Watch, if set, is shown every event, under the terms of Engine.Listen.
 	Watch func(*wire.Event)
+	// Lingers is that of testbed.Limits.
+	Lingers func() bool
 	// Driver says that the command speaks the driver contract.
 	Driver bool
 	Seed   uint64

@@ -74,6 +74,7 @@ func (s *session) prepare(ctx context.Context) error {
 // and the deadlines that were open then have been seen through.
 func (s *session) wait(ctx context.Context) (cutShort string, err error) {
 	limits := s.bed.Limits()
+	limits.Lingers = s.Lingers
 	limits.Over = func(run report.Run, ending bool) bool {
 		if !ending {
 			err = s.startDue()

@@ -98,7 +98,7 @@ func (s *session) learn(ctx context.Context) error {
 func (w *watcher) run(ctx context.Context, sc *scenario.Scenario, o runner.Options) (run report.Run, cutShort bool, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	o.Folder, o.Watch = runner.Folder(-1, "first-run"), w.observe
+	o.Folder, o.Watch, o.Lingers = runner.Folder(-1, "first-run"), w.observe, w.awaitsOutput
 	sc.Duration += connectWithin
 	// A service may publish before it subscribes, and must not pass as a publisher meanwhile.
 	sc.Until = &match.Condition{Filter: match.Filter{Op: []wire.Op{wire.Poll}}, Side: wire.Request, Then: time.Second}

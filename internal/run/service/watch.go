@@ -23,6 +23,9 @@ const (
 	// have shown everything. unsureFor is that while its work has not been told from the rest.
 	settleFor = 4 * time.Second
 	unsureFor = 15 * time.Second
+	// firstOutputWithin is how long after its last work a service may take to show that it publishes
+	// its inputs' ids. Once it has, each further one may take unsureFor.
+	firstOutputWithin = 3 * time.Second
 	// shortToken is the longest life of a token that can be seen to expire within a run.
 	shortToken = 4 * time.Minute
 	// maxExits is how often a service is started again before it has finished a message.
@@ -57,6 +60,8 @@ type watcher struct {
 	// origins gives the entity that each fed id came from, and forwarded holds the ids that the service published.
 	origins   map[string]string
 	forwarded map[string]bool
+	// worked is when it last received, finished or published a fed message for the first time.
+	worked time.Time
 }
 
 type brokerWatch struct {
@@ -117,6 +122,9 @@ func (w *watcher) observe(e *wire.Event) {
 	switch {
 	case e.Is(wire.Settle, wire.Request) && e.Outcome == wire.Complete:
 		w.completed++
+		if w.completed <= len(w.origins) {
+			w.worked = time.Now()
+		}
 	case e.Is(wire.Settle, wire.Request):
 		w.refused++
 	case e.Is(wire.Poll, wire.Request), e.Is(wire.Deliver, wire.Reply), e.Is(wire.Publish, wire.Request):
@@ -162,7 +170,7 @@ func (w *watcher) noteItem(b *brokerWatch, e *wire.Event, item *wire.Item) {
 		b.entities[name] = new(activity)
 	}
 	now, ids := b.entities[name], strings.Fields(item.Carries)
-	before := *now
+	before, known := *now, len(w.origins)+len(w.forwarded)
 	switch e.Op {
 	case wire.Poll:
 		now.polled = true
@@ -181,6 +189,21 @@ func (w *watcher) noteItem(b *brokerWatch, e *wire.Event, item *wire.Item) {
 	if *now != before {
 		w.news = time.Now()
 	}
+	if len(w.origins)+len(w.forwarded) > known {
+		w.worked = time.Now()
+	}
+}
+
+// awaitsOutput reports whether the service may yet publish the id of an input. One that
+// settles first does so after the run would have ended.
+func (w *watcher) awaitsOutput() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	wait := firstOutputWithin
+	if len(w.forwarded) > 0 {
+		wait = unsureFor
+	}
+	return len(w.forwarded) < len(w.origins) && time.Since(w.worked) < wait
 }
 
 // where lists the entities whose activity passes a test, by name.

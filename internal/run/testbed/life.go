@@ -36,6 +36,8 @@ type Limits struct {
 	// Over, if set, is asked several times a second whether the run is over for a reason of
 	// the caller's. ending says that it only waits for deadlines.
 	Over func(run report.Run, ending bool) bool
+	// Lingers, if set, keeps a run going that would otherwise end, for as long as it returns true.
+	Lingers func() bool
 }
 
 // Limits returns the scenario's own limits.
@@ -101,7 +103,7 @@ func (s *Testbed) over(limits Limits, end *ending) bool {
 	case listed && recovery.Decided && (recovery.Verdict == assertions.Fail || recovery.Verdict == assertions.Inconclusive):
 		return true
 	case isEnding:
-		return !s.waits(end.since, true)
+		return !s.waits(end.since, true) && (limits.Lingers == nil || !limits.Lingers())
 	}
 	met := limits.Until != nil && s.met.Load()
 	if listed && recovery.Decided && (met || limits.Until == nil) && s.feeder.settled() || !listed && met {
