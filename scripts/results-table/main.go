@@ -18,7 +18,8 @@ import (
 const page = `# Results
 
 What each driver in this repository scored on its [suite](certify.md), against the local brokers, on %s (%s/%s, %d cores).
-A result belongs to the SDK as its driver configures it. Cases in bold are graded must. The count leaves the controls out.
+A result belongs to the SDK as its driver configures it. Where an SDK leaves renewing locks or reconnecting to the application, as the
+Go ones do, a pass is partly the driver's. Cases in bold are graded must. The count leaves the controls out.
 
 %[5]sscripts/results.sh%[5]s builds the drivers, runs the commands below and writes this page.
 
