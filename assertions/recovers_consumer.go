@@ -301,6 +301,9 @@ func (j *recoveryJudge) consumerFinished() bool {
 	if !j.implied && finished+repeats < j.workloadCount() && j.consumer.received > finished+repeats {
 		return false // a driver that takes a message within its count must settle it
 	}
+	if !j.implied && j.consumer.received > 0 && j.consumer.received < j.workloadCount() {
+		return false // its count told it that more messages were to come
+	}
 	worked := j.afterFaults(j.consumer.lastWorked)
 	return finished+repeats >= given && (given > 0 || worked) || j.implied && worked
 }

@@ -63,6 +63,8 @@ func TestAQueueConsumerRecovers(t *testing.T) {
 		{"it may not exit, as declared", together(history{declared(wire.ConsumesUntilStopped)}, cutOff, completesAt(3*s, 2, 3), only(4*s, wire.Exited)), Fail, "quit"},
 		{"nor as a driver with no count", together(driver(0), cutOff, completesAt(3*s, 2, 3), only(4*s, wire.Done), only(4*s, wire.Exited)), Fail, "quit"},
 		{"it exits with 0", together(cutOff, only(2*s, wire.Exited)), Fail, "exited after the fault"},
+		{"it exits short of its count before the fresh message is in", together(driver(4), cutOff, completesAt(3*s, 2, 3),
+			history{at(3*s, returns(wire.Deliver, 0, "", body("m1")))}, only(4*s, wire.Exited)), Fail, "quit"},
 		{"it says done early", together(driver(4), cutOff, only(2*s, wire.Done), only(2*s, wire.Exited)), Fail, "quit"},
 		{"it is started again", together(cutOff, history{at(2*s, wire.Event{Kind: wire.Exited, Supervised: true})}, only(2*s, wire.Started), completesAt(3*s, 2, 3, 4), end), Pass, ""},
 		{"it is as slow to start the second time", together(backlogOf(1), pollsAt(200*s), history{at(200*s, deliver(nthMessage(1)), byFault(wire.Action{Signal: wire.SignalKill})),
