@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strconv"
 	"syscall"
+	"time"
 )
 
 // CanPause says whether this system can freeze a process.
@@ -64,7 +65,17 @@ func (g group) freeze() (strays []int) {
 	return strays
 }
 
-func (g group) halt() { g.signal(syscall.SIGSTOP, nil) }
+// haltWithin bounds the wait for a thread that can't stop yet, as during a slow read from disk.
+const haltWithin = 500 * time.Millisecond
+
+// halt returns once the group has stopped. A process takes SIGSTOP on one of its threads,
+// and on a busy machine the others can do much work before that one gets to run.
+func (g group) halt() {
+	g.signal(syscall.SIGSTOP, nil)
+	for start := time.Now(); g.tree.groupRuns() && time.Since(start) < haltWithin; {
+		time.Sleep(time.Millisecond)
+	}
+}
 
 func (g group) pause() { g.freeze() }
 

@@ -70,7 +70,7 @@ func (p *Process) Status() string {
 // ExitCode is the command's exit code, or -1 if a signal ended it. Call it after Done.
 func (p *Process) ExitCode() int { return p.cmd.ProcessState.ExitCode() }
 
-// Halt is the part of Pause that takes no time: it freezes the process group, and
+// Halt is the first part of Pause: it freezes the process group, and
 // does not look for descendants outside it.
 func (p *Process) Halt() { p.send(p.group.halt) }
 

@@ -2,6 +2,8 @@ package process_test
 
 import (
 	"bufio"
+	"bytes"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -57,5 +59,18 @@ func TestAWorkerCanPrintUntilItHasShutDown(t *testing.T) {
 	}()
 	if said, _ := io.ReadAll(output); string(said) != "finished\n" {
 		t.Errorf("the worker said %q", said)
+	}
+}
+
+func TestHaltReturnsOnlyOnceTheProcessHasStopped(t *testing.T) {
+	cmd := exec.Command("sleep", "60")
+	p, err := process.StartTree(cmd)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Kill()
+	p.Halt()
+	if stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", cmd.Process.Pid)); !bytes.Contains(stat, []byte(") T ")) {
+		t.Errorf("it still runs: %s", stat)
 	}
 }

@@ -22,7 +22,7 @@ type tree struct {
 type stat struct {
 	pid, parent, group int
 	born               uint64
-	dead               bool
+	dead, stopped      bool
 }
 
 func newTree(pid int, mark string) *tree {
@@ -37,7 +37,7 @@ func readStat(pid int) (s stat, ok bool) {
 	if len(fields) < 20 {
 		return s, false
 	}
-	s.pid, s.dead = pid, fields[0] == "Z"
+	s.pid, s.dead, s.stopped = pid, fields[0] == "Z", fields[0] == "T"
 	s.parent, _ = strconv.Atoi(fields[1])
 	s.group, _ = strconv.Atoi(fields[2])
 	s.born, _ = strconv.ParseUint(fields[19], 10, 64)
@@ -77,6 +77,23 @@ func (t *tree) strays() (pids []int) {
 		}
 	}
 	return pids
+}
+
+// groupRuns reports whether some thread in the process group has not stopped.
+func (t *tree) groupRuns() bool {
+	for pid, s := range t.members() {
+		if s.group != t.group {
+			continue
+		}
+		threads, _ := os.ReadDir("/proc/" + strconv.Itoa(pid) + "/task")
+		for _, entry := range threads {
+			id, _ := strconv.Atoi(entry.Name())
+			if thread, ok := readStat(id); ok && !thread.stopped && !thread.dead {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // roots lists the members whose parent is not a member: the command, and the orphans.
