@@ -25,7 +25,8 @@ func init() {
 // hit a call.
 //
 // A fault on a publish hits the calls for those messages. Any other fault hits all of the client's
-// open calls. Sending the message again or reconnecting counts as a retry.
+// open calls. A retry is the message sent again, or a new connection that met a fault or a refusal
+// of its own. A new connection alone is none, since SDKs also reconnect for the calls that follow.
 type callRetries struct{}
 
 // Start returns a judge that has seen nothing yet.
@@ -41,6 +42,7 @@ type retryingCall struct {
 	client       int
 	name, digest string
 	fault        uint64 // the first that hit it
+	reconnected  bool   // since that fault
 	triedAgain   bool
 }
 
@@ -65,7 +67,10 @@ func (c *retryingCall) observe(e *wire.Event) {
 	switch {
 	case e.Client != c.client:
 	case c.fault != 0:
-		c.triedAgain = c.triedAgain || e.Is(wire.Connect, wire.Request) || e.Is(wire.Publish, wire.Request) && c.isIn(e)
+		c.reconnected = c.reconnected || e.Is(wire.Connect, wire.Request)
+		sentAgain := e.Is(wire.Publish, wire.Request) && c.isIn(e)
+		stoppedAgain := c.reconnected && (disturbs(e) || e.Refused())
+		c.triedAgain = c.triedAgain || sentAgain || stoppedAgain
 	case disturbs(e) && (e.Op != wire.Publish || c.isIn(e) || e.Origin != nil && c.isIn(e.Origin)):
 		c.fault = e.Seq
 	}
