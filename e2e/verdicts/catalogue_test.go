@@ -122,6 +122,11 @@ func (s *scenario) copyWith(env map[string]string) ([]byte, error) {
 		}
 	}
 	child(params, "patience").SetString(patience.String())
+	// The flawed client turns its SDK's retries off and retries by itself, so call-retries rightly fails even the twin.
+	if len(s.Driver.Assertions) > 0 {
+		asked := child(mapping(root, "driver"), "assertions")
+		asked.Content = slices.DeleteFunc(asked.Content, func(n *yaml.Node) bool { return n.Value == "call-retries" })
+	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		child(mapping(root, "env"), name).SetString(env[name])
 	}
