@@ -44,6 +44,8 @@ type channel struct {
 
 	consumers map[string]*consumer
 	unsettled pendingList[delivery]
+	// ackWithheld says that a fault has kept a settlement from the broker, or made it late.
+	ackWithheld bool
 	// tagShift turns the broker's delivery tag into the client's.
 	tagShift int64
 	// tx is nil until tx.select.
@@ -155,16 +157,27 @@ func (s *session) closeChannels(e wire.Event) {
 
 var consumerTimeout = regexp.MustCompile(`delivery acknowledgement on channel \d+ timed out\. Timeout value used: (\d{1,12}) ms`)
 
+// maxTransit is the longest that a delivery is taken to spend between the broker and the proxy.
+const maxTransit = time.Second
+
 // timedOut lists the deliveries that the client held for too long, if that is
 // why the broker closes the channel. One whose ack a fault dropped is not among them.
+//
+// The broker starts its clock before the proxy sees a delivery, so the oldest may time out a little
+// early. That is not assumed once an ack has been withheld, since the broker may mean that one.
 func (ch *channel) timedOut(why []byte, now time.Duration) (items []wire.Item) {
 	found := consumerTimeout.FindSubmatch(why)
 	if found == nil {
 		return nil
 	}
 	ms, _ := strconv.ParseInt(string(found[1]), 10, 64)
+	timeout := time.Duration(ms) * time.Millisecond
 	for _, e := range ch.unsettled.pending() {
-		if m := e.value; m.lock != "" && now-m.at >= time.Duration(ms)*time.Millisecond {
+		limit := timeout
+		if items == nil && !ch.ackWithheld {
+			limit -= min(maxTransit, timeout/4)
+		}
+		if m := e.value; m.lock != "" && now-m.at >= limit {
 			items = append(items, wire.Item{Entity: m.entity, Message: m.id, Lock: m.lock})
 		}
 	}

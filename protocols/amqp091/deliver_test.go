@@ -151,6 +151,34 @@ func TestConsumerTimeoutNamesWhatTheClientHeldTooLong(t *testing.T) {
 	}
 }
 
+func TestTheBrokersClockStartsBeforeADeliveryArrives(t *testing.T) {
+	for _, c := range []struct {
+		held     time.Duration
+		withheld bool
+		want     string
+	}{
+		{2990 * time.Millisecond, false, "close reply 1 m2 lock-lost PRECONDITION_FAILED"},
+		{2990 * time.Millisecond, true, "close reply 1 failed PRECONDITION_FAILED"},
+		{time.Second, false, "close reply 1 failed PRECONDITION_FAILED"},
+	} {
+		script(t, func(r *rig) {
+			r.consuming()
+			r.down(deliver(1, "m1"))
+			r.down(deliver(2, "m2"))
+			r.down(deliver(3, "m3"))
+			if c.withheld {
+				r.next(wire.Settle, wire.Request, "m1", verb(wire.Fake))
+				r.clientSays(ack(1))
+			} else {
+				r.up(ack(1))
+			}
+			time.Sleep(c.held)
+			r.down(closeWith(frame.PreconditionFailed, timeoutText))
+			r.saw(c.want)
+		})
+	}
+}
+
 func TestRecoverReleases(t *testing.T) {
 	script(t, func(r *rig) {
 		r.consuming()

@@ -33,6 +33,7 @@ func (s *session) settle(ch *channel, c *command) {
 	}
 	observe := func(m *delivery) wire.Action {
 		a := s.observeSettlement(ch, m, c.Name, outcome, canRequest)
+		ch.ackWithheld = ch.ackWithheld || !s.event.Reaches() || a.Gate != nil
 		removed := outcome != wire.Abandon && s.event.Reaches()
 		if ch.tx != nil {
 			ch.tx.settled = append(ch.tx.settled, settledDelivery{entry[delivery]{m.clientTag, *m}, removed})
