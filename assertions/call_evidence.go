@@ -52,6 +52,23 @@ type operation struct {
 	start                     uint64 // of its last call
 	// txns holds the transactions that it was sent in. Those attempts count once one is committed.
 	txns []*transaction
+	// successes counts the calls that ended well, and failure is the Seq of the last that did not.
+	successes int
+	failure   uint64
+	// unreported is the operation as it stood when the message came again, if a settlement had
+	// failed by then and the driver had not yet said how its call ended.
+	unreported *operation
+}
+
+// toJudge returns op, or the earlier settlement that one of op's successes belongs to. A redelivery
+// can overtake the driver's report, and then there are more successes than the broker accepted.
+func (op *operation) toJudge() *operation {
+	if op.unreported == nil || op.accepted == 0 || op.successes <= op.accepted {
+		return op
+	}
+	earlier := *op.unreported
+	earlier.success, earlier.call, earlier.excused = op.success, op.call, op.excused
+	return &earlier
 }
 
 type pendingOperation struct {
@@ -162,8 +179,12 @@ func (ev *callEvidence) deliver(e *wire.Event) {
 	}
 	for i := range e.Items {
 		key := operationKey{e.Client, wire.Settle, e.Items[i].Digest}
-		if old := ev.operations[key]; old != nil && old.success != 0 && old.accepted == 0 {
+		switch old := ev.operations[key]; {
+		case old == nil || old.accepted > 0:
+		case old.success != 0:
 			delete(ev.operations, key) // settling this delivery can't justify the success reported for the last
+		case old.attempt > old.failure && old.unreported == nil:
+			old.unreported = new(*old)
 		}
 		op := ev.operationFor(key)
 		for _, name := range settlementNames(e, &e.Items[i]) {
@@ -281,9 +302,13 @@ func (ev *callEvidence) callEnded(e *wire.Event) {
 	case op == nil:
 	case e.Ref == 0:
 		op.excused = true
-	case e.Code == "" && op.success == 0:
-		op.success, op.call = e.Seq, callName(e)
-		ev.succeeded = append(ev.succeeded, op)
+	case e.Code != "":
+		op.failure, op.unreported = e.Seq, nil
+	default:
+		if op.successes++; op.success == 0 {
+			op.success, op.call = e.Seq, callName(e)
+			ev.succeeded = append(ev.succeeded, op)
+		}
 	}
 }
 

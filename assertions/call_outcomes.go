@@ -104,7 +104,7 @@ func (j *outcomeJudge) Observe(e *wire.Event) {
 		return // the missing evidence may be in what it could not track
 	}
 	for _, op := range j.seen.succeeded {
-		if !j.seen.lacksEvidence(op) {
+		if op = op.toJudge(); !j.seen.lacksEvidence(op) {
 			continue
 		}
 		switch f, applies := j.check(op); {

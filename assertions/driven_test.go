@@ -155,3 +155,23 @@ func TestClaimsOfSuccess(t *testing.T) {
 		tell(t, &noHiddenFailure{}, []story{{"no-hidden-failure/" + c.name, h, c.hides, ""}})
 	}
 }
+
+func TestARedeliveryThatOvertakesTheDriversReport(t *testing.T) {
+	m1 := body("m1")
+	settled := func(first string) history {
+		return history{
+			at(0, deliver(m1)),
+			at(0, request(wire.Settle, m1), asking(wire.Complete)),
+			at(0, reply(wire.Settle, 2, m1), refused(wire.LockLost)),
+			at(0, deliver(m1)),
+			at(0, calls(wire.Settle, m1)), at(0, returns(wire.Settle, 5, first, m1)),
+			at(s, request(wire.Settle, m1), asking(wire.Complete)), at(s, reply(wire.Settle, 7, m1)),
+			at(s, calls(wire.Settle, m1)), at(s, returns(wire.Settle, 9, "", m1)),
+			at(2*s, happens(wire.Stopping)),
+		}
+	}
+	tell(t, &noHiddenFailure{}, []story{
+		{"does not excuse a hidden refusal", settled(""), Fail, "though it was refused"},
+		{"does not blame a reported one", settled("failed"), Pass, ""},
+	})
+}
