@@ -111,6 +111,12 @@ func (c *tokenConn) use(e *wire.Event) {
 // inUse reports whether a link, or the connection, was in use as t expired.
 func (c *tokenConn) inUse(link string, t *token) bool { return c.links[link] >= t.lastQuarter() }
 
+// readLate reports whether the connection's last request was sent while t was good, with no renewal
+// refused. A broker that checks the session as it reads each request may still come to it too late.
+func (c *tokenConn) readLate(t *token) bool {
+	return c.links[""] < t.expires-expirySlack && t.scope.refused < t.seq
+}
+
 // newest returns the token that covers an entity for longest, or nil.
 func (c *tokenConn) newest(entity string) (found *token) {
 	for _, name := range [...]string{entity, ""} {

@@ -30,13 +30,14 @@ const (
 // It fails when the client makes a request with only expired tokens, or when an expiry makes the
 // broker refuse a request or close a link or connection that is in use. An idle one may expire. It
 // passes once a client has continued past the expiry of a token that it replaced. It is
-// inconclusive when the run outlasted no token, when faults made a renewal impossible, or when some
-// traffic was not decoded.
+// inconclusive when the run outlasted no token, when faults made a renewal impossible, when only a
+// broker's slowness ended a session that the client never renewed, or when some traffic was not
+// decoded.
 type tokenRenewal struct{}
 
 // Start returns a judge that has seen nothing yet.
 func (*tokenRenewal) Start() Judge {
-	return &tokenJudge{conns: map[uint64]*tokenConn{}, firstExpiry: map[int]time.Duration{}, pausedUntil: map[int]time.Duration{}}
+	return &tokenJudge{conns: map[uint64]*tokenConn{}, firstExpiry: map[int]time.Duration{}, pausedUntil: map[int]time.Duration{}, renews: map[int]bool{}}
 }
 
 type tokenJudge struct {
@@ -44,6 +45,7 @@ type tokenJudge struct {
 	conns         map[uint64]*tokenConn
 	firstExpiry   map[int]time.Duration // by client
 	pausedUntil   map[int]time.Duration // by client
+	renews        map[int]bool          // by client: it has replaced a token in time
 	tracked       int                   // tokens, and their scopes
 	accepted      int
 	ranPastExpiry bool // a client went on past a token's expiry, with a newer one
@@ -85,6 +87,7 @@ func (j *tokenJudge) auth(e *wire.Event) {
 	before := c.size
 	if c.auth(e) {
 		j.accepted++
+		j.renews[e.Client] = j.renews[e.Client] || c.replacedExpiry != wire.Forever
 		if first, ok := j.firstExpiry[e.Client]; !ok || e.Expires < first {
 			j.firstExpiry[e.Client] = e.Expires
 		}
@@ -110,7 +113,12 @@ func (j *tokenJudge) close(c *tokenConn, e *wire.Event) {
 	// A Kafka broker gives no reason when it closes the connection of an expired session.
 	byExpiry := e.Refusal == wire.Unauthorized || e.Scope == wire.ScopeConnection
 	if t := c.expired(e.Entity, e.At); t != nil && byExpiry && e.Side == wire.Reply && !e.Forged && c.inUse(e.Link, t) {
-		j.judgeExpiry(c, t, e, "the broker ended the "+e.Scope.String())
+		switch {
+		case e.Refusal == wire.Unauthorized || !c.readLate(t):
+			j.judgeExpiry(c, t, e, "the broker ended the "+e.Scope.String())
+		case !j.renews[e.Client] && !t.judged:
+			j.unsure("The broker ended a connection as its session expired at %s, but the client's last request was sent in time. Run for longer.", units.Seconds(t.expires))
+		}
 	}
 	if e.Link != "" {
 		delete(c.links, e.Link)

@@ -55,6 +55,8 @@ func TestTokenRenewal(t *testing.T) {
 		{"a token that is revoked early", slices.Concat(first, credit, detach(3*s)), Inconclusive, "did not outlast"},
 		{"a request on an expired session", slices.Concat(session, publish(11*s)), Fail, "connection's token or session"},
 		{"the broker counts the session from a moment earlier", slices.Concat(session, publish(10*s-ms), hangUp(10*s-ms)), Fail, "ended the connection"},
+		{"the broker reads a timely request late", slices.Concat(session, publish(9*s), hangUp(11*s), signIn(11*s, 21*s, wholeConnection), publish(12*s)), Inconclusive, "sent in time"},
+		{"and the client has shown that it renews", slices.Concat(session, signIn(9*s, 19*s, wholeConnection), publish(18*s), hangUp(20*s)), Pass, ""},
 		{"an idle session is renewed before the next request", slices.Concat(session, publish(s), signIn(20*s, 30*s, wholeConnection), publish(20*s)), Pass, ""},
 		{"an idle connection is closed", slices.Concat(session, publish(s), hangUp(60*s)), Inconclusive, "did not outlast"},
 	})
