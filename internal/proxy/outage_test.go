@@ -93,8 +93,10 @@ func TestAnOutageEndsAndRefusesConnectionsInItsOwnWay(t *testing.T) {
 func TestAnOutageOfOneNodeLeavesTheOther(t *testing.T) {
 	first, second := startOutage(t, wire.Action{Outage: time.Hour, How: wire.ByReset, OneNode: true})
 	same, other := openTo(t, first), openTo(t, second)
-	if visit(first, "!") == nil || echo(same, ".") == nil || visit(first, ".") == nil {
-		t.Error("the node that is away answers")
+	for i, err := range []error{visit(first, "!"), echo(same, ""), visit(first, "")} {
+		if !errors.Is(err, syscall.ECONNRESET) {
+			t.Errorf("connection %d to the node that is away met %v", i, err)
+		}
 	}
 	if err := errors.Join(echo(other, "."), visit(second, ".")); err != nil {
 		t.Errorf("the other node: %v", err)
