@@ -11,5 +11,5 @@ func TestAReconnectIsNoRetry(t *testing.T) {
 	t.Parallel()
 	const scenario = "servicebus/attach-reset"
 	harness.Run(t, scenario, []string{harness.GoDriver(t, "flawed"), "servicebus"}, "--driver").Fails(t, "call-retries", "no-retry")
-	harness.Run(t, scenario, []string{harness.GoDriver(t, "servicebus")}, "--driver").Passes(t)
+	harness.Run(t, scenario, golang(t), "--driver").Passes(t)
 }
